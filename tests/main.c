@@ -37,7 +37,7 @@ static const struct suite_entry {
 
 static int run(const struct suite_entry *entry)
 {
-    if (shared.profile & (VERIFY_AS_GPU | VERIFY_SMALL_LIMITS))
+    if (shared.profile && shared.ctx->device.family != CLDF_FAMILY_CPU)
         shim_enforce_limits(&shared.ctx->device);
     Suite *suite = suite_create(entry->name);
     TCase *tests = tcase_create(shared.ctx->device.name);

@@ -68,10 +68,4 @@ if get_option('tools')
     test('check-' + run[0], cldeform_cli, args: ['check'] + run[2], should_fail: run[1],
       env: {'CLDEFORM_CACHE_DIR': ''}, suite: 'core', timeout: 900)
   endforeach
-
-  executable('cldeform-profiled', 'profiled_cli.c',
-    objects: cldeform_cli.extract_all_objects(recursive: false),
-    link_args: '-Wl,--wrap=verify_session_open',
-    dependencies: verify_dep,
-  )
 endif

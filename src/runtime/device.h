@@ -38,6 +38,8 @@ typedef struct cldf_device {
     int nvidia_capability;   /* 90 for compute capability 9.0; 0 without NVIDIA's own driver. */
     /* Runs the tensor-core kernels on a slow model of their instructions. Only tests set it. */
     bool emulate_tensor_cores;
+    bool always_wide;           /* 64-bit offsets for tensors of any size. Only tests set it. */
+    int kernel_group_limit;     /* If not 0, caps each kernel's own limit. Only tests set it. */
     cldf_atomic_add atomic_add; /* For F32. F64 always uses compare-and-swap. */
     const char *atomic_reason;  /* Why, as a phrase for people. */
     int atomic_language;        /* The OpenCL C version of the native add: 200 or 300. */

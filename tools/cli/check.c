@@ -5,6 +5,7 @@
 #include "progress.h"
 #include "session.h"
 #include "verify/problem.h"
+#include "verify/profile.h"
 #include "verify/sweep.h"
 #include "verify/workers.h"
 
@@ -19,7 +20,7 @@ enum { MOST_RANDOM_CASES = 1000000, MOST_FAILURES_SHOWN = 40 };
 
 typedef struct check_options {
     session_options session;
-    const char *op, *dtype, *path, *quick, *random, *seed, *replay, *jobs;
+    const char *op, *dtype, *path, *quick, *random, *seed, *replay, *jobs, *profile;
 } check_options;
 
 typedef struct case_filter {
@@ -179,7 +180,7 @@ static cldf_status configure(const check_options *given, verify_sweep *sweep,
     sweep->jobs = (int)jobs;
     sweep->path = given->path;
     sweep->device = given->session.device;
-    return CLDF_OK;
+    return verify_profile_parse(given->profile, &sweep->profile);
 }
 
 static int check(const check_options *given)
@@ -216,6 +217,7 @@ int command_check(int argc, char **argv)
         {"--seed", "S", &given.seed, "Another number gives other random cases (default 0)"},
         {"--case", "TEXT", &given.replay, "Replay one case, as a failure prints it"},
         {"--jobs", "N", &given.jobs, "Processes that work at once (default: the cores, up to 8)"},
+        {"--as", "LIST", &given.profile, "Make the device look like another, such as gpu or sm90"},
         SESSION_OPTIONS(given.session),
     };
     const usage about = {

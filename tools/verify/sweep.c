@@ -100,8 +100,8 @@ static void work(void *user, verify_worker *worker)
 {
     const sweeper *state = user;
     verify_session session;
-    const bool opened =
-        verify_session_open(state->sweep->device, state->sweep->params, 0, &session) == CLDF_OK;
+    const bool opened = verify_session_open(state->sweep->device, state->sweep->params,
+                                            state->sweep->profile, &session) == CLDF_OK;
     note news = {.kind = opened ? OPENED : NOT_OPENED, .worker = verify_worker_number(worker)};
     snprintf(news.verdict.message, sizeof news.verdict.message, "%s",
              opened ? session.ctx->device.name : cldf_last_error());

@@ -20,6 +20,7 @@ struct verify_sweep {
     const char *path; /* NULL: all. Leaves out the operators that have no such path. */
     const char *device;
     const cldf_context_params *params;
+    unsigned profile;
     int jobs;
     /* Called in this process: after every run, and for each failure. A failure between two runs
      * has no test and no path. */

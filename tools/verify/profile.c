@@ -1,0 +1,83 @@
+#include "verify/profile.h"
+
+#include "base/arith.h"
+#include "base/error.h"
+
+#include <string.h>
+
+/* 0 leaves a fact as it is. */
+static const struct word {
+    const char *name;
+    bool gpu, minimal, emulated, wide;
+    int capability, vector_width, group_size, kernel_group_size, local_kib;
+} words[] = {
+    {.name = "exact"},
+    {"gpu", .gpu = true, .local_kib = 48},
+    {"small", .gpu = true, .minimal = true, .group_size = 64, .local_kib = 16},
+    {"group256", .gpu = true, .group_size = 256, .local_kib = 64},
+    {"local32", .gpu = true, .local_kib = 32},
+    {"kernel128", .gpu = true, .kernel_group_size = 128, .local_kib = 48},
+    {"emulated", .emulated = true},
+    {"sm75", .gpu = true, .emulated = true, .capability = 75, .local_kib = 48},
+    {"sm80", .gpu = true, .emulated = true, .capability = 80, .local_kib = 48},
+    {"sm86", .gpu = true, .emulated = true, .capability = 86, .local_kib = 48},
+    {"sm90", .gpu = true, .emulated = true, .capability = 90, .local_kib = 48},
+    {"vector4", .vector_width = 4},
+    {"vector8", .vector_width = 8},
+    {"vector16", .vector_width = 16},
+    {"wide", .wide = true},
+};
+
+cldf_status verify_profile_parse(const char *text, unsigned *profile)
+{
+    while (text && *text) {
+        const size_t length = strcspn(text, ",");
+        size_t bit = 0;
+        while (bit < CLDF_COUNT(words) &&
+               (strlen(words[bit].name) != length || strncmp(text, words[bit].name, length) != 0))
+            bit++;
+        if (bit == CLDF_COUNT(words)) {
+            cldf_set_error("\"%.*s\" is no profile; there are", (int)length, text);
+            for (size_t i = 0; i < CLDF_COUNT(words); i++)
+                cldf_set_error("%s%s %s", cldf_last_error(), i ? "," : "", words[i].name);
+            return CLDF_ERROR_INVALID;
+        }
+        *profile |= 1U << bit;
+        text += length + (text[length] == ',');
+    }
+    return CLDF_OK;
+}
+
+static int64_t lowered(int64_t value, int64_t limit)
+{
+    return limit ? cldf_min(value, limit) : value;
+}
+
+static void apply(const struct word *word, cldf_device *device)
+{
+    if (word->gpu) {
+        device->family = word->capability ? CLDF_FAMILY_NVIDIA : CLDF_FAMILY_GPU;
+        device->nvidia_capability = word->capability;
+    }
+    if (word->minimal) {
+        device->max_alloc_bytes = cldf_min(device->max_alloc_bytes, 128 << 20);
+        device->fp64 = false;
+        device->atomic_add = CLDF_ATOMIC_COMPARE_AND_SWAP;
+        device->atomic_reason = "the test profile has OpenCL 1.2 only";
+    }
+    if (word->vector_width)
+        device->float_vector_width = word->vector_width;
+    if (word->kernel_group_size)
+        device->kernel_group_limit = word->kernel_group_size;
+    device->max_group_size = (int)lowered(device->max_group_size, word->group_size);
+    device->local_bytes = lowered(device->local_bytes, word->local_kib << 10);
+    device->emulate_tensor_cores |= word->emulated;
+    device->always_wide |= word->wide;
+}
+
+void verify_profile_apply(unsigned profile, cldf_device *device)
+{
+    for (size_t bit = 0; bit < CLDF_COUNT(words); bit++)
+        if (profile >> bit & 1)
+            apply(&words[bit], device);
+}
