@@ -19,6 +19,8 @@ typedef JOIN(REAL_NAME, 16) wide;
 #else
 typedef JOIN(REAL_NAME, 8) wide;
 #endif
+/* A right factor may start at any tap, and so is aligned only to a vector of VEC channels. */
+typedef wide factor_line __attribute__((aligned(VEC * sizeof(real))));
 #define TILE_VECTORS ((int)(TILE_WIDTH * sizeof(real) / sizeof(wide)))
 
 #define ALIGNED __attribute__((aligned(128)))
@@ -48,7 +50,7 @@ INLINE void multiply_tile(left_factor left, matrix right, int steps, real *sums)
         UNROLLED (int r = 0; r < TILE_ROWS; r++)
             UNROLLED (int v = 0; v < TILE_VECTORS; v++)
                 tile[r][v] += left.at[r * left.row_pitch + step * left.step_pitch] *
-                              ((global const wide *)right.at)[v];
+                              ((global const factor_line *)right.at)[v];
     UNROLLED (int r = 0; r < TILE_ROWS; r++)
         UNROLLED (int v = 0; v < TILE_VECTORS; v++)
             ((wide *)(sums + r * SUM_PITCH))[v] += tile[r][v];
