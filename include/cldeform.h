@@ -1,11 +1,11 @@
-/* cldeform: deformable convolution, its relatives and max pooling on OpenCL.
+/* cldeform: deformable convolution, its relatives and max pooling on OpenCL and CUDA.
  *
  * Structs: zero is every field's default, except struct_size, which is sizeof the struct. They
  *   are read during the call only. Unknown non-zero content is refused.
  * Threads: calls may overlap freely, except cldf_context_destroy with a call on its context.
  * Queues: operators enqueue and return. They neither flush nor wait for your queue.
  * Errors: arguments are checked, our kernels built and scratch reserved before anything is
- *   enqueued. */
+ *   enqueued, so these failures leave the results untouched. */
 #ifndef CLDEFORM_H
 #define CLDEFORM_H
 
@@ -27,7 +27,7 @@
 extern "C" {
 #endif
 
-#define CLDF_VERSION 0x010000 /* 0xMMmmpp of this header; cldf_version() is the library's. */
+#define CLDF_VERSION 0x010100 /* 0xMMmmpp of this header; cldf_version() is the library's. */
 
 /* A struct with struct_size set and the other fields named: CLDF_INIT(cldf_launch, .queue = q).
  * C only. */
@@ -44,7 +44,8 @@ enum {
     CLDF_ERROR_SCRATCH = 4,     /* The smallest piece of the work exceeds the scratch limit. */
     CLDF_ERROR_BUILD = 5,       /* The driver could not compile a kernel. */
     CLDF_ERROR_OPENCL = 6,      /* Another OpenCL or CLBlast call failed. */
-    CLDF_ERROR_NO_DEVICE = 7    /* No OpenCL driver is installed, or no device matches. */
+    CLDF_ERROR_NO_DEVICE = 7,   /* No driver is installed, or no device matches. */
+    CLDF_ERROR_CUDA = 8         /* Another call of the CUDA driver failed. */
 };
 
 CLDF_API uint32_t cldf_version(void);
@@ -76,6 +77,11 @@ typedef struct cldf_context_params {
 /* Retains context. params may be NULL. */
 CLDF_API cldf_status cldf_context_create(cl_context context, cl_device_id device,
                                          const cldf_context_params *params, cldf_context **out);
+/* A context for CUDA streams and device pointers, in the primary context of the device with this
+ * ordinal, which is the one that the CUDA runtime uses. It loads NVIDIA's driver, and fails with
+ * CLDF_ERROR_NO_DEVICE if that or its OpenCL compiler is missing. */
+CLDF_API cldf_status cldf_context_create_cuda(int32_t device, const cldf_context_params *params,
+                                              cldf_context **out);
 /* Safe with work in flight, and with NULL. */
 CLDF_API void cldf_context_destroy(cldf_context *ctx);
 /* Gives back the scratch memory that is kept between calls. */
@@ -90,11 +96,19 @@ CLDF_API cldf_status cldf_open_device(const char *selector, cl_context *context,
 
 /* ---- Tensors: views that own nothing. These two structs never change size. ---- */
 
-enum { CLDF_MEMORY_BUFFER = 0 };
+enum {
+    CLDF_MEMORY_BUFFER = 0, /* An OpenCL buffer. */
+    /* Ordinary memory, on any context. A call with such a tensor waits for its queue, and returns
+     * when its results are in place. */
+    CLDF_MEMORY_HOST = 1,
+    CLDF_MEMORY_CUDA = 2 /* A device pointer, on a CUDA context. */
+};
 typedef struct cldf_memory {
-    cl_mem buffer; /* An empty view needs none. */
-    size_t offset; /* Bytes to the element whose indices are all 0; a multiple of its size. */
-    size_t size;   /* Bytes from offset that the view may reach. 0: to the end of the buffer. */
+    cl_mem buffer; /* NULL for the kinds that are addresses. An empty view needs none. */
+    /* The element whose indices are all 0, as bytes into buffer or as its address. A multiple of
+     * the element's size. */
+    size_t offset;
+    size_t size; /* Bytes from offset that the view may reach. 0: to the end of the buffer. */
     uint32_t kind, reserved;
 } cldf_memory;
 
@@ -136,6 +150,7 @@ typedef struct cldf_report {
     uint32_t struct_size, reserved;
     const char *path;     /* The path that was chosen. A static string. */
     size_t scratch_bytes; /* The temporary device memory that the call needs. */
+    const char *engine;   /* The matrix engine that the path uses, or NULL. A static string. */
 } cldf_report;
 
 typedef struct cldf_launch {
@@ -150,11 +165,25 @@ typedef struct cldf_launch {
      * exist. NULL: $CLDEFORM_PATH as it was when the context was created, or the best path. */
     const char *path;
     cldf_report *report; /* Optional. Filled on success. */
+    /* On a CUDA context: a CUstream or cudaStream_t, in place of queue, wait and done. NULL is the
+     * legacy default stream. */
+    void *stream;
+    /* Optional. The call's scratch, in device memory: `size` bytes from an offset or address that
+     * is a multiple of CLDF_WORKSPACE_ALIGNMENT. With fewer bytes than CLDF_PREPARE_ONLY reports,
+     * the work is cut finer, or fails with CLDF_ERROR_SCRATCH. It is in use until the call's
+     * commands have run. */
+    const cldf_memory *workspace;
 } cldf_launch;
+enum { CLDF_WORKSPACE_ALIGNMENT = 128 };
 
 enum { CLDF_OP_DEFORM_CONV = 0, CLDF_OP_MAX_POOL = 1, CLDF_OP_DCN = 2, CLDF_OP_DEFORM_ATTN = 3 };
 /* An operator's paths, best first. NULL past the last. */
 CLDF_API const char *cldf_path_name(int32_t op, size_t index);
+
+/* For the flags of convolution, DCN and attention. A sample with a coordinate of exactly -1 gets
+ * no offset gradient, as in mmcv. Without it the sample gets the slope towards the image, as in
+ * torchvision. */
+enum { CLDF_ZERO_SLOPE_AT_MINUS_ONE = 1 << 8 };
 
 /* Never changes size. With D spatial axes the first D entries apply, and the rest stay zero. */
 typedef struct cldf_window {
@@ -263,6 +292,9 @@ typedef struct cldf_deform_attn {
     size_t level_count;           /* L */
     const int64_t *level_shapes;  /* Host memory: L pairs (height, width). */
     const int64_t *level_starts;  /* Host memory, optional: checked against level_shapes. */
+    /* Host memory, optional: the number of points in each of the L levels. With it, the axes L and
+     * P are one axis of their sum, so locations has rank 5 and weights rank 4. */
+    const int64_t *level_points;
 } cldf_deform_attn;
 
 typedef struct cldf_deform_attn_grads {

@@ -26,7 +26,7 @@ const char *cldf_status_name(cldf_status status)
     static const char *const names[] = {
         "CLDF_OK",           "CLDF_ERROR_INVALID",   "CLDF_ERROR_UNSUPPORTED",
         "CLDF_ERROR_MEMORY", "CLDF_ERROR_SCRATCH",   "CLDF_ERROR_BUILD",
-        "CLDF_ERROR_OPENCL", "CLDF_ERROR_NO_DEVICE",
+        "CLDF_ERROR_OPENCL", "CLDF_ERROR_NO_DEVICE", "CLDF_ERROR_CUDA",
     };
     return status >= 0 && (size_t)status < CLDF_COUNT(names) ? names[status] : "unknown status";
 }

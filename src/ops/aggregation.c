@@ -53,18 +53,18 @@ static void portable_backward(cldf_call *call, const void *problem)
     backward(call, problem, CLDF_SPREAD_SCATTER);
 }
 
-static const char *decline_gather(const cldf_context *ctx, const void *problem, uint32_t flags)
+static const char *decline_gather(const cldf_device *device, const void *problem, uint32_t flags)
 {
-    (void)ctx;
+    (void)device;
     (void)flags;
     const cldf_aggregation_problem *p = problem;
     return p->grad_input.present ? cldf_index_decline(&p->sampler) : NULL;
 }
 
-static const char *decline_portable(const cldf_context *ctx, const void *problem, uint32_t flags)
+static const char *decline_portable(const cldf_device *device, const void *problem, uint32_t flags)
 {
     const cldf_aggregation_problem *p = problem;
-    return p->grad_input.present ? cldf_scatter_decline(&ctx->device, p->input.dtype, flags) : NULL;
+    return p->grad_input.present ? cldf_scatter_decline(device, p->input.dtype, flags) : NULL;
 }
 
 static const cldf_path gather_path = {

@@ -10,9 +10,9 @@ typedef struct cldf_path {
     const char *name;
     bool vendor_code; /* Left out of "neutral". */
     /* Optional. Why the path cannot run this problem, or NULL. flags are the launch's. */
-    const char *(*decline)(const cldf_context *ctx, const void *problem, uint32_t flags);
+    const char *(*decline)(const cldf_device *device, const void *problem, uint32_t flags);
     /* Optional. Whether a later path is probably faster. Naming the path overrides it. */
-    bool (*defer)(const cldf_context *ctx, const void *problem, uint32_t flags);
+    bool (*defer)(const cldf_device *device, const void *problem, uint32_t flags);
     cldf_path_function *run[2]; /* By cldf_direction. */
 } cldf_path;
 

@@ -31,7 +31,8 @@ cldf_image cldf_image_of_view(const cldf_view *view, int channel_axis, int64_t g
 cldf_image cldf_image_from(const cldf_image *image, int64_t first)
 {
     cldf_image rest = *image;
-    rest.span.offset += (cl_ulong)(first * image->stride.image * cldf_dtype_size(image->dtype));
+    rest.span =
+        cldf_span_at(image->span, first * image->stride.image * cldf_dtype_size(image->dtype));
     return rest;
 }
 

@@ -16,9 +16,10 @@ typedef struct cldf_call {
     const cldf_launch *launch;
     uint32_t flags; /* launch->flags */
     cldf_status status;
+    const char *engine; /* For the report. A path that multiplies sets it to a static name. */
     bool planning;
     int64_t scratch_limit;
-    int64_t scratch_used; /* A path may save this and set it back, to reuse what came after. */
+    int64_t scratch_used;
     int64_t scratch_peak;
 
     /* The rest belongs to call.c. */
@@ -37,6 +38,17 @@ cldf_status cldf_call_run(cldf_context *ctx, const cldf_launch *launch, cldf_pat
 enum { CLDF_SCRATCH_ALIGNMENT = 256 };
 /* Uninitialised memory for this call. Fails with CLDF_ERROR_SCRATCH past the limit. */
 cldf_span cldf_call_scratch(cldf_call *call, int64_t bytes);
+
+/* Scratch is a stack: releasing a mark gives back all that was taken after it. */
+static inline int64_t cldf_scratch_mark(const cldf_call *call)
+{
+    return call->scratch_used;
+}
+
+static inline void cldf_scratch_release_to(cldf_call *call, int64_t mark)
+{
+    call->scratch_used = mark;
+}
 
 /* The largest request that would succeed now. */
 int64_t cldf_call_scratch_left(const cldf_call *call);

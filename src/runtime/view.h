@@ -12,6 +12,12 @@ typedef struct cldf_span {
     cl_ulong offset; /* Bytes. */
 } cldf_span;
 
+static inline cldf_span cldf_span_at(cldf_span span, int64_t bytes)
+{
+    span.offset += bytes;
+    return span;
+}
+
 typedef struct cldf_view {
     const char *name; /* The argument's, for messages. */
     bool present;

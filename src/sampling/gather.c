@@ -55,8 +55,8 @@ void cldf_gather(cldf_call *call, const cldf_sampler *sampler, const cldf_source
     const int64_t images = cldf_ceil_div(rows.count, sampler->rows);
     const int64_t cells = sampler->groups * sampler->cells;
     const int64_t skipped = rows.first / sampler->rows - index->rows.first / sampler->rows;
-    const cldf_span starts = {index->starts.buffer,
-                              index->starts.offset + (cl_ulong)(skipped * cells) * sizeof(cl_uint)};
+    const cldf_span starts =
+        cldf_span_at(index->starts, skipped * cells * (int64_t)sizeof(uint32_t));
     const cldf_divisor vectors = cldf_divisor_of(source->width / source->vec);
     const int64_t summers = block_count(sampler, rows.count) * vectors.value;
     CLDF_LAUNCH(call, &spec, "sum_blocks", cldf_grid_over(summers, group),

@@ -77,8 +77,7 @@ void cldf_index_build(cldf_call *call, const cldf_sampler *sampler, const cldf_s
                 CLDF_SPAN(index->counts), CLDF_SPAN(index->ranks));
     cldf_scan(call, index->counts, index->starts, index->totals, words);
     if (is_sorted(call)) {
-        const cldf_span crowded = {index->counts.buffer,
-                                   index->counts.offset + (cl_ulong)(WORD * words)};
+        const cldf_span crowded = cldf_span_at(index->counts, WORD * words);
         CLDF_LAUNCH(call, &spec, "list_samples", grid, CLDF_POINT_ARGS(sampler), CLDF_VALUE(rows),
                     CLDF_SPAN(index->starts), CLDF_SPAN(index->ranks), CLDF_SPAN(index->numbers),
                     CLDF_SPAN(crowded));

@@ -105,8 +105,8 @@ void cldf_sampler_set_strips(cldf_sampler *sampler, int64_t width)
 static void skip_images(cldf_points *points, int64_t images)
 {
     if (points->present)
-        points->span.offset +=
-            (cl_ulong)(images * points->stride.image * cldf_dtype_size(points->dtype));
+        points->span = cldf_span_at(points->span,
+                                    images * points->stride.image * cldf_dtype_size(points->dtype));
 }
 
 cldf_sampler cldf_sampler_batch(const cldf_sampler *sampler, int64_t first, int64_t count)

@@ -5,10 +5,10 @@
 #include "ops/deform_conv/cpu_weights.h"
 #include "ops/deform_conv/paths.h"
 
-static const char *decline(const cldf_context *ctx, const void *problem, uint32_t flags)
+static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
 {
     (void)flags;
-    if (ctx->device.family != CLDF_FAMILY_CPU)
+    if (device->family != CLDF_FAMILY_CPU)
         return "the device is not a CPU";
     return cldf_cpu_plan_exists(problem) ? NULL : "the padded weights exceed 2^31 elements";
 }

@@ -16,9 +16,9 @@ static int vec_of(const cldf_conv_problem *p)
     return cldf_sampling_vec(p->dtype, p->channels / p->offset_groups);
 }
 
-static const char *decline(const cldf_context *ctx, const void *problem, uint32_t flags)
+static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
 {
-    (void)ctx;
+    (void)device;
     (void)flags;
     const cldf_conv_problem *p = problem;
     if (p->group_outputs != p->group_channels || LARGEST_MIX % p->group_channels != 0)

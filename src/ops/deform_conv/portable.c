@@ -31,10 +31,10 @@ typedef struct chunk {
     cldf_image outputs;
 } chunk;
 
-static const char *decline(const cldf_context *ctx, const void *problem, uint32_t flags)
+static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
 {
     const cldf_conv_problem *p = problem;
-    return p->grad_input.present ? cldf_scatter_decline(&ctx->device, p->dtype, flags) : NULL;
+    return p->grad_input.present ? cldf_scatter_decline(device, p->dtype, flags) : NULL;
 }
 
 static layer layer_of(const cldf_conv_problem *p)
@@ -56,7 +56,7 @@ static layer layer_of(const cldf_conv_problem *p)
 
 static cldf_span skip(const layer *l, cldf_span span, int64_t reals)
 {
-    return (cldf_span){span.buffer, span.offset + (cl_ulong)(reals * l->real_size)};
+    return cldf_span_at(span, reals * l->real_size);
 }
 
 static int64_t rows_of(cldf_extent extent)

@@ -10,9 +10,9 @@ static int column_axis(const cldf_pool_problem *problem)
     return problem->input.rank - 1;
 }
 
-static const char *decline(const cldf_context *ctx, const void *problem, uint32_t flags)
+static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
 {
-    (void)ctx;
+    (void)device;
     (void)flags;
     return cldf_pool_tiled_decline(problem, column_axis(problem));
 }

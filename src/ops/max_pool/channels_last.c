@@ -7,19 +7,19 @@ enum { CHANNEL_AXIS = 1 };
 /* Work-items side by side that still read whole cache lines together. */
 enum { NARROWEST_INNER = 16, WIDEST_INNER = 32 };
 
-static const char *decline(const cldf_context *ctx, const void *problem, uint32_t flags)
+static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
 {
-    (void)ctx;
+    (void)device;
     (void)flags;
     return cldf_pool_tiled_decline(problem, CHANNEL_AXIS);
 }
 
 /* A single channel is both layouts at once, and has its vectors along the columns. */
-static bool defer(const cldf_context *ctx, const void *opaque, uint32_t flags)
+static bool defer(const cldf_device *device, const void *opaque, uint32_t flags)
 {
     const cldf_pool_problem *problem = opaque;
     return problem->input.shape[CHANNEL_AXIS] == 1 &&
-           !cldf_pool_channels_first.decline(ctx, problem, flags);
+           !cldf_pool_channels_first.decline(device, problem, flags);
 }
 
 static int fit_lanes(const cldf_pool_problem *problem, const cldf_pool_tile *tile)
