@@ -136,7 +136,7 @@ static const char *reason_to_decline(const cldf_context *ctx, const cldf_request
 static cldf_status run_forced(cldf_context *ctx, const cldf_request *request,
                               const cldf_launch *launch, const cldf_path *path)
 {
-    const char *reason = reason_to_decline(&ctx->device, request, launch, path);
+    const char *reason = reason_to_decline(ctx, request, launch, path);
     if (reason)
         return cldf_fail(CLDF_ERROR_UNSUPPORTED, REFUSAL, path->name, request->table->operator_name,
                          ctx->device.name, reason);
@@ -154,7 +154,7 @@ static cldf_status run_best(cldf_context *ctx, const cldf_request *request,
         const cldf_path *path = table->paths[turn < table->count ? turn : turn - table->count];
         if (neutral && path->vendor_code)
             continue;
-        const char *reason = reason_to_decline(&ctx->device, request, launch, path);
+        const char *reason = reason_to_decline(ctx, request, launch, path);
         if (reason) {
             cldf_log(ctx, CLDF_LOG_TRACE, REFUSAL, path->name, table->operator_name,
                      ctx->device.name, reason);
