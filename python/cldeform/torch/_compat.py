@@ -1,0 +1,186 @@
+"""Every name of PyTorch's that is private, or that differs between the versions we support.
+
+PyTorch 2.4 and later have all features. 2.1 to 2.3 run in eager mode.
+"""
+
+import contextlib
+import inspect
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.library import Library
+
+Kernel = Callable[..., Any]
+
+
+def _present(holder: object, *names: str) -> tuple[str, ...]:
+    return tuple(name for name in names if hasattr(holder, name))
+
+
+# The dispatcher.
+
+_Key = torch._C.DispatchKey
+
+AUTOCAST_KEYS = _present(_Key, "AutocastCPU", "AutocastCUDA", "AutocastXPU", "AutocastMPS")
+
+_autocast_key_set = torch._C.DispatchKeySet(_Key.Undefined)
+for _name in AUTOCAST_KEYS:
+    _autocast_key_set = _autocast_key_set | torch._C.DispatchKeySet(getattr(_Key, _name))
+
+_TAGS = tuple(
+    getattr(torch.Tag, name)
+    for name in _present(torch.Tag, "pt2_compliant_tag", "needs_exact_strides")
+)
+
+below_autograd = torch._C._AutoDispatchBelowAutograd
+
+
+def below_autocast() -> Any:
+    """A context in which no operator meets its autocast kernel."""
+    return torch._C._ExcludeDispatchKeyGuard(_autocast_key_set)
+
+
+def define(library: Library, schema: str) -> None:
+    """Declares an operator that torch.compile may trace, and must call with the traced strides."""
+    if _TAGS:
+        library.define(schema, tags=_TAGS)
+    else:
+        library.define(schema)
+
+
+def register_fake(library: Library, name: str, kernel: Kernel) -> None:
+    """`kernel` serves meta tensors and, where PyTorch can trace our operators, fake ones."""
+    if hasattr(torch.library, "register_fake"):
+        torch.library.register_fake(f"{library.ns}::{name}", kernel, lib=library)
+    else:
+        library.impl(name, kernel, "Meta")
+
+
+@contextlib.contextmanager
+def overridden(op: Any, kernel: Kernel, keys: Iterable[str]) -> Iterator[None]:
+    """While this context lasts, `kernel` serves the keys of another library's operator."""
+    namespace, name = op.name().split("::")
+    library = Library(namespace, "IMPL")
+    options = {}
+    if "allow_override" in inspect.signature(library.impl).parameters:
+        options["allow_override"] = True
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            for key in keys:
+                library.impl(name, kernel, key, **options)
+        op._dispatch_cache.clear()  # Tracing remembers which kernel serves each key.
+        yield
+    finally:
+        if hasattr(library, "_destroy"):  # Otherwise its end takes the kernels away.
+            library._destroy()
+        del library
+        op._dispatch_cache.clear()
+
+
+def has_kernel(op: Any, key: str) -> bool:
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), key))
+
+
+def call_kernel(op: Any, key: str, *arguments: Any) -> Any:
+    """Calls the kernel that was registered under exactly this key, which may be an alias."""
+    return op._op_dk(getattr(_Key, key), *arguments)
+
+
+# Transforms and compilers.
+
+functorch_is_active: Callable[[], bool] = torch._C._are_functorch_transforms_active
+
+is_compiling: Callable[[], bool] = getattr(torch.compiler, "is_compiling", lambda: False)
+
+
+def forward_mode_is_active() -> bool:
+    """Whether a tensor can have a tangent at all."""
+    return bool(forward_ad._current_level >= 0)
+
+
+def is_batched(tensor: Tensor) -> bool:
+    """Whether this is the gradient of a vmap, or of a vectorised Jacobian."""
+    functorch = torch._C._functorch
+    return bool(functorch.is_batchedtensor(tensor) or functorch.is_legacy_batchedtensor(tensor))
+
+
+@contextlib.contextmanager
+def compile_cache_tagged(tag: str) -> Iterator[None]:
+    """Keeps what torch.compile stores on disk meanwhile apart from the rest.
+
+    Versions without the setting key that cache on the graph below the dispatcher, and need no tag.
+    """
+    config: Any = getattr(torch.compiler, "config", None)
+    if not hasattr(config, "cache_key_tag"):
+        yield
+        return
+    before = config.cache_key_tag
+    config.cache_key_tag += tag
+    try:
+        yield
+    finally:
+        config.cache_key_tag = before
+
+
+# Global settings.
+
+if hasattr(torch._C, "_get_fp32_precision_getter"):
+
+    def allows_tf32() -> bool:
+        return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")
+
+else:
+
+    def allows_tf32() -> bool:
+        return bool(torch.backends.cuda.matmul.allow_tf32)
+
+
+# ONNX.
+
+try:
+    from torch._subclasses.functional_tensor import FunctionalTensor
+
+    _RETRACED: tuple[type, ...] = (FunctionalTensor,) if hasattr(torch.onnx, "ops") else ()
+except ImportError:
+    _RETRACED = ()
+
+
+def is_lowering_to_onnx(tensor: Tensor) -> bool:
+    """The exporter of torch.export's graphs traces them once more, on functional tensors."""
+    return isinstance(tensor, _RETRACED) and bool(torch.onnx.is_in_onnx_export())
+
+
+def is_tracing_to_onnx() -> bool:
+    """Whether the TorchScript-based exporter, torch.onnx.export(dynamo=False), is at work."""
+    return bool(torch.jit.is_tracing() and torch.onnx.is_in_onnx_export())
+
+
+def onnx_opset() -> int | None:
+    """The opset that the running export asks for. PyTorch has no public way to tell."""
+    frame = inspect.currentframe()
+    while frame:
+        if frame.f_globals.get("__name__", "").startswith("torch.onnx."):
+            opset = frame.f_locals.get("opset_version")
+            if isinstance(opset, int):
+                return opset
+        frame = frame.f_back
+    return None
+
+
+def traced_shape(value: Any) -> Sequence[int | None] | None:
+    """What the TorchScript-based exporter knows of the shape of a value in its graph."""
+    from torch.onnx import symbolic_helper
+
+    return symbolic_helper._get_tensor_sizes(value)  # type: ignore[no-any-return]
+
+
+def traced_integers(value: Any) -> Sequence[int]:
+    """The entries of a constant list in that exporter's graph."""
+    from torch.onnx import symbolic_helper
+
+    return symbolic_helper._parse_arg(value, "is")  # type: ignore[no-any-return]
