@@ -54,7 +54,7 @@ INLINE int dealt_column(int place)
 }
 
 /* One work-item writes one lane's fragments of [group][step][16 columns][lane], for
- * matmul/tensor.cl. The columns are outputs and the steps run over terms, or the reverse. */
+ * engines/mma.cl. The columns are outputs and the steps run over terms, or the reverse. */
 kernel void pack_fragments(CONST_BUFFER(weights), cldf_weight_layout w, BUFFER(packed),
                            cldf_divisor steps, cldf_divisor pairs, int columns_are_outputs)
 {

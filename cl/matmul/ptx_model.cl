@@ -1,4 +1,4 @@
-/* A slow model of matmul/ptx.cl in plain OpenCL, so that machines with no NVIDIA GPU can test the
+/* A slow model of common/warp.cl in plain OpenCL, so that machines with no NVIDIA GPU can test the
  * tensor-core kernels. Lanes exchange their fragments through local memory. */
 #ifndef MATMUL_PTX_MODEL_CL
 #define MATMUL_PTX_MODEL_CL

@@ -76,9 +76,9 @@ typedef struct stream {
  * stream_state, begin_stream, load_stream, store_stream and multiply_step. ENGINE_SLOTS is the
  * local memory that they need after the produced tiles. */
 #if ENGINE == CLDF_ENGINE_PLAIN
-#include "matmul/plain.cl"
+#include "engines/plain.cl"
 #else
-#include "matmul/tensor.cl"
+#include "engines/mma.cl"
 #endif
 #define MEMORY_SLOTS (TILES * TILE_SLOTS + ENGINE_SLOTS)
 

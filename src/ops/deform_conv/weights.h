@@ -31,7 +31,7 @@ cldf_span cldf_pack_terms(cldf_call *call, const cldf_conv_problem *p,
 /* A line of outputs for each term. */
 cldf_span cldf_pack_outputs(cldf_call *call, const cldf_conv_problem *p,
                             const cldf_channel_plan *plan, int64_t lines, int64_t length);
-/* The same two matrices, `lines` by `length`, as the stream of cl/matmul/tensor.cl. */
+/* The same two matrices, `lines` by `length`, as the stream of cl/engines/mma.cl. */
 cldf_span cldf_pack_fragments(cldf_call *call, const cldf_conv_problem *p,
                               const cldf_channel_plan *plan, int64_t lines, int64_t length,
                               bool lines_of_outputs);
