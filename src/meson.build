@@ -56,6 +56,7 @@ library_sources = files(
   'runtime/view.c',
   'sampling/aggregate.c',
   'sampling/backward.c',
+  'sampling/batches.c',
   'sampling/coordinates.c',
   'sampling/gather.c',
   'sampling/index.c',

@@ -135,13 +135,12 @@ END_TEST
 START_TEST(a_tuning_file_changes_a_knob_to_one_of_its_choices_only)
 {
     static const cldf_choice choices[] = {{{8, 4}}, {{16, 2}}};
-    static const cldf_knob tile = {"test.tile", choices, 2, {0}},
-                           odd = {"test.odd", choices, 2, {0}};
+    static const cldf_knob tile = {"test.tile", choices, 2, 0}, odd = {"test.odd", choices, 2, 0};
     const char *file = temporary_file("cldeform-tuning 1\ntest.tile = 16 2\ntest.odd = 7 7\n");
     cldf_context *ctx =
         _i ? context_under("CLDEFORM_TUNING", file) : NEW_CONTEXT(NULL, .tuning_file = file);
-    ck_assert_int_eq(cldf_tuning_get(&ctx->tuning, CLDF_FAMILY_GPU, &tile).value[0], 16);
-    ck_assert_int_eq(cldf_tuning_get(&ctx->tuning, CLDF_FAMILY_GPU, &odd).value[0], 8);
+    ck_assert_int_eq(cldf_tuning_get(&ctx->tuning, &ctx->device, &tile).value[0], 16);
+    ck_assert_int_eq(cldf_tuning_get(&ctx->tuning, &ctx->device, &odd).value[0], 8);
     cldf_context_destroy(ctx);
     remove(file);
 }

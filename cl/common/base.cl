@@ -1,6 +1,6 @@
 /* Spellings that every kernel uses.
  *
- * WIDE: 1 if element offsets need 64 bits. */
+ * WIDE: 1 if element offsets need 64 bits.  CHECK_ALIGNMENT: 1 in a build for tests on a CPU. */
 #ifndef COMMON_BASE_CL
 #define COMMON_BASE_CL
 
@@ -14,6 +14,21 @@
 #define JOIN(a, b) JOIN_EXPANDED(a, b)
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define STATIC_ASSERT(condition, name) typedef char name[(condition) ? 1 : -1]
+
+/* Casts a pointer to one to vectors: VECTORS(global const float4, bytes). Whether a misaligned
+ * vector faults depends on the device and on the instruction that its compiler picks, so the
+ * checking build moves such a pointer out of the address space, where every access faults. */
+#if CHECK_ALIGNMENT
+INLINE size_t poison_if_misaligned(size_t address, size_t alignment)
+{
+    return address | (size_t)(address % alignment != 0) << 54;
+}
+#define VECTORS(type, pointer) ((type *)poison_if_misaligned((size_t)(pointer), __alignof__(type)))
+#else
+#define VECTORS(type, pointer) ((type *)(pointer))
+#endif
 
 #if WIDE
 typedef long index_t;

@@ -5,17 +5,20 @@
 #define CLDF_CL_COMMON_PARAMS_H
 
 #ifdef __OPENCL_C_VERSION__
-typedef int cl_int;
-typedef uint cl_uint;
-typedef long cl_long;
+/* Macros, since some drivers' headers have these names already. */
+#define int32_t int
+#define uint32_t uint
+#define int64_t long
+#define cl_int int
+#define cl_long long
 #else
 #include <cldeform.h>
 #endif
 
 /* Division by multiplication, for dividends in 0 .. 2^31 - 1. */
 typedef struct cldf_divisor {
-    cl_int value;
-    cl_uint multiplier, shift;
+    int32_t value;
+    uint32_t multiplier, shift;
 } cldf_divisor;
 
 #ifndef __OPENCL_C_VERSION__
@@ -23,11 +26,11 @@ typedef struct cldf_divisor {
 static inline cldf_divisor cldf_divisor_of(int64_t value)
 {
     const uint64_t by = value < 1 ? 1 : (uint64_t)value;
-    cl_uint shift = 0;
+    uint32_t shift = 0;
     while ((UINT64_C(1) << shift) < by)
         shift++;
     const uint64_t multiplier = (((UINT64_C(1) << shift) - by) << 32U) / by + 1;
-    return (cldf_divisor){(cl_int)by, (cl_uint)multiplier, shift};
+    return (cldf_divisor){(int32_t)by, (uint32_t)multiplier, shift};
 }
 #endif
 

@@ -133,7 +133,7 @@ INLINE stored_vec load_or_zero(global const stored_vec *base, index_t at, bool e
 #else
     stored_vec value = 0;
     if (exists)
-        value = base[at];
+        value = VECTORS(global const stored_vec, base)[at];
     return value;
 #endif
 }
@@ -142,16 +142,16 @@ INLINE stored_vec load_or_zero(global const stored_vec *base, index_t at, bool e
 INLINE vec load_vec(int type, global const char *base, index_t at)
 {
     if (type == DTYPE)
-        return unpack(((global const stored_vec *)base)[at]);
-    return ((global const vec *)base)[at];
+        return unpack(VECTORS(global const stored_vec, base)[at]);
+    return VECTORS(global const vec, base)[at];
 }
 
 INLINE void store_vec(int type, global char *base, index_t at, vec value)
 {
     if (type == DTYPE)
-        ((global stored_vec *)base)[at] = pack(value);
+        VECTORS(global stored_vec, base)[at] = pack(value);
     else
-        ((global vec *)base)[at] = value;
+        VECTORS(global vec, base)[at] = value;
 }
 
 INLINE real add_dot(real sum, vec a, vec b)

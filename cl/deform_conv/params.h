@@ -11,24 +11,24 @@
 
 /* Finds the caller's weights, or their gradient. Everything counts elements. */
 typedef struct cldf_weight_layout {
-    cl_long output_stride, channel_stride, tap_stride[3];
+    int64_t output_stride, channel_stride, tap_stride[3];
     cldf_divisor kernel_size[3], taps;
     cldf_divisor unit, padded_segment, padded_channels; /* The last is per weight group. */
-    cl_int segment, outputs, groups;                    /* outputs is per weight group. */
+    int32_t segment, outputs, groups;                   /* outputs is per weight group. */
 } cldf_weight_layout;
 
 /* Partial sums of the weights' gradient. Output k of group g is number g * lines + k. */
 typedef struct cldf_partial_layout {
-    cl_long split_stride, output_stride, term_stride;
-    cl_int splits, lines;
+    int64_t split_stride, output_stride, term_stride;
+    int32_t splits, lines;
 } cldf_partial_layout;
 
 /* How work-groups share out the products of all weight groups. */
 typedef struct cldf_conv_tiles {
     cldf_divisor row_tiles, column_tiles, groups, splits;
     cldf_divisor offset_vectors, group_vectors; /* Input vectors per offset and per weight group. */
-    cl_int units, outputs, output_vectors;      /* Per weight group. */
-    cl_int stages, stages_per_split;
+    int32_t units, outputs, output_vectors;     /* Per weight group. */
+    int32_t stages, stages_per_split;
 } cldf_conv_tiles;
 
 #endif

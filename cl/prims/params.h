@@ -6,7 +6,7 @@
 
 /* The layout of a batch of images whose channels come in equal groups. */
 typedef struct cldf_image_strides {
-    cl_long image, axis[3], group, channel;
+    int64_t image, axis[3], group, channel;
 } cldf_image_strides;
 
 /* A copy between the caller's images and a staged copy, whose positions are evenly spaced and
@@ -16,8 +16,8 @@ typedef struct cldf_relayout_params {
     cldf_divisor size[3];
     cldf_divisor plain_width, staged_width; /* Channels per group. */
     cldf_divisor padded_segment, staged_channels;
-    cl_int segment;
-    cl_int first_position,
+    int32_t segment;
+    int32_t first_position,
         positions; /* Of each plain image. The staged copy starts at the first. */
 } cldf_relayout_params;
 

@@ -160,8 +160,8 @@ static cldf_status run_best(cldf_context *ctx, const cldf_request *request,
                      ctx->device.name, reason);
             continue;
         }
-        const bool defers =
-            path->defer && path->defer(&ctx->device, request->problem, launch->flags);
+        const cldf_call call = {.ctx = ctx, .device = &ctx->device, .flags = launch->flags};
+        const bool defers = path->defer && path->defer(&call, request->problem);
         if (defers != (turn >= table->count))
             continue;
         failure = run_path(ctx, request, launch, path);

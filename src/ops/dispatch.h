@@ -12,7 +12,7 @@ typedef struct cldf_path {
     /* Optional. Why the path cannot run this problem, or NULL. flags are the launch's. */
     const char *(*decline)(const cldf_device *device, const void *problem, uint32_t flags);
     /* Optional. Whether a later path is probably faster. Naming the path overrides it. */
-    bool (*defer)(const cldf_device *device, const void *problem, uint32_t flags);
+    bool (*defer)(const cldf_call *call, const void *problem);
     cldf_path_function *run[2]; /* By cldf_direction. */
 } cldf_path;
 

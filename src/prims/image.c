@@ -41,7 +41,7 @@ int64_t cldf_image_positions(const cldf_image *image)
     return (int64_t)image->size[0] * image->size[1] * image->size[2];
 }
 
-cldf_staging cldf_staging_plain(const cldf_image *image)
+cldf_staging cldf_staging_unpadded(const cldf_image *image)
 {
     return (cldf_staging){image->dtype, image->width, image->width, image->groups, false};
 }
@@ -141,9 +141,9 @@ static void relayout(cldf_call *call, const cldf_image *plain, const cldf_image 
                                          .staged_width = cldf_divisor_of(staged->width),
                                          .padded_segment = cldf_divisor_of(staging->padded_segment),
                                          .staged_channels = cldf_divisor_of(channels),
-                                         .segment = (cl_int)staging->segment,
-                                         .first_position = (cl_int)extent.first_position,
-                                         .positions = (cl_int)extent.positions};
+                                         .segment = (int32_t)staging->segment,
+                                         .first_position = (int32_t)extent.first_position,
+                                         .positions = (int32_t)extent.positions};
     const int group = cldf_call_group_size(call, call->device->family == CLDF_FAMILY_CPU ? 1 : 256);
     const bool roomy =
         group == 256 && call->device->local_bytes >= 32 << 10 && plain->dtype != CLDF_F64;

@@ -30,7 +30,7 @@ cldf_image cldf_image_from(const cldf_image *image, int64_t first);
 int64_t cldf_image_positions(const cldf_image *image);
 
 /* The staging that changes nothing but the layout. */
-cldf_staging cldf_staging_plain(const cldf_image *image);
+cldf_staging cldf_staging_unpadded(const cldf_image *image);
 /* Whether kernels can use the image as it is, in place of a staged copy, with vectors of `vec`
  * channels. With `flat`, they also need all positions of the batch evenly spaced. */
 bool cldf_image_fits(const cldf_image *image, int64_t images, const cldf_staging *staging, int vec,

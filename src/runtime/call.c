@@ -41,7 +41,7 @@ int64_t cldf_call_scratch_left(const cldf_call *call)
 
 cldf_choice cldf_call_choice(const cldf_call *call, const cldf_knob *knob)
 {
-    return cldf_tuning_get(&call->ctx->tuning, call->device->family, knob);
+    return cldf_tuning_get(&call->ctx->tuning, call->device, knob);
 }
 
 int cldf_call_group_size(const cldf_call *call, int wanted)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Turns every .cl and .h file under a folder into the table that runtime/embedded.h declares.
+"""Turns every source and tuning file under a folder into the table that runtime/embedded.h declares.
 
 Usage: embed.py FOLDER OUTPUT.c DEPFILE
 """
@@ -7,6 +7,7 @@ Usage: embed.py FOLDER OUTPUT.c DEPFILE
 import sys
 from pathlib import Path
 
+SUFFIXES = (".cl", ".h", ".tuning")
 # A question mark could start a trigraph.
 PLAIN_BYTES = frozenset(range(32, 127)) - frozenset(b'"\\?')
 
@@ -28,7 +29,7 @@ def make_escape(path: Path) -> str:
 def main() -> None:
     folder, output, depfile = (Path(argument) for argument in sys.argv[1:])
     everything = sorted(folder.rglob("*"))
-    files = [path for path in everything if path.suffix in (".cl", ".h") and path.is_file()]
+    files = [path for path in everything if path.suffix in SUFFIXES and path.is_file()]
     output.write_text(
         '#include "runtime/embedded.h"\n\nconst cldf_source cldf_sources[] = {\n'
         + "".join(table_entry(folder, file) for file in files)

@@ -1,7 +1,9 @@
 #include "runtime/tuning.h"
 
 #include "base/error.h"
+#include "runtime/embedded.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,15 +15,53 @@ static cldf_setting *find(const cldf_tuning *tuning, const char *name)
     return NULL;
 }
 
-cldf_choice cldf_tuning_get(const cldf_tuning *tuning, cldf_family family, const cldf_knob *knob)
+static bool is_offered(const cldf_knob *knob, cldf_choice choice)
 {
+    for (int i = 0; i < knob->choice_count; i++)
+        if (memcmp(&knob->choices[i], &choice, sizeof choice) == 0)
+            return true;
+    return false;
+}
+
+/* Looks in the library's own file for a class of devices, which is spelled as `tune` writes. */
+static bool find_default(const char *devices, const cldf_knob *knob, cldf_choice *choice)
+{
+    char file[CLDF_LABEL_SIZE], start[CLDF_KNOB_NAME_SIZE + 8];
+    (void)snprintf(file, sizeof file, "tuning/%s.tuning", devices);
+    (void)snprintf(start, sizeof start, "\n%s =", knob->name);
+    const char *line = NULL;
+    for (size_t i = 0; i < cldf_source_count && !line; i++)
+        if (strcmp(cldf_sources[i].name, file) == 0)
+            line = strstr(cldf_sources[i].text, start);
+    if (!line)
+        return false;
+    const char *rest = line + strlen(start);
+    *choice = (cldf_choice){{0}};
+    for (int i = 0; i < CLDF_CHOICE_VALUES && *rest == ' '; i++) {
+        char *end = NULL;
+        choice->value[i] = (int)strtol(rest, &end, 10);
+        rest = end;
+    }
+    return is_offered(knob, *choice);
+}
+
+cldf_choice cldf_tuning_get(const cldf_tuning *tuning, const cldf_device *device,
+                            const cldf_knob *knob)
+{
+    static const char *const families[CLDF_FAMILY_COUNT] = {
+        [CLDF_FAMILY_GPU] = "gpu", [CLDF_FAMILY_NVIDIA] = "nvidia", [CLDF_FAMILY_CPU] = "cpu"};
     if (tuning->observe)
         tuning->observe(tuning->observe_user, knob);
     const cldf_setting *setting = find(tuning, knob->name);
-    for (int i = 0; setting && i < knob->choice_count; i++)
-        if (memcmp(&knob->choices[i], &setting->choice, sizeof(cldf_choice)) == 0)
-            return setting->choice;
-    return knob->choices[knob->preferred[family]];
+    if (setting && is_offered(knob, setting->choice))
+        return setting->choice;
+    char architecture[16];
+    (void)snprintf(architecture, sizeof architecture, "sm_%d", device->nvidia_capability);
+    cldf_choice choice;
+    if (find_default(architecture, knob, &choice) ||
+        find_default(families[device->family], knob, &choice))
+        return choice;
+    return knob->choices[knob->standard];
 }
 
 cldf_status cldf_tuning_set(cldf_tuning *tuning, const char *name, cldf_choice choice)

@@ -1,4 +1,10 @@
-/* Tile sizes and other choices as data: defaults per device family, and measured overrides. */
+/* Tile sizes and other choices as data. A knob takes its value from the first of these that has
+ * one.
+ *
+ *   1. The user's tuning file.
+ *   2. cl/tuning/ARCHITECTURE.tuning, such as sm_89.tuning.
+ *   3. cl/tuning/nvidia.tuning or cpu.tuning, for the device's family.
+ *   4. The knob's own standard choice. */
 #ifndef CLDF_RUNTIME_TUNING_H
 #define CLDF_RUNTIME_TUNING_H
 
@@ -16,7 +22,7 @@ typedef struct cldf_knob {
     const char *name;
     const cldf_choice *choices;
     int choice_count;
-    int preferred[CLDF_FAMILY_COUNT]; /* Index into choices. */
+    int standard; /* The index of the choice for a GPU of which nothing is known. */
 } cldf_knob;
 
 typedef struct cldf_setting {
@@ -32,8 +38,9 @@ typedef struct cldf_tuning {
     void *observe_user;
 } cldf_tuning;
 
-/* The setting for knob if it is one of the knob's choices, otherwise the family's default. */
-cldf_choice cldf_tuning_get(const cldf_tuning *tuning, cldf_family family, const cldf_knob *knob);
+/* A setting counts only if it is one of the knob's choices. */
+cldf_choice cldf_tuning_get(const cldf_tuning *tuning, const cldf_device *device,
+                            const cldf_knob *knob);
 /* Adds or replaces a setting. Not safe while calls run on the same context. */
 cldf_status cldf_tuning_set(cldf_tuning *tuning, const char *name, cldf_choice choice);
 void cldf_tuning_free(cldf_tuning *tuning);

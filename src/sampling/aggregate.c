@@ -4,8 +4,7 @@
 #include "prims/operand.h"
 
 static const cldf_choice group_sizes[] = {{{64}}, {{128}}, {{256}}, {{512}}};
-static const cldf_knob group_knob = {
-    "aggregate.group", group_sizes, CLDF_COUNT(group_sizes), {2, 2, 0}};
+static const cldf_knob group_knob = {"aggregate.group", group_sizes, CLDF_COUNT(group_sizes), 2};
 
 /* The input and the output, or its gradient, ready for batches of `images`. */
 typedef struct batching {
@@ -20,9 +19,9 @@ static batching prepare(cldf_call *call, const cldf_aggregation *job, bool reads
     const int64_t all = job->sampler.images;
     batching b = {.sampler = job->sampler,
                   .vec = cldf_sampling_vec(job->input.dtype, job->input.width)};
-    b.input = cldf_operand_of(&job->input, all, cldf_staging_plain(&job->input), b.vec, false);
+    b.input = cldf_operand_of(&job->input, all, cldf_staging_unpadded(&job->input), b.vec, false);
     b.input.needs_copy &= reads_input;
-    b.output = cldf_operand_of(&job->output, all, cldf_staging_plain(&job->output), b.vec, true);
+    b.output = cldf_operand_of(&job->output, all, cldf_staging_unpadded(&job->output), b.vec, true);
     b.images = cldf_sampler_batch_size(
         call, &b.sampler, cldf_operand_bytes(&b.input) + cldf_operand_bytes(&b.output));
     b.sampler.wide |= cldf_operand_reserve(call, &b.input, b.images);
@@ -42,7 +41,7 @@ static void aggregate(cldf_call *call, const cldf_aggregation *job, const cldf_s
     const int64_t per_row = batch->groups * width.value, all = batch->images * batch->rows;
     const int64_t piece = cldf_max(1, CLDF_MAX_COUNT / per_row);
     for (int64_t first = 0; first < all; first += piece) {
-        const cldf_rows rows = {(cl_int)first, (cl_int)cldf_min(piece, all - first)};
+        const cldf_rows rows = {(int32_t)first, (int32_t)cldf_min(piece, all - first)};
         CLDF_LAUNCH(call, &spec, "aggregate", cldf_grid_over(rows.count * per_row, group),
                     CLDF_POINT_ARGS(batch), CLDF_SPAN(input->span), CLDF_VALUE(layout),
                     CLDF_SPAN(job->mixes), CLDF_SPAN(bias->span), CLDF_LONG(bias->stride[0]),

@@ -163,7 +163,7 @@ static void run_images(cldf_call *call, plan *p, int64_t first, int64_t images)
         cldf_zero_scratch(call, p->staged.span, images * cldf_staged_bytes(whole, &p->staging));
     const int64_t end = (first + images) * p->sampler.rows;
     for (int64_t row = first * p->sampler.rows; row < end; row += p->rows)
-        run_chunk(call, p, (cldf_rows){(cl_int)row, (cl_int)cldf_min(p->rows, end - row)},
+        run_chunk(call, p, (cldf_rows){(int32_t)row, (int32_t)cldf_min(p->rows, end - row)},
                   p->in_place ? &gradient : &p->staged);
     if (!p->in_place)
         cldf_unstage(call, &gradient, &p->staged, &p->staging, cldf_whole_images(whole, images));
@@ -182,7 +182,7 @@ void cldf_sample_backward(cldf_call *call, const cldf_sampling_backward *job)
     reserve(call, &p);
     if (p.index_whole_batch)
         cldf_index_build(call, &p.sampler, &job->source, &p.index,
-                         (cldf_rows){0, (cl_int)(sampler->images * sampler->rows)});
+                         (cldf_rows){0, (int32_t)(sampler->images * sampler->rows)});
     for (int64_t first = 0; first < sampler->images && call->status == CLDF_OK; first += p.images)
         run_images(call, &p, first, cldf_min(p.images, sampler->images - first));
     call->scratch_used = scratch_before;

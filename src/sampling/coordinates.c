@@ -5,8 +5,8 @@
 /* The largest team, the most steps of a work-group, and its size. */
 static const cldf_choice teams[] = {{{1, 8, 64}},  {{4, 1, 128}},  {{4, 8, 128}}, {{8, 1, 128}},
                                     {{8, 4, 256}}, {{8, 16, 256}}, {{2, 16, 256}}};
-static const cldf_knob narrow_knob = {"coordinates.narrow", teams, CLDF_COUNT(teams), {6, 6, 0}};
-static const cldf_knob wide_knob = {"coordinates.wide", teams, CLDF_COUNT(teams), {2, 2, 0}};
+static const cldf_knob narrow_knob = {"coordinates.narrow", teams, CLDF_COUNT(teams), 6};
+static const cldf_knob wide_knob = {"coordinates.wide", teams, CLDF_COUNT(teams), 2};
 
 void cldf_coordinate_gradients(cldf_call *call, const cldf_sampler *sampler,
                                const cldf_source_lines *source, const cldf_image *image,

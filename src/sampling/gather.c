@@ -8,9 +8,9 @@ enum { MOST_GROUPS = 65535 };
 /* Pixels per work-item down and across, and the work-group size. */
 static const cldf_choice patches[] = {{{1, 1, 128}}, {{1, 1, 256}}, {{1, 2, 128}},
                                       {{2, 2, 128}}, {{2, 2, 64}},  {{2, 4, 64}}};
-static const cldf_knob narrow_knob = {"gather.narrow", patches, CLDF_COUNT(patches), {0, 0, 0}};
-static const cldf_knob wide_knob = {"gather.wide", patches, CLDF_COUNT(patches), {0, 0, 0}};
-static const cldf_knob shared_knob = {"gather.shared", patches, CLDF_COUNT(patches), {2, 2, 0}};
+static const cldf_knob narrow_knob = {"gather.narrow", patches, CLDF_COUNT(patches), 0};
+static const cldf_knob wide_knob = {"gather.wide", patches, CLDF_COUNT(patches), 0};
+static const cldf_knob shared_knob = {"gather.shared", patches, CLDF_COUNT(patches), 2};
 
 static int64_t block_count(const cldf_sampler *sampler, int64_t rows)
 {
@@ -70,7 +70,7 @@ void cldf_gather(cldf_call *call, const cldf_sampler *sampler, const cldf_source
     const int64_t piece = cldf_max(1, CLDF_MAX_COUNT / vectors.value);
     for (int64_t first_group = 0; first_group < sampler->groups; first_group += MOST_GROUPS)
         for (int64_t first = 0; first < count; first += piece) {
-            const cldf_rows part = {(cl_int)first, (cl_int)cldf_min(piece, count - first)};
+            const cldf_rows part = {(int32_t)first, (int32_t)cldf_min(piece, count - first)};
             const cldf_grid grid =
                 CLDF_GRID(group, cldf_ceil_div((int64_t)part.count * vectors.value, group),
                           cldf_min(MOST_GROUPS, sampler->groups - first_group), images);

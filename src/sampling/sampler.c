@@ -12,11 +12,9 @@ enum {
 };
 
 static const cldf_choice mebibytes[] = {{{16}}, {{24}}, {{32}}, {{64}}, {{96}}, {{128}}};
-static const cldf_knob budget_knob = {
-    "sampling.staging_mib", mebibytes, CLDF_COUNT(mebibytes), {1, 1, 2}};
+static const cldf_knob budget_knob = {"sampling.staging_mib", mebibytes, CLDF_COUNT(mebibytes), 1};
 /* A chunk of the gather takes eight launches, so it pays to have few. */
-static const cldf_knob chunk_knob = {
-    "sampling.chunk_mib", mebibytes, CLDF_COUNT(mebibytes), {4, 5, 2}};
+static const cldf_knob chunk_knob = {"sampling.chunk_mib", mebibytes, CLDF_COUNT(mebibytes), 4};
 
 cldf_status cldf_sampler_check_window(const cldf_sliding *window)
 {
@@ -55,8 +53,8 @@ static int64_t count_cells(cldf_sampler *sampler, const cldf_sliding *window)
     int64_t cells = 0, positions = 0;
     for (int l = 0; l < sampler->level_count; l++) {
         cldf_level *level = &sampler->geometry.levels[l];
-        level->first_position = (cl_int)positions;
-        level->first_cell = (cl_int)cells;
+        level->first_position = (int32_t)positions;
+        level->first_cell = (int32_t)cells;
         positions += (int64_t)level->height * level->width;
         cells += (int64_t)(level->height + 1) * (level->width + 1);
     }
@@ -84,7 +82,7 @@ void cldf_sampler_finish(cldf_sampler *sampler, const cldf_sliding *window)
     g->rows = cldf_divisor_of(sampler->rows);
     g->groups = cldf_divisor_of(sampler->groups);
     g->taps = cldf_divisor_of(sampler->taps);
-    g->cells = (cl_int)cldf_min(sampler->cells, CLDF_MAX_COUNT);
+    g->cells = (int32_t)cldf_min(sampler->cells, CLDF_MAX_COUNT);
     /* Neighbouring work-items should read neighbouring offsets. */
     const bool rows_fastest = imaxabs(g->offset.out[2]) < imaxabs(g->offset.axis);
     g->row_shift = rows_fastest ? ROW_RUN_SHIFT : 0;
@@ -99,7 +97,7 @@ void cldf_sampler_set_strips(cldf_sampler *sampler, int64_t width)
     g->strip_rows = cldf_divisor_of(sampler->rows / whole * strip);
     g->strip_width = cldf_divisor_of(strip);
     g->last_strip_width = cldf_divisor_of(whole % strip);
-    g->full_strips = (cl_int)(whole / strip);
+    g->full_strips = (int32_t)(whole / strip);
 }
 
 static void skip_images(cldf_points *points, int64_t images)

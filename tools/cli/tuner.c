@@ -262,7 +262,7 @@ static cldf_status decide(const tuner *self, const contest *match)
 {
     cldf_context *ctx = self->device->ctx;
     const cldf_knob *knob = match->knob;
-    const cldf_choice before = cldf_tuning_get(&ctx->tuning, ctx->device.family, knob);
+    const cldf_choice before = cldf_tuning_get(&ctx->tuning, &ctx->device, knob);
     int present = 0, best = 0;
     for (int choice = 0; choice < knob->choice_count; choice++) {
         if (memcmp(&knob->choices[choice], &before, sizeof before) == 0)

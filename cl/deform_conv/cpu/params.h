@@ -15,9 +15,9 @@
 #define CLDF_CPU_WEIGHT_SIDE 16  /* Outputs and channels per work-item that moves weights. */
 
 typedef struct cldf_cpu_channels {
-    cl_int groups;
+    int32_t groups;
     cldf_divisor per_group, per_offset_group; /* Padded input channels. */
-    cl_int outputs, padded_outputs;           /* Per weight group. */
+    int32_t outputs, padded_outputs;          /* Per weight group. */
 } cldf_cpu_channels;
 
 #endif

@@ -131,10 +131,10 @@ static void describe_sampling(parsed *d)
         .grad_mask = points_of(d->packed ? &p->grad_offset : &p->grad_mask, masks, 1, first_mask),
     };
     cldf_geometry *g = &p->sampler.geometry;
-    g->hole = (cl_int)(d->op.flags & CLDF_DCN_REMOVE_CENTER ? n / 2 : n);
+    g->hole = (int32_t)(d->op.flags & CLDF_DCN_REMOVE_CENTER ? n / 2 : n);
     const double scale = d->op.offset_scale == 0 ? 1 : d->op.offset_scale;
     const float short_scale = (float)scale;
-    cl_uint short_bits;
+    uint32_t short_bits;
     memcpy(&short_bits, &short_scale, sizeof short_bits);
     g->scale_bits = short_bits;
     if (p->input.dtype == CLDF_F64)

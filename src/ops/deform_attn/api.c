@@ -122,8 +122,8 @@ static void describe_sampling(parsed *a)
                                 .grad_mask = points_of(&p->grad_mask)};
     for (int64_t level = 0; level < l[LEVEL]; level++)
         p->sampler.geometry.levels[level] =
-            (cldf_level){.height = (cl_int)a->op.level_shapes[2 * level],
-                         .width = (cl_int)a->op.level_shapes[2 * level + 1]};
+            (cldf_level){.height = (int32_t)a->op.level_shapes[2 * level],
+                         .width = (int32_t)a->op.level_shapes[2 * level + 1]};
     const cldf_sliding window = {.axes = 2,
                                  .in = {1, 1, (int32_t)p->input.shape[1]},
                                  .out = {1, 1, (int32_t)l[QUERY]},

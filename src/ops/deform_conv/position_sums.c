@@ -28,8 +28,8 @@ cldf_position_sums cldf_position_sums_begin(cldf_call *call, const cldf_conv_pro
                                     {.split_stride = channels * terms,
                                      .output_stride = 1,
                                      .term_stride = mix ? channels : 0,
-                                     .splits = (cl_int)splits,
-                                     .lines = (cl_int)lines}};
+                                     .splits = (int32_t)splits,
+                                     .lines = (int32_t)lines}};
     return sums;
 }
 

@@ -25,9 +25,9 @@ cldf_weight_layout cldf_weight_layout_of(const cldf_conv_problem *p, const cldf_
                                  .unit = cldf_divisor_of(plan->unit),
                                  .padded_segment = cldf_divisor_of(plan->padded_segment),
                                  .padded_channels = cldf_divisor_of(plan->group_channels),
-                                 .segment = (cl_int)plan->segment,
-                                 .outputs = (cl_int)p->group_outputs,
-                                 .groups = (cl_int)p->groups};
+                                 .segment = (int32_t)plan->segment,
+                                 .outputs = (int32_t)p->group_outputs,
+                                 .groups = (int32_t)p->groups};
     for (int axis = 0; axis < 3; axis++)
         layout.kernel_size[axis] = cldf_divisor_of(p->window.kernel[axis]);
     for (int axis = 2; axis < view->rank; axis++)

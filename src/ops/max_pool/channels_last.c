@@ -15,11 +15,11 @@ static const char *decline(const cldf_device *device, const void *problem, uint3
 }
 
 /* A single channel is both layouts at once, and has its vectors along the columns. */
-static bool defer(const cldf_device *device, const void *opaque, uint32_t flags)
+static bool defer(const cldf_call *call, const void *opaque)
 {
     const cldf_pool_problem *problem = opaque;
     return problem->input.shape[CHANNEL_AXIS] == 1 &&
-           !cldf_pool_channels_first.decline(device, problem, flags);
+           !cldf_pool_channels_first.decline(call->device, problem, call->flags);
 }
 
 static int fit_lanes(const cldf_pool_problem *problem, const cldf_pool_tile *tile)

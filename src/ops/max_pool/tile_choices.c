@@ -12,14 +12,14 @@ static const cldf_choice tiles[] = {
 enum { ONE_COLUMN = T2_4_2, ANY_COLUMNS = CLDF_COUNT(tiles) };
 
 static const cldf_knob knobs[] = {
-    {"max_pool.channels_first.forward.strided", tiles, ONE_COLUMN, {T2_1, T2_1, T8_2}},
-    {"max_pool.channels_first.forward.sliding", tiles, ONE_COLUMN, {T2_4, T2_4, T8_2}},
-    {"max_pool.channels_first.backward.strided", tiles, ONE_COLUMN, {T2_2, T2_2, T8_2}},
-    {"max_pool.channels_first.backward.sliding", tiles, ONE_COLUMN, {T4_2, T4_2, T8_2}},
-    {"max_pool.channels_last.forward.strided", tiles, ONE_COLUMN, {T2_2, T2_2, T8_4}},
-    {"max_pool.channels_last.forward.sliding", tiles, ONE_COLUMN, {T2_4, T2_4, T8_4}},
-    {"max_pool.channels_last.backward.strided", tiles, ONE_COLUMN, {T2_2, T2_2, T8_4}},
-    {"max_pool.channels_last.backward.sliding", tiles, ANY_COLUMNS, {T2_4_2, T2_4_3, T8_4}},
+    {"max_pool.channels_first.forward.strided", tiles, ONE_COLUMN, T2_1},
+    {"max_pool.channels_first.forward.sliding", tiles, ONE_COLUMN, T2_4},
+    {"max_pool.channels_first.backward.strided", tiles, ONE_COLUMN, T2_2},
+    {"max_pool.channels_first.backward.sliding", tiles, ONE_COLUMN, T4_2},
+    {"max_pool.channels_last.forward.strided", tiles, ONE_COLUMN, T2_2},
+    {"max_pool.channels_last.forward.sliding", tiles, ONE_COLUMN, T2_4},
+    {"max_pool.channels_last.backward.strided", tiles, ONE_COLUMN, T2_2},
+    {"max_pool.channels_last.backward.sliding", tiles, ANY_COLUMNS, T2_4_2},
 };
 
 const cldf_knob *cldf_pool_tile_knob(bool channels_last, cldf_direction direction, bool sliding)

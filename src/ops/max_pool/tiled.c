@@ -133,7 +133,7 @@ static cldf_pool_tiling plan_tiling(const cldf_pool_problem *problem, const cldf
         .channels = cldf_divisor_of(cldf_ceil_div(channels, channel_lanes) / tile->inner),
         .rows = cldf_divisor_of(cldf_ceil_div(size[1], rows)),
         .depth = cldf_divisor_of(size[0]),
-        .last_lane_start = (cl_int)((tile->channels_last ? channels : cells) - tile->lanes),
+        .last_lane_start = (int32_t)((tile->channels_last ? channels : cells) - tile->lanes),
     };
 }
 
@@ -178,7 +178,7 @@ static void launch_images(cldf_call *call, const cldf_pool_problem *problem, con
         for (size_t i = 0; i < CLDF_COUNT(views); i++)
             if (views[i]->present)
                 views[i]->span = cldf_view_at(views[i], first * views[i]->stride[0]);
-        tiling.items = (cl_int)(cldf_min(step, batch - first) * per_image);
+        tiling.items = (int32_t)(cldf_min(step, batch - first) * per_image);
         cldf_pool_launch(call, &part, spec, cldf_ceil_div(tiling.items, tiling.group_items),
                          group_size, CLDF_VALUE(tiling));
     }

@@ -6,8 +6,7 @@
 
 /* The columns that each core should find in its caches. */
 static const cldf_choice chunk_kib[] = {{{256}}, {{512}}, {{1024}}, {{2048}}, {{4096}}};
-static const cldf_knob chunk_knob = {
-    "conv.cpu.chunk_kib", chunk_kib, CLDF_COUNT(chunk_kib), {3, 3, 3}};
+static const cldf_knob chunk_knob = {"conv.cpu.chunk_kib", chunk_kib, CLDF_COUNT(chunk_kib), 3};
 
 typedef struct pass {
     cldf_cpu_plan plan;
@@ -140,7 +139,8 @@ static void run_batch(cldf_call *call, pass *b, bool is_first)
     if (cldf_conv_wants_data(p))
         for (int64_t first = 0; first < rows && call->status == CLDF_OK; first += b->chunk_rows)
             data_gradients(
-                call, b, (cldf_rows){(cl_int)first, (cl_int)cldf_min(b->chunk_rows, rows - first)});
+                call, b,
+                (cldf_rows){(int32_t)first, (int32_t)cldf_min(b->chunk_rows, rows - first)});
     if (p->grad_weight.present)
         add_to_weight_sums(call, b, !is_first);
     if (p->grad_bias.present)

@@ -7,8 +7,7 @@ enum { WIDEST_TILE = 32 };
 
 /* The floats across a register tile. 0: two of the device's vectors. */
 static const cldf_choice tile_floats[] = {{{0}}, {{WIDEST_TILE / 2}}, {{WIDEST_TILE}}};
-static const cldf_knob tile_knob = {
-    "conv.cpu.tile", tile_floats, CLDF_COUNT(tile_floats), {0, 0, 0}};
+static const cldf_knob tile_knob = {"conv.cpu.tile", tile_floats, CLDF_COUNT(tile_floats), 0};
 
 static bool is_depthwise(const cldf_conv_problem *p)
 {
@@ -70,11 +69,11 @@ cldf_cpu_plan cldf_cpu_plan_of(const cldf_call *call, const cldf_conv_problem *p
         plan.weights.unit = plan.weights.group_channels = per_group;
         plan.weights.group_outputs = cldf_round_up(p->group_outputs, plan.tile_width);
     }
-    plan.channels = (cldf_cpu_channels){.groups = (cl_int)p->groups,
+    plan.channels = (cldf_cpu_channels){.groups = (int32_t)p->groups,
                                         .per_group = cldf_divisor_of(per_group),
                                         .per_offset_group = cldf_divisor_of(per_offset_group),
-                                        .outputs = (cl_int)p->group_outputs,
-                                        .padded_outputs = (cl_int)plan.weights.group_outputs};
+                                        .outputs = (int32_t)p->group_outputs,
+                                        .padded_outputs = (int32_t)plan.weights.group_outputs};
     return plan;
 }
 

@@ -66,7 +66,7 @@ cldf_partials cldf_cpu_reserve_sums(cldf_call *call, const cldf_cpu_plan *plan, 
                            {.split_stride = terms * pitch,
                             .output_stride = 1,
                             .term_stride = pitch,
-                            .splits = (cl_int)shares,
+                            .splits = (int32_t)shares,
                             .lines = plan->channels.padded_outputs}};
 }
 

@@ -47,7 +47,7 @@ static layer layer_of(const cldf_conv_problem *p)
                .input = cldf_image_of_view(&p->input, 1, p->offset_groups),
                .output = cldf_image_of_view(&p->output, 1, p->groups)};
     l.real_size = cldf_dtype_size(l.real);
-    l.output_staging = cldf_staging_plain(&l.output);
+    l.output_staging = cldf_staging_unpadded(&l.output);
     l.output_staging.dtype = l.real;
     l.sampler.geometry.row_shift = 0;
     cldf_sampler_set_strips(&l.sampler, 0);
@@ -113,7 +113,7 @@ static void im2col(cldf_call *call, const layer *l, const chunk *c)
 {
     const cldf_sampler batch = cldf_sampler_batch(&l->sampler, c->first_image, c->extent.images);
     const cldf_image input = cldf_image_from(&l->input, c->first_image);
-    const cldf_rows rows = {(cl_int)c->extent.first_position, (cl_int)rows_of(c->extent)};
+    const cldf_rows rows = {(int32_t)c->extent.first_position, (int32_t)rows_of(c->extent)};
     const cldf_divisor offset_width = cldf_divisor_of(input.width);
     const cldf_divisor group_width = cldf_divisor_of(l->p->group_channels);
     const cldf_arg args[] = {CLDF_POINT_ARGS(&batch),  CLDF_SPAN(input.span),
@@ -208,7 +208,7 @@ static void data_gradients(cldf_call *call, const layer *whole)
         const cldf_sampling_backward job = {.sampler = &batch,
                                             .image = &input,
                                             .gradient = p->grad_input.present ? &gradient : NULL,
-                                            .staging = cldf_staging_plain(&input),
+                                            .staging = cldf_staging_unpadded(&input),
                                             .spread = CLDF_SPREAD_SCATTER,
                                             .source = {.kind = CLDF_SOURCE_COLUMNS,
                                                        .dtype = l.real,
@@ -261,7 +261,7 @@ static cldf_partials begin_weight_sums(cldf_call *call, const layer *l)
     const int64_t bytes = cldf_round_up(splits * split_bytes, 16);
     const cldf_partials partials = {
         cldf_call_scratch(call, bytes),
-        {p->weight.count, l->terms, 1, (cl_int)splits, (cl_int)p->group_outputs}};
+        {p->weight.count, l->terms, 1, (int32_t)splits, (int32_t)p->group_outputs}};
     cldf_zero_scratch(call, partials.span, bytes);
     return partials;
 }

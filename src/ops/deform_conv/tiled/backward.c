@@ -80,7 +80,7 @@ static cldf_conv_tiles weight_tiles(const pass *b, int64_t rows)
 {
     cldf_conv_tiles tiles = b->weights.tiles;
     const int64_t stage_rows = (int64_t)b->weights.tile.depth * b->weights.tile.vec;
-    tiles.stages = (cl_int)cldf_ceil_div(rows, stage_rows);
+    tiles.stages = (int32_t)cldf_ceil_div(rows, stage_rows);
     return tiles;
 }
 
@@ -98,7 +98,7 @@ static void reserve_weight_sums(cldf_call *call, pass *b, int64_t rows)
     const int64_t splits = cldf_tile_splits(call->device, &b->weights.tile,
                                             cldf_tiles_count(&tiles), tiles.stages, room / bytes);
     b->weight_sums = (cldf_partials){cldf_call_scratch(call, splits * bytes),
-                                     {count, pitch, 1, (cl_int)splits, (cl_int)lines}};
+                                     {count, pitch, 1, (int32_t)splits, (int32_t)lines}};
 }
 
 static void add_to_weight_sums(cldf_call *call, const pass *b)
@@ -163,7 +163,7 @@ void cldf_tiled_backward(cldf_call *call, const cldf_conv_problem *p, int engine
     if (fused && p->grad_input.present)
         input = cldf_operand_dense(&plain_input, p->images, input.staging, b.plan.vec);
     input.needs_copy &= p->grad_weight.present || cldf_conv_wants_coordinates(p);
-    cldf_staging output_staging = cldf_staging_plain(&plain_output);
+    cldf_staging output_staging = cldf_staging_unpadded(&plain_output);
     output_staging.padded_segment = b.plan.group_outputs;
     cldf_operand output =
         cldf_operand_of(&plain_output, p->images, output_staging, b.plan.vec, true);

@@ -21,61 +21,27 @@ static const cldf_choice tensor_large[] = {
     {{128, 128, 128, 2}}, {{128, 256, 256, 1}}, {{128, 128, 256, 1}},
 };
 
-/* CPUs take the first choice: they have a path of their own. */
-#define KNOB(name, choices, gpu, nvidia)                                                           \
+#define KNOB(name, choices, standard)                                                              \
     {                                                                                              \
-        "conv." name, choices, CLDF_COUNT(choices),                                                \
-        {                                                                                          \
-            gpu, nvidia, 0                                                                         \
-        }                                                                                          \
+        "conv." name, choices, CLDF_COUNT(choices), standard                                       \
     }
-#define TENSOR_KNOB(name, choices, nvidia) KNOB(name, choices, 0, nvidia)
+/* One knob for each class of layer. */
+#define KNOBS(name, small, small_standard, large, large_standard)                                  \
+    {                                                                                              \
+        KNOB(name ".narrow", small, small_standard), KNOB(name ".k64", small, small_standard),     \
+            KNOB(name ".k128", large, large_standard), KNOB(name ".large", large, large_standard)  \
+    }
+#define PLAIN_KNOBS(name) KNOBS(name, plain_small, 2, plain_large, 1)
+#define TENSOR_KNOBS(name) KNOBS(name, tensor_small, 0, tensor_large, 0)
 
 static const cldf_knob knobs[][ENGINE_KINDS][CLASSES] = {
-    [CLDF_PRODUCT_FORWARD] = {{KNOB("forward.plain.narrow", plain_small, 2, 3),
-                               KNOB("forward.plain.k64", plain_small, 2, 3),
-                               KNOB("forward.plain.k128", plain_large, 1, 4),
-                               KNOB("forward.plain.large", plain_large, 1, 5)},
-                              {TENSOR_KNOB("forward.short.narrow", tensor_small, 6),
-                               TENSOR_KNOB("forward.short.k64", tensor_small, 3),
-                               TENSOR_KNOB("forward.short.k128", tensor_large, 2),
-                               TENSOR_KNOB("forward.short.large", tensor_large, 4)},
-                              {TENSOR_KNOB("forward.float.narrow", tensor_small, 0),
-                               TENSOR_KNOB("forward.float.k64", tensor_small, 0),
-                               TENSOR_KNOB("forward.float.k128", tensor_large, 1),
-                               TENSOR_KNOB("forward.float.large", tensor_large, 4)}},
-    [CLDF_PRODUCT_WEIGHTS] = {{KNOB("weights.plain.narrow", plain_small, 2, 1),
-                               KNOB("weights.plain.k64", plain_small, 2, 5),
-                               KNOB("weights.plain.k128", plain_large, 1, 2),
-                               KNOB("weights.plain.large", plain_large, 1, 5)},
-                              {TENSOR_KNOB("weights.short.narrow", tensor_small, 0),
-                               TENSOR_KNOB("weights.short.k64", tensor_small, 5),
-                               TENSOR_KNOB("weights.short.k128", tensor_large, 3),
-                               TENSOR_KNOB("weights.short.large", tensor_large, 4)},
-                              {TENSOR_KNOB("weights.float.narrow", tensor_small, 0),
-                               TENSOR_KNOB("weights.float.k64", tensor_small, 5),
-                               TENSOR_KNOB("weights.float.k128", tensor_large, 3),
-                               TENSOR_KNOB("weights.float.large", tensor_large, 3)}},
-    [CLDF_PRODUCT_COLUMNS] = {{KNOB("columns.plain.narrow", plain_small, 2, 1),
-                               KNOB("columns.plain.k64", plain_small, 2, 1),
-                               KNOB("columns.plain.k128", plain_large, 1, 3),
-                               KNOB("columns.plain.large", plain_large, 1, 3)},
-                              {TENSOR_KNOB("columns.short.narrow", tensor_small, 1),
-                               TENSOR_KNOB("columns.short.k64", tensor_small, 1),
-                               TENSOR_KNOB("columns.short.k128", tensor_large, 0),
-                               TENSOR_KNOB("columns.short.large", tensor_large, 4)},
-                              {TENSOR_KNOB("columns.float.narrow", tensor_small, 1),
-                               TENSOR_KNOB("columns.float.k64", tensor_small, 1),
-                               TENSOR_KNOB("columns.float.k128", tensor_large, 0),
-                               TENSOR_KNOB("columns.float.large", tensor_large, 0)}},
-    [CLDF_PRODUCT_FUSED] = {[SHORT] = {TENSOR_KNOB("fused.short.narrow", tensor_small, 6),
-                                       TENSOR_KNOB("fused.short.k64", tensor_small, 1),
-                                       TENSOR_KNOB("fused.short.k128", tensor_large, 0),
-                                       TENSOR_KNOB("fused.short.large", tensor_large, 0)},
-                            {TENSOR_KNOB("fused.float.narrow", tensor_small, 1),
-                             TENSOR_KNOB("fused.float.k64", tensor_small, 6),
-                             TENSOR_KNOB("fused.float.k128", tensor_large, 0),
-                             TENSOR_KNOB("fused.float.large", tensor_large, 0)}},
+    [CLDF_PRODUCT_FORWARD] = {PLAIN_KNOBS("forward.plain"), TENSOR_KNOBS("forward.short"),
+                              TENSOR_KNOBS("forward.float")},
+    [CLDF_PRODUCT_WEIGHTS] = {PLAIN_KNOBS("weights.plain"), TENSOR_KNOBS("weights.short"),
+                              TENSOR_KNOBS("weights.float")},
+    [CLDF_PRODUCT_COLUMNS] = {PLAIN_KNOBS("columns.plain"), TENSOR_KNOBS("columns.short"),
+                              TENSOR_KNOBS("columns.float")},
+    [CLDF_PRODUCT_FUSED] = {[SHORT] = TENSOR_KNOBS("fused.short"), TENSOR_KNOBS("fused.float")},
 };
 
 const cldf_knob *cldf_conv_tile_knob(cldf_conv_product product, int engine, bool narrow,

@@ -50,7 +50,7 @@ static void run_batch(cldf_call *call, const pass *f, cldf_sampler *batch, const
     cldf_spec spec = cldf_tiled_spec(call, &f->product, batch, "deform_conv/tiled/forward.cl");
     cldf_define(&spec, "UNIT", f->product.plan.unit / vec);
     const cldf_image_strides layout = cldf_image_vector_strides(input, vec);
-    const cldf_staging as_it_is = cldf_staging_plain(output);
+    const cldf_staging as_it_is = cldf_staging_unpadded(output);
     const bool whole_vectors =
         output->width % vec == 0 && cldf_image_fits(output, batch->images, &as_it_is, vec, false);
 #define OUTPUT_ARGS                                                                                \

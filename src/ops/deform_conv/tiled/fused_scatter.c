@@ -9,7 +9,7 @@ static void launch(cldf_call *call, const cldf_fused_scatter *job, const cldf_sa
                    int64_t first, const cldf_image *sums, cldf_span slope_sums, bool sums_slopes)
 {
     const cldf_tiled_product *product = job->product;
-    const cldf_rows rows = {0, (cl_int)(run->images * run->rows)};
+    const cldf_rows rows = {0, (int32_t)(run->images * run->rows)};
     const cldf_conv_tiles tiles = cldf_tiles_over_rows(product, rows.count);
     cldf_spec spec = cldf_tiled_spec(call, product, run, "deform_conv/tiled/fused_scatter.cl");
     cldf_define(&spec, "UNIT", product->plan.unit / product->plan.vec);

@@ -12,7 +12,7 @@ enum {
 
 static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
 /* Whether narrow offset groups get a plane each, where one cache line holds several pixels. */
-static const cldf_knob planar_knob = {"conv.planar", no_or_yes, CLDF_COUNT(no_or_yes), {1, 1, 0}};
+static const cldf_knob planar_knob = {"conv.planar", no_or_yes, CLDF_COUNT(no_or_yes), 1};
 
 cldf_channel_plan cldf_channel_plan_tiled(const cldf_conv_problem *p, int engine)
 {
@@ -89,11 +89,11 @@ cldf_tiled_product cldf_tiled_product_of(const cldf_call *call, const cldf_conv_
          .splits = cldf_divisor_of(1),
          .offset_vectors = cldf_divisor_of(group_vectors * p->groups / p->offset_groups),
          .group_vectors = cldf_divisor_of(group_vectors),
-         .units = (cl_int)(p->taps * plan.group_channels / plan.unit),
-         .outputs = (cl_int)p->group_outputs,
-         .output_vectors = (cl_int)(plan.group_outputs / plan.vec),
-         .stages = (cl_int)stages,
-         .stages_per_split = (cl_int)stages}};
+         .units = (int32_t)(p->taps * plan.group_channels / plan.unit),
+         .outputs = (int32_t)p->group_outputs,
+         .output_vectors = (int32_t)(plan.group_outputs / plan.vec),
+         .stages = (int32_t)stages,
+         .stages_per_split = (int32_t)stages}};
 }
 
 cldf_span cldf_tiled_pack(cldf_call *call, const cldf_conv_problem *p,
@@ -124,7 +124,7 @@ cldf_conv_tiles cldf_tiles_over_rows(const cldf_tiled_product *product, int64_t 
 
 void cldf_tiles_split(cldf_conv_tiles *tiles, int64_t splits)
 {
-    tiles->stages_per_split = (cl_int)cldf_ceil_div(tiles->stages, splits);
+    tiles->stages_per_split = (int32_t)cldf_ceil_div(tiles->stages, splits);
     tiles->splits = cldf_divisor_of(cldf_ceil_div(tiles->stages, tiles->stages_per_split));
 }
 
