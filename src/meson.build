@@ -55,11 +55,14 @@ library_sources = files(
   'runtime/tuning_file.c',
   'runtime/view.c',
   'sampling/aggregate.c',
+  'sampling/anchors.c',
   'sampling/backward.c',
   'sampling/batches.c',
+  'sampling/budget.c',
   'sampling/coordinates.c',
   'sampling/gather.c',
   'sampling/index.c',
+  'sampling/limits.c',
   'sampling/sampler.c',
 )
 

@@ -1,5 +1,6 @@
 /* Sums each row's samples: the forward pass of DCN and attention, and with MIX above 0, of
  * convolutions with small groups. */
+#include "common/epilogue.cl"
 #include "sampling/geometry.cl"
 #if MIX
 #include "sampling/mix.cl"
@@ -7,8 +8,8 @@
 
 /* One work-item computes one vector of one row. The output has `pitch` vectors per position. */
 kernel void aggregate(POINT_PARAMS, CONST_BUFFER(image), cldf_image_strides layout,
-                      CONST_BUFFER(mixes), CONST_BUFFER(bias), long bias_stride, int has_bias,
-                      BUFFER(output), int pitch, cldf_divisor width, cldf_rows rows)
+                      CONST_BUFFER(mixes), EPILOGUE_PARAMS, int pitch, cldf_divisor width,
+                      cldf_rows rows)
 {
     int row = get_global_id(0);
     const int vector = peel(&row, width), group = peel(&row, geometry.groups);
@@ -30,8 +31,6 @@ kernel void aggregate(POINT_PARAMS, CONST_BUFFER(image), cldf_image_strides layo
 #endif
     }
     if (MIX && has_bias)
-        UNROLLED (int i = 0; i < VEC; i++)
-            ELEMENT(sum, i) +=
-                load_real(DTYPE, OPEN(bias), (in_line * VEC + i) * (index_t)bias_stride);
-    store_vec(DTYPE, OPEN(output), flat_index(&geometry, p) * (index_t)pitch + in_line, sum);
+        sum += load_biases(OPEN_EPILOGUE, width.value * VEC, group, vector);
+    store_outputs(OPEN_EPILOGUE, flat_index(&geometry, p) * (index_t)pitch + in_line, sum);
 }

@@ -12,29 +12,32 @@ typedef struct entry {
     real mask, fraction[RANK];
 } entry;
 
+/* Entries travel as integers: a key's bits could be a subnormal float, which a device may flush. */
 #if DTYPE == F64
-#define KEY_TO_REAL(key) ((double)(key))
-#define REAL_TO_KEY(value) ((int)(value))
+typedef ulong4 entry_vector;
 #else
-#define KEY_TO_REAL as_float
-#define REAL_TO_KEY as_int
+typedef uint4 entry_vector;
 #endif
+#define AS_REAL JOIN(as_, REAL_NAME)
 
 INLINE void store_entry(global char *entries, uint number, int key, const sample *s)
 {
-    global real4 *to = (global real4 *)entries + (size_t)number * ENTRY_VECTORS;
-    to[0] = (real4)(KEY_TO_REAL(key), s->mask, s->fraction[0], s->fraction[RANK > 1]);
+    global entry_vector *to =
+        VECTORS(global entry_vector, entries) + (size_t)number * ENTRY_VECTORS;
+    to[0] = (entry_vector)((real_bits)key, AS_BITS(s->mask), AS_BITS(s->fraction[0]),
+                           AS_BITS(s->fraction[RANK > 1]));
     if (RANK == 3)
-        to[1] = s->fraction[RANK - 1];
+        to[1] = AS_BITS(s->fraction[RANK - 1]);
 }
 
 INLINE entry load_entry(global const char *entries, uint number)
 {
-    global const real4 *from = (global const real4 *)entries + (size_t)number * ENTRY_VECTORS;
-    const real4 first = from[0];
-    entry e = {REAL_TO_KEY(first.x), first.y};
+    global const entry_vector *from =
+        VECTORS(global const entry_vector, entries) + (size_t)number * ENTRY_VECTORS;
+    const entry_vector first = from[0];
+    entry e = {(int)first.x, AS_REAL(first.y)};
     UNROLLED (int a = 0; a < RANK; a++)
-        e.fraction[a] = a == 0 ? first.z : a == 1 ? first.w : from[1].x;
+        e.fraction[a] = AS_REAL(a == 0 ? first.z : a == 1 ? first.w : from[1].x);
     return e;
 }
 

@@ -50,7 +50,7 @@ kernel void sum_blocks(cldf_geometry geometry, SOURCE_PARAMS, INDEX_PARAMS, CONS
     vec sums[CORNERS] = {0};
     add_entries(sums, OPEN(entries), first, first + CLDF_INDEX_BLOCK, OPEN_SOURCE, group, vector);
     UNROLLED (int k = 0; k < CORNERS; k++)
-        ((global vec *)OPEN(block_sums))[block_sum_at(block, k, width, vector)] = sums[k];
+        VECTORS(global vec, OPEN(block_sums))[block_sum_at(block, k, width, vector)] = sums[k];
 }
 
 /* Adds a whole list: the entries before its first whole block, the blocks, and the rest. */
@@ -87,19 +87,17 @@ INLINE int patches_along(int size, int patch_size)
 
 INLINE patch patch_numbered(const cldf_geometry *g, int number)
 {
-    patch p = {{g->in[0], g->in[1], g->in[2]}};
-#if ANCHOR == CLDF_ANCHOR_ATTENTION
-    int level = 0;
-    UNROLLED (int l = 0; l < LEVELS - 1; l++) {
-        const int count = patches_along(g->levels[l].height, PATCH_Y) *
-                          patches_along(g->levels[l].width, PATCH_X);
-        const bool later = level == l && number >= count;
-        level += later;
+    int own = 0;
+    UNROLLED (int n = 0; n < LEVELS - 1; n++) {
+        const level l = level_numbered(&g->anchor, n);
+        const int count =
+            l.size[0] * patches_along(l.size[1], PATCH_Y) * patches_along(l.size[2], PATCH_X);
+        const bool later = own == n && number >= count;
+        own += later;
         number -= later ? count : 0;
     }
-    const cldf_level chosen = level_numbered(g, level);
-    p = (patch){{1, chosen.height, chosen.width}, {0}, chosen.first_position, chosen.first_cell};
-#endif
+    const level l = level_numbered(&g->anchor, own);
+    patch p = {{l.size[0], l.size[1], l.size[2]}, {0}, l.first_position, l.first_cell};
     const uint high = patches_along(p.size[1], PATCH_Y), wide = patches_along(p.size[2], PATCH_X);
     const uint lines = p.size[0] * high;
     const uint left = (uint)number / STRIP / lines * STRIP, across = min((uint)STRIP, wide - left);
@@ -121,7 +119,7 @@ kernel void gather(cldf_geometry geometry, SOURCE_PARAMS, INDEX_PARAMS, CONST_BU
     const int group = first_group + get_group_id(1), image = get_group_id(2);
     if (number >= patches.count)
         return;
-    /* Attention's last levels have the longest lists, so they start first. */
+    /* The last levels have the longest lists, so they start first. */
     const patch p = patch_numbered(&geometry, patches.first + patches.count - 1 - number);
     global const uint *all_starts = (global const uint *)OPEN(starts);
     global const uint *starts =
@@ -149,8 +147,8 @@ kernel void gather(cldf_geometry geometry, SOURCE_PARAMS, INDEX_PARAMS, CONST_BU
                 UNROLLED (int k = 0; k < CORNERS; k++)
                     corners[k] = SUM_OF(k);
                 add_list(corners, OPEN(entries), bounds[x], bounds[x + 1],
-                         (global const vec *)OPEN(block_sums), first_block, OPEN_SOURCE, group,
-                         vector);
+                         VECTORS(global const vec, OPEN(block_sums)), first_block, OPEN_SOURCE,
+                         group, vector);
                 UNROLLED (int k = 0; k < CORNERS; k++)
                     if (IN_PLANE(k))
                         SUM_OF(k) = corners[k];

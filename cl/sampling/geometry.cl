@@ -1,12 +1,11 @@
-/* Finds each operator's samples: from a row, group and tap to a position in an image.
+/* Finds the samples: from a row, group and tap to a position in an image.
  *
- * ANCHOR: a CLDF_ANCHOR value.  LEVELS: at least attention's number of levels.
- * OFFSET_TYPE, MASK_TYPE: stored types.  MASKED: 0 if every mask is 1. */
+ * OFFSET_TYPE, MASK_TYPE: stored types.  MASKED: 0 if every mask is 1.
+ * OPEN_BORDER: 1 if a position of exactly -1 is outside the image, and so has no slope. */
 #ifndef SAMPLING_GEOMETRY_CL
 #define SAMPLING_GEOMETRY_CL
 
-#include "sampling/params.h"
-#include "sampling/sample.cl"
+#include "sampling/anchor.cl"
 
 /* The first parameters of every kernel that samples, and the `points` that they make up. */
 #define POINT_PARAMS CONST_BUFFER(offsets), CONST_BUFFER(masks), cldf_geometry geometry
@@ -16,12 +15,6 @@ typedef struct points {
     global const char *offsets, *masks;
     const cldf_geometry *g;
 } points;
-
-/* An output position. */
-typedef struct pixel {
-    int image;
-    int out[RANK];
-} pixel;
 
 /* line counts the lines of an image, through all of its slower axes. */
 INLINE pixel pixel_on_line(const cldf_geometry *g, int image, int line, int x)
@@ -77,32 +70,13 @@ INLINE sample_id sample_numbered(const cldf_geometry *g, int number)
     return (sample_id){run << g->row_shift | (number & ((1 << g->row_shift) - 1)), group, tap};
 }
 
-/* Indexing a kernel parameter with a variable would send it through memory, hence the sums. */
-INLINE cldf_level level_numbered(const cldf_geometry *g, int number)
-{
-    cldf_level level = {0, 0, 0, 0};
-    UNROLLED (int l = 0; l < LEVELS; l++) {
-        const int chosen = l == number;
-        level.height += chosen * g->levels[l].height;
-        level.width += chosen * g->levels[l].width;
-        level.first_position += chosen * g->levels[l].first_position;
-        level.first_cell += chosen * g->levels[l].first_cell;
-    }
-    return level;
-}
-
 INLINE index_t point_at(const cldf_geometry *g, const cldf_point_strides *s, pixel p, int group,
                         int tap)
 {
     index_t at = p.image * (index_t)s->image + group * (index_t)s->group;
     UNROLLED (int a = 0; a < RANK; a++)
         at += p.out[a] * (index_t)s->out[AXIS(a)];
-#if ANCHOR == CLDF_ANCHOR_ATTENTION
-    const int point = peel(&tap, g->kernel_size[2]);
-    return at + tap * (index_t)s->level + point * (index_t)s->point;
-#else
-    return at + tap * (index_t)s->point;
-#endif
+    return at + tap_at(&g->anchor, s, tap);
 }
 
 /* A sample's own numbers, undecoded. Kernels can start loading them long before they use them. */
@@ -123,70 +97,22 @@ INLINE point load_point(points all, pixel p, int group, int tap)
     return loaded;
 }
 
-typedef struct located {
-    sample s;
-    real scale[RANK];               /* The derivative of the position by the offset. */
-    int first_position, first_cell; /* Of the level. */
-} located;
-
-INLINE int window_start(const cldf_geometry *g, pixel p, int a)
-{
-    return p.out[a] * g->stride[AXIS(a)] - g->pad[AXIS(a)];
-}
-
 INLINE located locate_point(const cldf_geometry *g, pixel p, int tap, point loaded)
 {
     located l = {.s.mask = MASKED ? decode(MASK_TYPE, loaded.mask) : 1};
     real offset[RANK];
     UNROLLED (int a = 0; a < RANK; a++)
         offset[a] = decode(OFFSET_TYPE, loaded.offset[a]);
-#if ANCHOR == CLDF_ANCHOR_CONV
-    UNROLLED (int a = RANK - 1; a >= 0; a--) {
-        const int step = a == 0 ? tap : peel(&tap, g->kernel_size[AXIS(a)]);
-        place_axis(&l.s, a, window_start(g, p, a) + step * g->dilation[AXIS(a)], offset[a]);
-        l.s.size[a] = g->in[AXIS(a)];
-        l.scale[a] = 1;
-    }
-#elif ANCHOR == CLDF_ANCHOR_DCN
-#if DTYPE == F64
-    const real scale = as_double(g->scale_bits);
-#else
-    const real scale = as_float((int)g->scale_bits);
-#endif
-    int column = tap + (tap >= g->hole);
-    const int line = peel(&column, g->kernel_size[1]);
-    UNROLLED (int a = 0; a < RANK; a++) {
-        const int dilation = g->dilation[AXIS(a)];
-        const int centre = dilation * (g->kernel_size[AXIS(a)].value - 1) >> 1;
-        place_scaled_axis(&l.s, a, window_start(g, p, a) + centre,
-                          scale * ((a == 0 ? line : column) * dilation - centre), scale, offset[a]);
-        l.s.size[a] = g->in[AXIS(a)];
-        l.scale[a] = scale;
-    }
-#else
-    const cldf_level level = level_numbered(g, quotient(tap, g->kernel_size[2]));
-    l.first_position = level.first_position;
-    l.first_cell = level.first_cell;
-    UNROLLED (int a = 0; a < RANK; a++) {
-        l.s.size[a] = a == 0 ? level.height : level.width;
-        l.scale[a] = l.s.size[a];
-        place_scaled_axis(&l.s, a, 0, -0.5f, l.scale[a], offset[a]);
-    }
-#endif
+    place_sample(&l, &g->anchor, p, tap, offset);
+    if (OPEN_BORDER)
+        UNROLLED (int a = 0; a < RANK; a++)
+            l.s.cell[a] -= l.s.cell[a] == -1 && l.s.fraction[a] == 0;
     return l;
 }
 
 INLINE located locate(points all, pixel p, int group, int tap)
 {
     return locate_point(all.g, p, tap, load_point(all, p, group, tap));
-}
-
-/* Attention's levels lie one after another along the last axis of its images. */
-INLINE index_t axis_stride(const cldf_image_strides *layout, int width, int a)
-{
-    if (ANCHOR == CLDF_ANCHOR_ATTENTION && a == 0)
-        return width * (index_t)layout->axis[2];
-    return (index_t)layout->axis[AXIS(a)];
 }
 
 INLINE index_t level_origin(const cldf_image_strides *layout, int image, int group,

@@ -4,29 +4,15 @@
 #include "sampling/aggregate.h"
 #include "sampling/index.h"
 
-static cldf_image input_image(const cldf_aggregation_problem *p, const cldf_view *view)
-{
-    if (p->sampler.anchor != CLDF_ANCHOR_ATTENTION)
-        return cldf_image_of_view(view, 3, p->sampler.groups);
-    cldf_view first_head = *view;
-    first_head.rank = 3;
-    first_head.shape[2] = view->shape[3];
-    first_head.stride[2] = view->stride[3];
-    cldf_image image = cldf_image_of_view(&first_head, 2, 1);
-    image.groups = view->shape[2];
-    image.stride.group = view->stride[2];
-    return image;
-}
-
 static cldf_aggregation job_of(const cldf_aggregation_problem *p)
 {
     cldf_aggregation job = {
         .sampler = p->sampler,
-        .input = input_image(p, &p->input),
+        .input = p->image_of(&p->input, p->sampler.groups),
         .output = cldf_image_of_view(&p->output, p->output.rank - 1, p->sampler.groups),
         .has_grad_input = p->grad_input.present};
     if (job.has_grad_input)
-        job.grad_input = input_image(p, &p->grad_input);
+        job.grad_input = p->image_of(&p->grad_input, p->sampler.groups);
     return job;
 }
 
@@ -40,7 +26,10 @@ static void backward(cldf_call *call, const cldf_aggregation_problem *p, cldf_sp
 {
     const cldf_aggregation job = job_of(p);
     cldf_zero_view(call, &p->unused_gradient);
-    cldf_aggregate_backward(call, &job, spread);
+    cldf_aggregation_batches b;
+    cldf_aggregation_begin_backward(call, &job, false, &b);
+    while (cldf_batches_next(call, &b.batches))
+        cldf_aggregate_backward(call, &job, &b, spread);
 }
 
 static void gather_backward(cldf_call *call, const void *problem)

@@ -8,8 +8,8 @@
 
 typedef struct cldf_aggregation_problem {
     cldf_sampler sampler;
-    /* Channels come last. Attention's input has two axes for them: head, and channel in the head.
-     */
+    /* Reads the input, or its gradient, as images. */
+    cldf_image (*image_of)(const cldf_view *view, int64_t groups);
     cldf_view input, offset, mask;
     cldf_view output; /* In the backward pass, its gradient. */
     cldf_view grad_input, grad_offset, grad_mask;

@@ -92,16 +92,14 @@ int64_t cldf_staged_bytes(const cldf_image *image, const cldf_staging *staging)
                         staged_channels(image, staging) * cldf_dtype_size(staging->dtype));
 }
 
-cldf_image cldf_staged_reserve(cldf_call *call, const cldf_image *image,
-                               const cldf_staging *staging, int64_t images)
+cldf_image cldf_staged_at(cldf_span span, const cldf_image *image, const cldf_staging *staging,
+                          int64_t images)
 {
     const int64_t channels = staged_channels(image, staging), width = channels / staging->groups;
     const int64_t positions = cldf_image_positions(image);
     const int64_t pitch = staging->planar ? width : channels;
     const int32_t *size = image->size;
-    const int64_t bytes = cldf_mul_sat(images, cldf_staged_bytes(image, staging));
-    return (cldf_image){/* Whole 16-byte words, which cldf_zero_scratch writes. */
-                        .span = cldf_call_scratch(call, cldf_mul_sat(cldf_ceil_div(bytes, 16), 16)),
+    return (cldf_image){.span = span,
                         .dtype = staging->dtype,
                         .alignment = 128,
                         .wide = cldf_mul_sat(images, positions * channels) > INT32_MAX,
@@ -112,6 +110,15 @@ cldf_image cldf_staged_reserve(cldf_call *call, const cldf_image *image,
                                    .axis = {pitch * size[2] * size[1], pitch * size[2], pitch},
                                    .group = staging->planar ? positions * width : width,
                                    .channel = 1}};
+}
+
+cldf_image cldf_staged_reserve(cldf_call *call, const cldf_image *image,
+                               const cldf_staging *staging, int64_t images)
+{
+    /* Whole 16-byte words, which cldf_zero_scratch writes. */
+    const int64_t words =
+        cldf_ceil_div(cldf_mul_sat(images, cldf_staged_bytes(image, staging)), 16);
+    return cldf_staged_at(cldf_call_scratch(call, cldf_mul_sat(words, 16)), image, staging, images);
 }
 
 cldf_image_strides cldf_image_vector_strides(const cldf_image *image, int vec)

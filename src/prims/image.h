@@ -39,6 +39,9 @@ int64_t cldf_staged_bytes(const cldf_image *image, const cldf_staging *staging);
 /* Scratch for staged copies of `images` images. */
 cldf_image cldf_staged_reserve(cldf_call *call, const cldf_image *image,
                                const cldf_staging *staging, int64_t images);
+/* The same in scratch that the caller has taken. */
+cldf_image cldf_staged_at(cldf_span span, const cldf_image *image, const cldf_staging *staging,
+                          int64_t images);
 /* The strides in units of vec elements. */
 cldf_image_strides cldf_image_vector_strides(const cldf_image *image, int vec);
 /* The elements from one position to the next in a staged image, or one that fits as flat. */

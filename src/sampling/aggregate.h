@@ -4,10 +4,7 @@
 #define CLDF_SAMPLING_AGGREGATE_H
 
 #include "sampling/backward.h"
-
-/* One batch, with its images as kernels read them. */
-typedef void cldf_batch_hook(cldf_call *call, void *user, const cldf_sampler *batch,
-                             const cldf_image *input, const cldf_image *grad_output);
+#include "sampling/batches.h"
 
 typedef struct cldf_aggregation {
     cldf_sampler sampler;
@@ -18,13 +15,26 @@ typedef struct cldf_aggregation {
     int mix;               /* Channels per weight group, or 0 for no weights. */
     cldf_span mixes;       /* As cl/sampling/mix.cl reads them. */
     const cldf_view *bias; /* Optional, and only with weights. */
-    /* Optional. The backward pass calls it for each batch, and stages the input for it if asked. */
-    cldf_batch_hook *after_batch;
-    void *user;
-    bool hook_reads_input;
 } cldf_aggregation;
 
+/* The batch in hand, with its images as kernels read them. */
+typedef struct cldf_aggregation_batches {
+    cldf_batches batches;
+    int vec;
+    const cldf_image *input, *output;
+} cldf_aggregation_batches;
+
+/* Both prepare *b for a loop over cldf_batches_next. The backward pass has the input only if the
+ * gradients of offsets or masks need it, or with keep_input. */
+void cldf_aggregation_begin_forward(cldf_call *call, const cldf_aggregation *job,
+                                    cldf_aggregation_batches *b);
+void cldf_aggregation_begin_backward(cldf_call *call, const cldf_aggregation *job, bool keep_input,
+                                     cldf_aggregation_batches *b);
+
+/* Of all images. */
 void cldf_aggregate_forward(cldf_call *call, const cldf_aggregation *job);
-void cldf_aggregate_backward(cldf_call *call, const cldf_aggregation *job, cldf_spread spread);
+/* Of the batch in hand. */
+void cldf_aggregate_backward(cldf_call *call, const cldf_aggregation *job,
+                             const cldf_aggregation_batches *b, cldf_spread spread);
 
 #endif

@@ -7,7 +7,7 @@
 #include "sampling/index.h"
 
 /* How a batch is cut into chunks of whole images, or of rows of one image. */
-typedef struct plan {
+typedef struct chunking {
     const cldf_sampling_backward *job;
     cldf_sampler sampler;
     bool gathers;
@@ -17,9 +17,8 @@ typedef struct plan {
     bool in_place; /* Whether the gather writes straight into the caller's gradient. */
     cldf_image staged;
     cldf_index index;
-    cldf_span lines, block_sums;
-    int64_t producer_scratch; /* Where it starts. */
-} plan;
+    cldf_span lines, workspace, block_sums;
+} chunking;
 
 const char *cldf_scatter_decline(const cldf_device *device, uint32_t dtype, uint32_t flags)
 {
@@ -38,7 +37,7 @@ static int64_t line_bytes_per_row(const cldf_sampling_backward *job)
 }
 
 /* Sums that grow over several steps are kept as reals. */
-static void choose_staging(plan *p, bool accumulates)
+static void choose_staging(chunking *p, bool accumulates)
 {
     const cldf_sampling_backward *job = p->job;
     p->staging = job->staging;
@@ -50,13 +49,13 @@ static void choose_staging(plan *p, bool accumulates)
                                                          &p->staging, job->source.vec, false));
 }
 
-static int64_t bytes_per_image(const plan *p)
+static int64_t bytes_per_image(const chunking *p)
 {
     return (p->in_place ? 0 : cldf_staged_bytes(p->job->gradient, &p->staging)) +
            (p->gathers ? cldf_index_image_bytes(&p->sampler) : 0);
 }
 
-static void choose_chunks(const cldf_call *call, plan *p)
+static void choose_chunks(const cldf_call *call, chunking *p)
 {
     const cldf_sampling_backward *job = p->job;
     const cldf_sampler *s = &p->sampler;
@@ -65,8 +64,7 @@ static void choose_chunks(const cldf_call *call, plan *p)
         per_row += cldf_index_row_bytes(call, s) +
                    cldf_gather_bytes(s, job->source.width, CLDF_INDEX_BLOCK) / CLDF_INDEX_BLOCK;
     const int64_t budget = cldf_sampling_chunk_budget(call), left = cldf_call_scratch_left(call);
-    const int64_t items_per_row = s->groups * s->taps * (job->source.width / job->source.vec);
-    const int64_t most_rows = cldf_max(1, CLDF_MAX_COUNT / items_per_row - 16);
+    const int64_t most_rows = cldf_rows_per_launch(s, job->source.width);
 
     choose_staging(p, !p->gathers);
     const int64_t image_bytes = cldf_add_sat(cldf_mul_sat(s->rows, per_row), bytes_per_image(p));
@@ -89,16 +87,14 @@ static void choose_chunks(const cldf_call *call, plan *p)
     p->rows = cldf_even_piece(s->rows, cldf_min(room / cldf_max(per_row, 1), most_rows));
 }
 
-static void reserve(cldf_call *call, plan *p)
+static void reserve(cldf_call *call, chunking *p)
 {
     const cldf_sampling_backward *job = p->job;
     const int64_t line_bytes = p->rows * line_bytes_per_row(job);
     if (job->produce)
         p->lines = cldf_call_scratch(call, line_bytes);
     p->sampler.wide |= line_bytes > INT32_MAX;
-    /* Ahead of the staged gradient, which can be larger than CLBlast's offsets reach. */
-    p->producer_scratch = call->scratch_used;
-    cldf_call_scratch(call, p->rows * job->producer_row_bytes);
+    p->workspace = cldf_call_scratch(call, p->rows * job->producer_row_bytes);
     if (p->gathers) {
         const int64_t sum_bytes = cldf_gather_bytes(&p->sampler, job->source.width, p->rows);
         p->index = cldf_index_reserve(call, &p->sampler,
@@ -112,7 +108,8 @@ static void reserve(cldf_call *call, plan *p)
     p->sampler.wide |= p->staged.wide || (job->gradient && job->gradient->wide);
 }
 
-static void scatter(cldf_call *call, const plan *p, const cldf_source_lines *source, cldf_rows rows)
+static void scatter(cldf_call *call, const chunking *p, const cldf_source_lines *source,
+                    cldf_rows rows)
 {
     const cldf_sampler *sampler = &p->sampler;
     const int atomic_add =
@@ -131,7 +128,7 @@ static void scatter(cldf_call *call, const plan *p, const cldf_source_lines *sou
 }
 
 /* gradient is where the sums of the chunk's first image go. */
-static void run_chunk(cldf_call *call, plan *p, cldf_rows rows, const cldf_image *gradient)
+static void run_chunk(cldf_call *call, chunking *p, cldf_rows rows, const cldf_image *gradient)
 {
     const cldf_sampling_backward *job = p->job;
     cldf_source_lines source = job->source;
@@ -139,10 +136,7 @@ static void run_chunk(cldf_call *call, plan *p, cldf_rows rows, const cldf_image
         cldf_index_build(call, &p->sampler, &source, &p->index, rows);
     if (job->produce) {
         source.lines = p->lines;
-        const int64_t scratch_used = call->scratch_used;
-        call->scratch_used = p->producer_scratch;
-        job->produce(call, job->user, rows, p->lines);
-        call->scratch_used = scratch_used;
+        job->produce(call, job->user, rows, p->lines, p->workspace);
     }
     cldf_coordinate_gradients(call, &p->sampler, &source, job->image, rows);
     if (p->gathers) {
@@ -155,7 +149,7 @@ static void run_chunk(cldf_call *call, plan *p, cldf_rows rows, const cldf_image
     }
 }
 
-static void run_images(cldf_call *call, plan *p, int64_t first, int64_t images)
+static void run_images(cldf_call *call, chunking *p, int64_t first, int64_t images)
 {
     const cldf_image *whole = p->job->gradient;
     const cldf_image gradient = whole ? cldf_image_from(whole, first) : (cldf_image){0};
@@ -174,10 +168,11 @@ void cldf_sample_backward(cldf_call *call, const cldf_sampling_backward *job)
     const cldf_sampler *sampler = job->sampler;
     if (!job->gradient && !sampler->grad_offset.present && !sampler->grad_mask.present)
         return;
-    const int64_t scratch_before = call->scratch_used;
-    plan p = {.job = job,
-              .sampler = *sampler,
-              .gathers = job->gradient && job->spread == CLDF_SPREAD_GATHER};
+    const int64_t mark = cldf_scratch_mark(call);
+    chunking p = {.job = job,
+                  .sampler = *sampler,
+                  .gathers = job->gradient && job->spread == CLDF_SPREAD_GATHER};
+    p.sampler.wide |= call->device->always_wide;
     choose_chunks(call, &p);
     reserve(call, &p);
     if (p.index_whole_batch)
@@ -185,5 +180,5 @@ void cldf_sample_backward(cldf_call *call, const cldf_sampling_backward *job)
                          (cldf_rows){0, (int32_t)(sampler->images * sampler->rows)});
     for (int64_t first = 0; first < sampler->images && call->status == CLDF_OK; first += p.images)
         run_images(call, &p, first, cldf_min(p.images, sampler->images - first));
-    call->scratch_used = scratch_before;
+    cldf_scratch_release_to(call, mark);
 }

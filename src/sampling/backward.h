@@ -2,6 +2,7 @@
 #ifndef CLDF_SAMPLING_BACKWARD_H
 #define CLDF_SAMPLING_BACKWARD_H
 
+#include "sampling/budget.h"
 #include "sampling/source.h"
 
 typedef enum cldf_spread {
@@ -17,9 +18,10 @@ typedef struct cldf_sampling_backward {
     cldf_staging staging;       /* How the caller's channels map to the source's. */
     cldf_spread spread;
     cldf_source_lines source;
-    /* With CLDF_SOURCE_COLUMNS, writes the lines of some rows, for which it may use
-     * producer_row_bytes of scratch each. source.lines is then not set. */
-    void (*produce)(cldf_call *call, const void *user, cldf_rows rows, cldf_span lines);
+    /* With CLDF_SOURCE_COLUMNS, writes the lines of some rows; source.lines is then not set. Its
+     * workspace has producer_row_bytes for each. Those two are the first scratch that is taken. */
+    void (*produce)(cldf_call *call, const void *user, cldf_rows rows, cldf_span lines,
+                    cldf_span workspace);
     const void *user;
     int64_t producer_row_bytes;
 } cldf_sampling_backward;

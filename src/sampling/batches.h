@@ -10,7 +10,7 @@
 #ifndef CLDF_SAMPLING_BATCHES_H
 #define CLDF_SAMPLING_BATCHES_H
 
-#include "sampling/sampler.h"
+#include "sampling/budget.h"
 
 typedef enum cldf_access {
     CLDF_UNUSED, /* Passed to kernels that do not touch it in this call. It is never copied. */

@@ -25,12 +25,11 @@ int64_t cldf_gather_bytes(const cldf_sampler *sampler, int64_t width, int64_t ro
 
 static int64_t patch_count(const cldf_sampler *sampler, int high, int wide)
 {
-    const cldf_geometry *g = &sampler->geometry;
-    if (sampler->anchor != CLDF_ANCHOR_ATTENTION)
-        return g->in[0] * cldf_ceil_div(g->in[1], high) * cldf_ceil_div(g->in[2], wide);
     int64_t count = 0;
-    for (int l = 0; l < sampler->level_count; l++)
-        count += cldf_ceil_div(g->levels[l].height, high) * cldf_ceil_div(g->levels[l].width, wide);
+    for (int l = 0; l < sampler->anchor.level_count; l++) {
+        const int32_t *size = sampler->anchor.levels[l].size;
+        count += size[0] * cldf_ceil_div(size[1], high) * cldf_ceil_div(size[2], wide);
+    }
     return count;
 }
 
@@ -60,7 +59,7 @@ void cldf_gather(cldf_call *call, const cldf_sampler *sampler, const cldf_source
     const cldf_divisor vectors = cldf_divisor_of(source->width / source->vec);
     const int64_t summers = block_count(sampler, rows.count) * vectors.value;
     CLDF_LAUNCH(call, &spec, "sum_blocks", cldf_grid_over(summers, group),
-                CLDF_VALUE(sampler->geometry), CLDF_SOURCE_ARGS(source), CLDF_SPAN(starts),
+                CLDF_GEOMETRY_ARG(sampler), CLDF_SOURCE_ARGS(source), CLDF_SPAN(starts),
                 CLDF_SPAN(index->entries), CLDF_SPAN(index->owners), CLDF_INT(images * cells),
                 CLDF_VALUE(vectors), CLDF_SPAN(scratch));
 
@@ -74,7 +73,7 @@ void cldf_gather(cldf_call *call, const cldf_sampler *sampler, const cldf_source
             const cldf_grid grid =
                 CLDF_GRID(group, cldf_ceil_div((int64_t)part.count * vectors.value, group),
                           cldf_min(MOST_GROUPS, sampler->groups - first_group), images);
-            CLDF_LAUNCH(call, &spec, "gather", grid, CLDF_VALUE(sampler->geometry),
+            CLDF_LAUNCH(call, &spec, "gather", grid, CLDF_GEOMETRY_ARG(sampler),
                         CLDF_SOURCE_ARGS(source), CLDF_SPAN(starts), CLDF_SPAN(index->entries),
                         CLDF_SPAN(scratch), CLDF_VALUE(part), CLDF_VALUE(vectors),
                         CLDF_INT(first_group), CLDF_SPAN(gradient->span), CLDF_VALUE(layout),

@@ -4,11 +4,11 @@
 #define CLDF_SAMPLING_SAMPLER_H
 
 #include "prims/image.h"
-#include "prims/window.h"
-#include "sampling/params.h"
+#include "sampling/anchors.h"
+#include "sampling/limits.h"
 
-/* Every count that kernels keep in an int stays below this, with room for rounding up. */
-enum { CLDF_MAX_COUNT = INT32_MAX - (1 << 20) };
+/* 16 neighbouring rows fill a 32-byte sector even with 16-bit offsets. */
+enum { CLDF_ROW_RUN_SHIFT = 4 };
 
 /* Offsets, masks or a gradient of either. */
 typedef struct cldf_points {
@@ -19,47 +19,40 @@ typedef struct cldf_points {
 } cldf_points;
 
 typedef struct cldf_sampler {
-    int anchor, rank, level_count;
+    cldf_anchor anchor;
+    int rank;
     uint32_t dtype;
     bool wide; /* Whether kernels need 64-bit element offsets. Callers add their own reasons. */
     bool ptx;  /* Whether kernels may use NVIDIA's instructions. */
+    bool open_border;                   /* CLDF_ZERO_SLOPE_AT_MINUS_ONE */
     int64_t images, rows, groups, taps; /* rows is per image. */
     int64_t cells;                      /* Per image and group. */
     cldf_points offset, mask, grad_offset, grad_mask;
     cldf_geometry geometry;
 } cldf_sampler;
 
-/* Refuse what the kernels' 31-bit counts cannot hold: an image's positions, and a row's work. */
-cldf_status cldf_sampler_check_window(const cldf_sliding *window);
-cldf_status cldf_sampler_check_row(int64_t channels, int64_t taps);
-
 /* Points with no strides yet, that start `first` elements into the view. */
 cldf_points cldf_points_of_view(const cldf_view *view, int64_t first);
 
-/* Completes a sampler whose anchor, dtype, counts other than rows, and points are set, and for
- * attention its levels. Attention's window has one line of queries, and (levels, points) as its
- * kernel. */
-void cldf_sampler_finish(cldf_sampler *sampler, const cldf_sliding *window);
+/* Completes a sampler whose anchor with its parameters, dtype, images, groups and points are set.
+ */
+void cldf_sampler_finish(cldf_sampler *sampler);
 /* Makes rows run through strips of this width. 0 gives row-major order. */
 void cldf_sampler_set_strips(cldf_sampler *sampler, int64_t width);
 /* The sampler of `count` images from `first` on. */
 cldf_sampler cldf_sampler_batch(const cldf_sampler *sampler, int64_t first, int64_t count);
-/* The most images that a batch may have, if each needs bytes_per_image of scratch. */
-int64_t cldf_sampler_batch_size(const cldf_call *call, const cldf_sampler *sampler,
-                                int64_t bytes_per_image);
-/* The scratch that one stage of a call should aim for: what the tuning asks, within the limit. */
-int64_t cldf_sampling_budget(const cldf_call *call);
-/* The same for a chunk of the column matrix or of the inverted index. */
-int64_t cldf_sampling_chunk_budget(const cldf_call *call);
 /* The sample numbers that `rows` rows use. */
 int64_t cldf_sampler_numbers(const cldf_sampler *sampler, int64_t rows);
 
 /* A spec with the macros of cl/sampling/geometry.cl. */
 cldf_spec cldf_sampler_spec(const cldf_sampler *sampler, const char *file, int vec);
+/* The argument for a cldf_geometry, which in a kernel ends with its own anchor's parameters. */
+#define CLDF_GEOMETRY_ARG(sampler)                                                                 \
+    ((cldf_arg){.size = offsetof(cldf_geometry, anchor) + (size_t)(sampler)->anchor.bytes,         \
+                .value = &(sampler)->geometry})
 /* The arguments for POINT_PARAMS. */
 #define CLDF_POINT_ARGS(sampler)                                                                   \
-    CLDF_SPAN((sampler)->offset.span), CLDF_SPAN((sampler)->mask.span),                            \
-        CLDF_VALUE((sampler)->geometry)
+    CLDF_SPAN((sampler)->offset.span), CLDF_SPAN((sampler)->mask.span), CLDF_GEOMETRY_ARG(sampler)
 
 /* The arguments for SLOPE_PARAMS. */
 #define CLDF_SLOPE_ARGS(sampler)                                                                   \

@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 typedef struct parsed {
     cldf_dcn op;
@@ -35,7 +34,8 @@ static cldf_status parse_shape(const cldf_dcn *given, parsed *d)
     cldf_view *input = &d->problem.input;
     CLDF_TRY(
         cldf_growable_copy(&d->op, sizeof d->op, CLDF_SIZE_THROUGH(cldf_dcn, mask), given, "op"));
-    if (op->flags & ~(uint32_t)(CLDF_DCN_REMOVE_CENTER | CLDF_DCN_PACKED))
+    if (op->flags &
+        ~(uint32_t)(CLDF_DCN_REMOVE_CENTER | CLDF_DCN_PACKED | CLDF_ZERO_SLOPE_AT_MINUS_ONE))
         return cldf_invalid("op.flags is 0x%x, which has unknown bits", op->flags);
     if (op->reserved)
         return cldf_invalid("op.reserved is %d; it must be 0", op->reserved);
@@ -120,26 +120,24 @@ static void describe_sampling(parsed *d)
     const int64_t n = d->points, offsets = (d->packed ? 3 : 2) * n;
     const int64_t masks = d->packed ? 3 * n : n, first_mask = d->packed ? 2 * n : 0;
     p->sampler = (cldf_sampler){
-        .anchor = CLDF_ANCHOR_DCN,
+        .open_border = (d->op.flags & CLDF_ZERO_SLOPE_AT_MINUS_ONE) != 0,
         .dtype = p->input.dtype,
         .images = d->shape[0],
         .groups = d->op.groups,
-        .taps = n,
         .offset = points_of(&p->offset, offsets, 2, 1),
         .mask = points_of(d->packed ? &p->offset : &p->mask, masks, 1, first_mask),
         .grad_offset = points_of(&p->grad_offset, offsets, 2, 1),
         .grad_mask = points_of(d->packed ? &p->grad_offset : &p->grad_mask, masks, 1, first_mask),
     };
-    cldf_geometry *g = &p->sampler.geometry;
-    g->hole = (int32_t)(d->op.flags & CLDF_DCN_REMOVE_CENTER ? n / 2 : n);
-    const double scale = d->op.offset_scale == 0 ? 1 : d->op.offset_scale;
-    const float short_scale = (float)scale;
-    uint32_t short_bits;
-    memcpy(&short_bits, &short_scale, sizeof short_bits);
-    g->scale_bits = short_bits;
-    if (p->input.dtype == CLDF_F64)
-        memcpy(&g->scale_bits, &scale, sizeof scale);
-    cldf_sampler_finish(&p->sampler, &d->window);
+    p->sampler.anchor = cldf_anchor_for_dcn(&d->window, (d->op.flags & CLDF_DCN_REMOVE_CENTER) != 0,
+                                            d->op.offset_scale == 0 ? 1 : d->op.offset_scale,
+                                            p->input.dtype, &p->sampler.geometry.anchor);
+    cldf_sampler_finish(&p->sampler);
+}
+
+static cldf_image image_of(const cldf_view *view, int64_t groups)
+{
+    return cldf_image_of_view(view, 3, groups);
 }
 
 static cldf_status run(cldf_context *ctx, const cldf_dcn *op, const cldf_tensor *output,
@@ -156,6 +154,7 @@ static cldf_status run(cldf_context *ctx, const cldf_dcn *op, const cldf_tensor 
     if (grads)
         CLDF_TRY(parse_grads(grads, &d));
     describe_sampling(&d);
+    p->image_of = image_of;
     return cldf_aggregation_dispatch(ctx, &cldf_dcn_paths, grads ? CLDF_BACKWARD : CLDF_FORWARD, p,
                                      launch);
 }

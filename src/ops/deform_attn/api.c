@@ -6,14 +6,17 @@
 
 #include <inttypes.h>
 
-/* The axes of locations. Those of weights are the first five. */
-enum { IMAGE, QUERY, HEAD, LEVEL, POINT, COORDINATE, LOCATION_RANK };
+/* The axes of locations, but for its last. With level_points, LEVEL is the axis of all points. */
+enum { IMAGE, QUERY, HEAD, LEVEL, POINT };
 /* Up to this size a level's side and its half steps are exact in f32. */
 enum { LONGEST_SIDE = 1 << 22 };
 
 typedef struct parsed {
     cldf_deform_attn op;
     int64_t shape[3]; /* The output's. */
+    int weights_rank; /* Also the axis of locations that holds the pairs. */
+    int64_t taps;
+    struct cldf_level levels[CLDF_MAX_LEVELS];
     cldf_aggregation_problem problem;
 } parsed;
 
@@ -22,7 +25,7 @@ static cldf_status parse_shape(const cldf_deform_attn *given, parsed *a)
     cldf_view *value = &a->problem.input, *locations = &a->problem.offset;
     CLDF_TRY(cldf_growable_copy(&a->op, sizeof a->op,
                                 CLDF_SIZE_THROUGH(cldf_deform_attn, level_starts), given, "op"));
-    if (a->op.flags)
+    if (a->op.flags & ~(uint32_t)CLDF_ZERO_SLOPE_AT_MINUS_ONE)
         return cldf_invalid("op.flags is 0x%x, which has unknown bits", a->op.flags);
     CLDF_TRY(cldf_view_require(a->op.value, "value", CLDF_OPERAND, value));
     CLDF_TRY(cldf_view_require(a->op.locations, "locations", CLDF_OPERAND, locations));
@@ -32,12 +35,15 @@ static cldf_status parse_shape(const cldf_deform_attn *given, parsed *a)
             "with at least one head and channel",
             cldf_shape_format(value->rank, value->shape).text);
     const int64_t *l = locations->shape;
-    if (locations->rank != LOCATION_RANK || l[IMAGE] != value->shape[0] ||
-        l[HEAD] != value->shape[2] || l[LEVEL] < 1 || l[POINT] < 1 || l[COORDINATE] != 2)
+    const bool ragged = a->op.level_points != NULL;
+    a->weights_rank = ragged ? LEVEL + 1 : POINT + 1;
+    a->taps = cldf_mul_sat(l[LEVEL], ragged ? 1 : l[POINT]);
+    if (locations->rank != a->weights_rank + 1 || l[IMAGE] != value->shape[0] ||
+        l[HEAD] != value->shape[2] || a->taps < 1 || l[a->weights_rank] != 2)
         return cldf_invalid("locations has shape %s, expected (%" PRId64 ", queries, %" PRId64
-                            ", levels, points, 2), with at least one level and point",
+                            ", %s, 2), with at least one level and point",
                             cldf_shape_format(locations->rank, l).text, value->shape[0],
-                            value->shape[2]);
+                            value->shape[2], ragged ? "the sum of level_points" : "levels, points");
     if (l[QUERY] > CLDF_MAX_COUNT || value->shape[1] > CLDF_MAX_COUNT)
         return cldf_invalid("value has %" PRId64 " positions and locations %" PRId64
                             " queries; the limit for each is %d",
@@ -45,19 +51,39 @@ static cldf_status parse_shape(const cldf_deform_attn *given, parsed *a)
     a->shape[0] = l[IMAGE];
     a->shape[1] = l[QUERY];
     a->shape[2] = value->shape[2] * value->shape[3];
-    return cldf_sampler_check_row(a->shape[2], l[LEVEL] * l[POINT]);
+    return cldf_sampler_check_row(a->shape[2], a->taps);
+}
+
+static cldf_status parse_points(parsed *a)
+{
+    const int64_t *given = a->op.level_points, *shape = a->problem.offset.shape;
+    const size_t levels = a->op.level_count;
+    if (!given && levels != (uint64_t)shape[LEVEL])
+        return cldf_invalid("level_count is %zu, but locations has %" PRId64 " levels", levels,
+                            shape[LEVEL]);
+    if (levels > CLDF_MAX_LEVELS)
+        return cldf_invalid("level_count is %zu, above the limit of %d", levels, CLDF_MAX_LEVELS);
+    int64_t taps = 0;
+    for (size_t l = 0; l < levels; l++) {
+        const int64_t points = given ? given[l] : shape[POINT];
+        if (points < 1 || points > a->taps)
+            return cldf_invalid("level_points[%zu] is %" PRId64
+                                "; it must be from 1 to the %" PRId64 " points of locations",
+                                l, points, a->taps);
+        a->levels[l].taps = (int32_t)points;
+        taps += points;
+    }
+    if (taps != a->taps)
+        return cldf_invalid("level_points add up to %" PRId64 ", but locations has %" PRId64
+                            " points",
+                            taps, a->taps);
+    return CLDF_OK;
 }
 
 static cldf_status parse_levels(parsed *a)
 {
     const cldf_deform_attn *op = &a->op;
-    const int64_t levels = a->problem.offset.shape[LEVEL];
-    if (op->level_count != (uint64_t)levels)
-        return cldf_invalid("level_count is %zu, but locations has %" PRId64 " levels",
-                            op->level_count, levels);
-    if (levels > CLDF_MAX_LEVELS)
-        return cldf_invalid("level_count is %" PRId64 ", above the limit of %d", levels,
-                            CLDF_MAX_LEVELS);
+    const int64_t levels = (int64_t)op->level_count;
     if (!op->level_shapes)
         return cldf_invalid("level_shapes is NULL");
     int64_t positions = 0;
@@ -71,6 +97,7 @@ static cldf_status parse_levels(parsed *a)
             return cldf_invalid("level_starts[%" PRId64 "] is %" PRId64
                                 ", but the levels before it have %" PRId64 " positions",
                                 l, op->level_starts[l], positions);
+        a->levels[l] = (struct cldf_level){{1, (int32_t)height, (int32_t)width}, a->levels[l].taps};
         positions += height * width;
     }
     if (positions != a->problem.input.shape[1])
@@ -93,16 +120,16 @@ static cldf_status parse_grads(const cldf_deform_attn_grads *grads, cldf_aggrega
 }
 
 /* Pairs are (x, y), so the slower coordinate comes second. Weights have no such axis. */
-static cldf_points points_of(const cldf_view *view)
+static cldf_points points_of(const parsed *a, const cldf_view *view)
 {
-    const int64_t *stride = view->stride;
-    cldf_points points = cldf_points_of_view(view, stride[COORDINATE]);
+    const int64_t *stride = view->stride, coordinate = stride[a->weights_rank];
+    cldf_points points = cldf_points_of_view(view, coordinate);
     points.stride = (cldf_point_strides){.image = stride[IMAGE],
                                          .out = {0, 0, stride[QUERY]},
                                          .group = stride[HEAD],
                                          .level = stride[LEVEL],
-                                         .point = stride[POINT],
-                                         .axis = -stride[COORDINATE]};
+                                         .point = stride[a->weights_rank - 1],
+                                         .axis = -coordinate};
     return points;
 }
 
@@ -110,25 +137,31 @@ static void describe_sampling(parsed *a)
 {
     cldf_aggregation_problem *p = &a->problem;
     const int64_t *l = p->offset.shape;
-    p->sampler = (cldf_sampler){.anchor = CLDF_ANCHOR_ATTENTION,
-                                .level_count = (int)l[LEVEL],
+    p->sampler = (cldf_sampler){.open_border = (a->op.flags & CLDF_ZERO_SLOPE_AT_MINUS_ONE) != 0,
                                 .dtype = p->input.dtype,
                                 .images = l[IMAGE],
                                 .groups = l[HEAD],
-                                .taps = l[LEVEL] * l[POINT],
-                                .offset = points_of(&p->offset),
-                                .mask = points_of(&p->mask),
-                                .grad_offset = points_of(&p->grad_offset),
-                                .grad_mask = points_of(&p->grad_mask)};
-    for (int64_t level = 0; level < l[LEVEL]; level++)
-        p->sampler.geometry.levels[level] =
-            (cldf_level){.height = (int32_t)a->op.level_shapes[2 * level],
-                         .width = (int32_t)a->op.level_shapes[2 * level + 1]};
-    const cldf_sliding window = {.axes = 2,
-                                 .in = {1, 1, (int32_t)p->input.shape[1]},
-                                 .out = {1, 1, (int32_t)l[QUERY]},
-                                 .kernel = {1, (int32_t)l[LEVEL], (int32_t)l[POINT]}};
-    cldf_sampler_finish(&p->sampler, &window);
+                                .offset = points_of(a, &p->offset),
+                                .mask = points_of(a, &p->mask),
+                                .grad_offset = points_of(a, &p->grad_offset),
+                                .grad_mask = points_of(a, &p->grad_mask)};
+    p->sampler.anchor =
+        cldf_anchor_for_attention(a->levels, (int)a->op.level_count, l[QUERY],
+                                  l[a->weights_rank - 1], &p->sampler.geometry.anchor);
+    cldf_sampler_finish(&p->sampler);
+}
+
+/* The levels make one line of positions, and heads are its groups. */
+static cldf_image image_of(const cldf_view *view, int64_t heads)
+{
+    cldf_view first_head = *view;
+    first_head.rank = 3;
+    first_head.shape[2] = view->shape[3];
+    first_head.stride[2] = view->stride[3];
+    cldf_image image = cldf_image_of_view(&first_head, 2, 1);
+    image.groups = heads;
+    image.stride.group = view->stride[2];
+    return image;
 }
 
 static cldf_status run(cldf_context *ctx, const cldf_deform_attn *op, const cldf_tensor *output,
@@ -137,10 +170,11 @@ static cldf_status run(cldf_context *ctx, const cldf_deform_attn *op, const cldf
     parsed a = {0};
     cldf_aggregation_problem *p = &a.problem;
     CLDF_TRY(parse_shape(op, &a));
+    CLDF_TRY(parse_points(&a));
     CLDF_TRY(parse_levels(&a));
     CLDF_TRY(cldf_view_require(a.op.weights, "weights", CLDF_OPERAND, &p->mask));
     CLDF_TRY(cldf_view_require_output(output, grads != NULL, &p->output));
-    CLDF_TRY(cldf_view_expect_shape(&p->mask, COORDINATE, p->offset.shape));
+    CLDF_TRY(cldf_view_expect_shape(&p->mask, a.weights_rank, p->offset.shape));
     CLDF_TRY(cldf_view_expect_shape(&p->output, 3, a.shape));
     CLDF_TRY(cldf_view_expect_float(&p->input));
     CLDF_TRY(cldf_view_expect_dtype(&p->output, &p->input));
@@ -149,6 +183,7 @@ static cldf_status run(cldf_context *ctx, const cldf_deform_attn *op, const cldf
     if (grads)
         CLDF_TRY(parse_grads(grads, p));
     describe_sampling(&a);
+    p->image_of = image_of;
     return cldf_aggregation_dispatch(ctx, &cldf_deform_attn_paths,
                                      grads ? CLDF_BACKWARD : CLDF_FORWARD, p, launch);
 }

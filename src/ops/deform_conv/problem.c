@@ -13,8 +13,9 @@ static cldf_status copy_op(const cldf_deform_conv *given, cldf_deform_conv *op)
 {
     CLDF_TRY(
         cldf_growable_copy(op, sizeof *op, CLDF_SIZE_THROUGH(cldf_deform_conv, bias), given, "op"));
-    return op->flags ? cldf_invalid("op.flags is 0x%x, which has unknown bits", op->flags)
-                     : CLDF_OK;
+    if (op->flags & ~(uint32_t)CLDF_ZERO_SLOPE_AT_MINUS_ONE)
+        return cldf_invalid("op.flags is 0x%x, which has unknown bits", op->flags);
+    return CLDF_OK;
 }
 
 static cldf_status parse_channels(cldf_conv_problem *p)
@@ -154,23 +155,23 @@ static cldf_points points_of(const cldf_conv_problem *p, const cldf_view *view, 
     return points;
 }
 
-static void describe_sampling(cldf_conv_problem *p)
+static void describe_sampling(cldf_conv_problem *p, uint32_t flags)
 {
     const int axes = p->window.axes;
     p->sampler = (cldf_sampler){
-        .anchor = CLDF_ANCHOR_CONV,
+        .open_border = (flags & CLDF_ZERO_SLOPE_AT_MINUS_ONE) != 0,
         .dtype = p->dtype,
         .wide = cldf_view_is_wide(&p->bias) || cldf_view_is_wide(&p->input) ||
                 cldf_view_is_wide(&p->output) || cldf_view_is_wide(&p->grad_input),
         .images = p->images,
         .groups = p->offset_groups,
-        .taps = p->taps,
         .offset = points_of(p, &p->offset, axes),
         .mask = points_of(p, &p->mask, 1),
         .grad_offset = points_of(p, &p->grad_offset, axes),
         .grad_mask = points_of(p, &p->grad_mask, 1),
     };
-    cldf_sampler_finish(&p->sampler, &p->window);
+    p->sampler.anchor = cldf_anchor_for_conv(&p->window, &p->sampler.geometry.anchor);
+    cldf_sampler_finish(&p->sampler);
 }
 
 cldf_status cldf_conv_parse(const cldf_deform_conv *op, const cldf_tensor *output,
@@ -191,6 +192,6 @@ cldf_status cldf_conv_parse(const cldf_deform_conv *op, const cldf_tensor *outpu
     CLDF_TRY(check_types(p));
     if (grads)
         CLDF_TRY(parse_grads(grads, p));
-    describe_sampling(p);
+    describe_sampling(p, known.flags);
     return CLDF_OK;
 }

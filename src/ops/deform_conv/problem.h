@@ -2,7 +2,7 @@
 #ifndef CLDF_OPS_DEFORM_CONV_PROBLEM_H
 #define CLDF_OPS_DEFORM_CONV_PROBLEM_H
 
-#include "sampling/sampler.h"
+#include "sampling/budget.h"
 
 typedef struct cldf_conv_problem {
     cldf_sliding window;

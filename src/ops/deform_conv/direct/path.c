@@ -6,11 +6,6 @@
 
 enum { LARGEST_MIX = 4 };
 
-typedef struct parameter_sums {
-    const cldf_conv_problem *problem;
-    cldf_position_sums weight, bias;
-} parameter_sums;
-
 static int vec_of(const cldf_conv_problem *p)
 {
     return cldf_sampling_vec(p->dtype, p->channels / p->offset_groups);
@@ -47,42 +42,38 @@ static void forward(cldf_call *call, const void *problem)
     cldf_aggregate_forward(call, &job);
 }
 
-static void add_batch(cldf_call *call, void *user, const cldf_sampler *batch,
-                      const cldf_image *input, const cldf_image *grad_output)
-{
-    parameter_sums *sums = user;
-    if (sums->problem->grad_weight.present)
-        cldf_add_to_mix_sums(call, &sums->weight, batch, input, grad_output);
-    if (sums->problem->grad_bias.present)
-        cldf_add_to_bias_sums(call, &sums->bias, grad_output, batch->images * batch->rows);
-}
-
 static void backward(cldf_call *call, const void *problem)
 {
     const cldf_conv_problem *p = problem;
     const int64_t rows = p->images * p->sampler.rows;
-    parameter_sums sums = {.problem = p};
+    cldf_position_sums weight_sums = {0}, bias_sums = {0};
     cldf_aggregation job = aggregation_of(p);
-    job.after_batch = add_batch;
-    job.user = &sums;
-    job.hook_reads_input = p->grad_weight.present;
     job.has_grad_input = p->grad_input.present;
     if (job.has_grad_input)
         job.grad_input = cldf_image_of_view(&p->grad_input, 1, p->offset_groups);
     if (cldf_conv_wants_data(p))
         job.mixes = cldf_pack_mixes(call, p, true);
     if (p->grad_weight.present)
-        sums.weight = cldf_position_sums_begin(call, p, vec_of(p), job.mix, p->group_outputs, rows);
+        weight_sums = cldf_position_sums_begin(call, p, vec_of(p), job.mix, p->group_outputs, rows);
     if (p->grad_bias.present)
-        sums.bias = cldf_position_sums_begin(call, p, vec_of(p), 0, p->group_outputs, rows);
+        bias_sums = cldf_position_sums_begin(call, p, vec_of(p), 0, p->group_outputs, rows);
 
-    cldf_aggregate_backward(call, &job, CLDF_SPREAD_GATHER);
+    cldf_aggregation_batches b;
+    const cldf_sampler *batch = &b.batches.batch;
+    cldf_aggregation_begin_backward(call, &job, p->grad_weight.present, &b);
+    while (cldf_batches_next(call, &b.batches)) {
+        cldf_aggregate_backward(call, &job, &b, CLDF_SPREAD_GATHER);
+        if (p->grad_weight.present)
+            cldf_add_to_mix_sums(call, &weight_sums, batch, b.input, b.output);
+        if (p->grad_bias.present)
+            cldf_add_to_bias_sums(call, &bias_sums, b.output, batch->images * batch->rows);
+    }
 
     const cldf_channel_plan plan = cldf_channel_plan_plain(p);
     if (p->grad_weight.present)
-        cldf_finish_weight_gradient(call, p, &plan, &sums.weight.partials);
+        cldf_finish_weight_gradient(call, p, &plan, &weight_sums.partials);
     if (p->grad_bias.present)
-        cldf_finish_bias_gradient(call, p, &plan, &sums.bias.partials);
+        cldf_finish_bias_gradient(call, p, &plan, &bias_sums.partials);
 }
 
 const cldf_path cldf_conv_direct_path = {

@@ -64,13 +64,13 @@ static int64_t rows_of(cldf_extent extent)
     return extent.images * extent.positions;
 }
 
-/* Scratch for the outputs of an extent, as one line per row. */
-static cldf_image reserve_outputs(cldf_call *call, const layer *l, cldf_extent extent)
+/* The shape of the outputs of an extent, as one line per row. */
+static cldf_image outputs_of(const layer *l, cldf_extent extent)
 {
     cldf_image part = l->output;
     part.size[0] = part.size[1] = 1;
     part.size[2] = (int32_t)extent.positions;
-    return cldf_staged_reserve(call, &part, &l->output_staging, extent.images);
+    return part;
 }
 
 static chunk first_chunk(cldf_call *call, const layer *l, int64_t most_rows, bool has_columns)
@@ -85,7 +85,8 @@ static chunk first_chunk(cldf_call *call, const layer *l, int64_t most_rows, boo
         .most_positions = cldf_even_piece(positions, rows)};
     c.extent = (cldf_extent){c.most_images, 0, c.most_positions};
     c.columns = cldf_call_scratch(call, rows_of(c.extent) * line * l->real_size);
-    c.outputs = reserve_outputs(call, l, c.extent);
+    const cldf_image part = outputs_of(l, c.extent);
+    c.outputs = cldf_staged_reserve(call, &part, &l->output_staging, c.extent.images);
     return c;
 }
 
@@ -170,7 +171,8 @@ static void forward(cldf_call *call, const void *problem)
 }
 
 /* Lines are [row][weight group][term]. */
-static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, cldf_span lines)
+static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, cldf_span lines,
+                            cldf_span workspace)
 {
     const layer *l = user;
     const cldf_conv_problem *p = l->p;
@@ -178,7 +180,8 @@ static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, c
     const cldf_extent extent = {cldf_ceil_div(rows.count, positions), rows.first % positions,
                                 cldf_min(rows.count, positions)};
     const cldf_image plain = cldf_image_from(&l->output, rows.first / positions);
-    const cldf_image staged = reserve_outputs(call, l, extent);
+    const cldf_image part = outputs_of(l, extent);
+    const cldf_image staged = cldf_staged_at(workspace, &part, &l->output_staging, extent.images);
     cldf_stage(call, &plain, &staged, &l->output_staging, extent);
     const cldf_matmul product = {
         .dtype = l->real,

@@ -22,8 +22,10 @@ typedef struct pass {
     cldf_image input, grad_output;
 } pass;
 
-static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, cldf_span lines)
+static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, cldf_span lines,
+                            cldf_span workspace)
 {
+    (void)workspace;
     const pass *b = user;
     const cldf_conv_tiles tiles = cldf_tiles_over_rows(&b->columns, rows.count);
     /* The kernel reads no offsets, so it needs no variants for their types. */
@@ -34,7 +36,7 @@ static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, c
         cldf_tiled_spec(call, &b->columns, &sampler, "deform_conv/tiled/column_gradient.cl");
     CLDF_LAUNCH(call, &spec, "column_gradient",
                 CLDF_GRID(b->columns.tile.threads, cldf_tiles_count(&tiles), 1, 1),
-                CLDF_VALUE(sampler.geometry), CLDF_SPAN(b->grad_output.span),
+                CLDF_GEOMETRY_ARG(&sampler), CLDF_SPAN(b->grad_output.span),
                 CLDF_INT(cldf_image_pitch(&b->grad_output) / b->plan.vec), CLDF_SPAN(b->packed),
                 CLDF_VALUE(tiles), CLDF_VALUE(rows), CLDF_SPAN(lines));
 }

@@ -65,7 +65,7 @@ static void run_batch(cldf_call *call, const pass *f, cldf_sampler *batch, const
         const cldf_divisor vectors = cldf_divisor_of(tiles.output_vectors);
         const int64_t items = cldf_round_up(rows, 8) * f->p->groups * vectors.value;
         CLDF_LAUNCH(call, &spec, "finish_forward", cldf_grid_over(items, group),
-                    CLDF_VALUE(batch->geometry), CLDF_VALUE(tiles), CLDF_INT(rows),
+                    CLDF_GEOMETRY_ARG(batch), CLDF_VALUE(tiles), CLDF_INT(rows),
                     CLDF_VALUE(vectors), CLDF_SPAN(partials), OUTPUT_ARGS);
     }
     call->scratch_used = scratch_before;

@@ -32,7 +32,7 @@ static void launch(cldf_call *call, const cldf_fused_scatter *job, const cldf_sa
     const int group = cldf_call_group_size(call, 256);
     CLDF_LAUNCH(
         call, &spec, "finish_slopes", cldf_grid_over(cldf_sampler_numbers(run, rows.count), group),
-        CLDF_VALUE(run->geometry), CLDF_VALUE(rows), CLDF_SPAN(slope_sums), CLDF_SLOPE_ARGS(run));
+        CLDF_GEOMETRY_ARG(run), CLDF_VALUE(rows), CLDF_SPAN(slope_sums), CLDF_SLOPE_ARGS(run));
 }
 
 void cldf_run_fused_scatter(cldf_call *call, const cldf_fused_scatter *job)
