@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 from torch.library import Library
+from torch.utils import flop_counter
 
 Kernel = Callable[..., Any]
 
@@ -103,10 +104,17 @@ def forward_mode_is_active() -> bool:
     return bool(forward_ad._current_level >= 0)
 
 
+_BATCH_TESTS = [
+    getattr(torch._C._functorch, name)
+    for name in _present(torch._C._functorch, "is_batchedtensor", "is_legacy_batchedtensor")
+]
+if len(_BATCH_TESTS) == 1:
+    _BATCH_TESTS.append(lambda tensor: "Batched" in torch._C._dispatch_key_set(tensor))
+
+
 def is_batched(tensor: Tensor) -> bool:
     """Whether this is the gradient of a vmap, or of a vectorised Jacobian."""
-    functorch = torch._C._functorch
-    return bool(functorch.is_batchedtensor(tensor) or functorch.is_legacy_batchedtensor(tensor))
+    return any(test(tensor) for test in _BATCH_TESTS)
 
 
 @contextlib.contextmanager
@@ -125,6 +133,15 @@ def compile_cache_tagged(tag: str) -> Iterator[None]:
         yield
     finally:
         config.cache_key_tag = before
+
+
+def register_flops(op: Any, formula: Callable[..., int]) -> None:
+    """`formula` takes the operator's arguments, with shapes in place of tensors, and `out_shape`."""
+    counter: Any = flop_counter
+    if hasattr(counter, "register_flop_formula"):
+        counter.register_flop_formula(op)(formula)
+    else:
+        counter.flop_mapping[op] = formula
 
 
 # Global settings.

@@ -1,4 +1,8 @@
-"""Exports deformable convolution as ONNX's standard DeformConv node."""
+"""Exports to ONNX's standard nodes.
+
+Convolution becomes DeformConv from opset 19 on. Before that, and for the operators that have no
+node, the formula is exported. Each function takes the arguments of its operator's schema.
+"""
 
 import contextlib
 import math
@@ -9,8 +13,26 @@ import torch
 from torch import Tensor
 
 from .._window import sizes
+from . import _compat, _formulas
 
 _OPSET = 19  # The first that has DeformConv.
+
+dcnv3 = _formulas.dcnv3
+dcnv4 = _formulas.dcnv4
+deform_attn = _formulas.deform_attn
+ms_deform_attn = _formulas.ms_deform_attn
+
+
+def _has_node() -> bool:
+    return (_compat.onnx_opset() or _OPSET) >= _OPSET
+
+
+def traces_formula(name: str) -> bool:
+    """Whether the TorchScript-based exporter is at work, and needs this operator's formula.
+
+    That exporter records operators before their kernels run, so the Python functions must ask.
+    """
+    return _compat.is_tracing_to_onnx() and not (name.startswith("deform_conv") and _has_node())
 
 
 def _attributes(shapes: Sequence[Sequence[int]], window: Sequence[Any]) -> dict[str, Any]:
@@ -30,8 +52,10 @@ def _attributes(shapes: Sequence[Sequence[int]], window: Sequence[Any]) -> dict[
 
 
 def deform_conv(*arguments: Any) -> Tensor:
-    """Takes the operator's arguments, and returns the placeholder that becomes the node."""
-    input, offset, weight, bias, *window, mask = arguments
+    """Returns the placeholder that becomes the node."""
+    if not _has_node():
+        return _formulas.deform_conv(*arguments)
+    input, offset, weight, bias, *window, mask = arguments[:8]
     operands = (input, weight, offset, bias, mask)
     return torch.onnx.ops.symbolic(
         "DeformConv",
@@ -44,15 +68,18 @@ def deform_conv(*arguments: Any) -> Tensor:
 
 
 def _traced_deform_conv(graph: Any, *arguments: Any) -> Any:
-    from torch.onnx import symbolic_helper
-
-    input, offset, weight, bias, *window, mask = arguments
-    shapes = [symbolic_helper._get_tensor_sizes(value) for value in (input, offset, weight)]
+    input, offset, weight, bias, *window, mask = arguments[:8]
+    shapes: list[Any] = [_compat.traced_shape(value) for value in (input, offset, weight)]
     if any(shape is None or shape[1] is None for shape in shapes):
         raise RuntimeError("DeformConv needs fixed channel counts; export with dynamo=True")
-    constants = [symbolic_helper._parse_arg(value, "is") for value in window]
+    constants = [_compat.traced_integers(value) for value in window]
     attributes = {f"{key}_i": value for key, value in _attributes(shapes, constants).items()}
-    return graph.op("DeformConv", input, weight, offset, bias, mask, **attributes)
+    # The node has one type for all its operands, where ours may have wider offsets and masks.
+    others = [
+        value if value.node().mustBeNone() else graph.op("CastLike", value, input)
+        for value in (weight, offset, bias, mask)
+    ]
+    return graph.op("DeformConv", input, *others, **attributes)
 
 
 def register_traced_deform_conv(name: str) -> None:
