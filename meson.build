@@ -15,6 +15,7 @@ opencl_dep = dependency('OpenCL',
 clblast_dep = dependency('clblast',
   not_found_message: 'On Debian or Ubuntu: apt install libclblast-dev')
 threads_dep = dependency('threads')
+dl_dep = cc.find_library('dl', required: false)
 m_dep = cc.find_library('m', required: false)
 
 public_includes = include_directories('include')
@@ -27,14 +28,13 @@ build_tests = not get_option('tests').disabled() and not meson.is_subproject()
 
 subdir('src')
 
-# Each of these folders builds only where it is present.
-if (get_option('tools') or build_tests) and fs.exists('tools/verify/meson.build')
+if get_option('tools') or build_tests
   subdir('tools/verify')
 endif
-if get_option('tools') and fs.exists('tools/cli/meson.build')
+if get_option('tools')
   subdir('tools/cli')
 endif
-if get_option('python') and fs.exists('python/meson.build')
+if get_option('python')
   subdir('python')
 endif
 if not get_option('python') and not meson.is_subproject()
@@ -42,10 +42,8 @@ if not get_option('python') and not meson.is_subproject()
 endif
 if build_tests
   check_dep = dependency('check', required: get_option('tests'))
-  if check_dep.found() and fs.exists('tests/meson.build')
-    subdir('tests')
-  endif
   if check_dep.found()
+    subdir('tests')
     subdir('tests/abi')
     subdir('tests/driver')
   endif

@@ -49,12 +49,14 @@ static void count(_Atomic int64_t *counter, int64_t change)
     atomic_fetch_add_explicit(counter, change, memory_order_relaxed);
 }
 
+cl_int real_kernel_info(cl_kernel kernel, cl_device_id device, cl_uint what, size_t size,
+                        void *value, size_t *written) __asm__("__real_clGetKernelWorkGroupInfo");
+
 static bool exceeds_local_limit(cl_kernel kernel)
 {
     cl_ulong bytes = 0;
     if (limits)
-        clGetKernelWorkGroupInfo(kernel, limits->id, CL_KERNEL_LOCAL_MEM_SIZE, sizeof bytes, &bytes,
-                                 NULL);
+        real_kernel_info(kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof bytes, &bytes, NULL);
     return limits && (int64_t)bytes > limits->local_bytes;
 }
 
@@ -146,6 +148,9 @@ WRAP_PLAIN(clGetDeviceIDs, (cl_platform_id platform, cl_device_type type, cl_uin
 WRAP_PLAIN(clGetProgramBuildInfo, (cl_program program, cl_device_id device, cl_uint what,
                                    size_t size, void *value, size_t *written),
            (program, device, what, size, value, written))
+WRAP_PLAIN(clGetKernelWorkGroupInfo, (cl_kernel kernel, cl_device_id device, cl_uint what,
+                                      size_t size, void *value, size_t *written),
+           (kernel, device, what, size, value, written))
 WRAP_PLAIN(clSetKernelArg, (cl_kernel kernel, cl_uint index, size_t size, const void *value),
            (kernel, index, size, value))
 WRAP_CALL(clBuildProgram, (cl_program program, cl_uint number, const cl_device_id *devices,

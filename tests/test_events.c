@@ -1,4 +1,5 @@
 /* Calls are asynchronous, start after launch.wait and end with launch.done, on any queue. */
+#include "backend/opencl/state.h"
 #include "fixture.h"
 #include "suites.h"
 
@@ -108,7 +109,8 @@ START_TEST(a_held_call_keeps_its_scratch_and_blocks_no_other)
     ASSERT_OK(staged_call(&other, ctx, CLDF_BACKWARD));
     staged_assert(&other, VERIFY_BACKWARD_CALL);
     ck_assert_uint_gt(held.report.scratch_bytes, 0);
-    const bool two_leases = ctx->scratch.idle && ctx->scratch.idle->next;
+    const cldf_lease *idle = cldf_opencl_of(ctx->backend)->scratch.idle;
+    const bool two_leases = idle && idle->next;
 
     cldf_context_destroy(ctx); /* With work in flight. */
     open_gate(gate);

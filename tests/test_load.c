@@ -82,7 +82,8 @@ START_TEST(programs_handles_and_memory_stay_flat)
     for (int op = 0; op < VERIFY_OP_COUNT; op++)
         staged_open(&largest[op], sized_case(op, MOST_IMAGES, LONGEST_SIDE, LONGEST_SIDE));
     run_calls(largest, SHAPES);
-    const size_t programs = shared.ctx->programs.count;
+    const size_t programs = cldf_programs_count(shared.ctx->programs);
+    cldf_recording_cache_clear(shared.ctx->recordings);
     const shim_counts before = shim_count();
     const int64_t resident = resident_bytes();
 
@@ -90,8 +91,9 @@ START_TEST(programs_handles_and_memory_stay_flat)
     const int64_t growth = resident_bytes() - resident;
     printf("%zu programs; resident memory grew by %d KiB\n", programs, (int)(growth >> 10));
     ck_assert_uint_le(programs, MOST_PROGRAMS);
-    ck_assert_uint_eq(shared.ctx->programs.count, programs);
+    ck_assert_uint_eq(cldf_programs_count(shared.ctx->programs), programs);
     ck_assert_int_eq(shim_count().handles, before.handles);
+    cldf_recording_cache_clear(shared.ctx->recordings);
     ck_assert_int_eq(shim_count().host_blocks, before.host_blocks);
 #ifndef __SANITIZE_ADDRESS__ /* It holds freed memory back. */
     ck_assert_int_lt(growth, 8 << 20);

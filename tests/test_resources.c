@@ -1,4 +1,5 @@
 /* What calls cost: programs, scratch memory and commands. */
+#include "backend/opencl/state.h"
 #include "fixture.h"
 #include "shim.h"
 #include "suites.h"
@@ -47,7 +48,7 @@ START_TEST(any_batch_stays_under_the_scratch_limit)
     ASSERT_OK(staged_call(&many, ctx, CLDF_BACKWARD));
     staged_assert(&many, VERIFY_BACKWARD_CALL);
     ck_assert_uint_le(many.report.scratch_bytes, limit);
-    ck_assert_uint_le(ctx->scratch.idle->size, limit);
+    ck_assert_uint_le(cldf_opencl_of(ctx->backend)->scratch.idle->memory.size, limit);
     cldf_context_destroy(ctx);
     staged_close(&one);
     staged_close(&many);

@@ -1,6 +1,6 @@
 /* Eight threads on one new context get the bits that a single thread gets. */
+#include "backend/opencl/error.h"
 #include "fixture.h"
-#include "runtime/opencl_error.h"
 #include "suites.h"
 #include "verify/allocate.h"
 

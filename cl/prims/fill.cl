@@ -8,10 +8,10 @@ kernel void zero(BUFFER(out), long count)
 }
 
 /* One work-item zeroes one element of `halves` 16-bit words, which strides count too. */
-kernel void zero_view(BUFFER(out), long8 shape, long8 stride, long count, int halves)
+kernel void zero_view(BUFFER(out), long8 shape, long8 stride, long first, long end, int halves)
 {
-    long rest = get_global_id(0), at = 0;
-    if (rest >= count)
+    long rest = first + (long)get_global_id(0), at = 0;
+    if (rest >= end)
         return;
     long sizes[8], steps[8];
     vstore8(shape, 0, sizes);

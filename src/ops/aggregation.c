@@ -81,7 +81,7 @@ cldf_status cldf_aggregation_dispatch(cldf_context *ctx, const cldf_path_table *
                                 &p->grad_input, &p->grad_offset, &p->grad_mask};
     const cldf_request request = {.table = table,
                                   .direction = direction,
-                                  .problem = p,
+                                  CLDF_PROBLEM(p),
                                   .views = views,
                                   .view_count = CLDF_COUNT(views),
                                   .trivial = p->output.count == 0 ? zero_input_gradient : NULL};

@@ -20,6 +20,14 @@ const char *cldf_path_name(int32_t op, size_t index)
     return tables[op]->paths[index]->name;
 }
 
+int32_t cldf_catalog_operator(const cldf_path_table *table)
+{
+    int32_t op = 0;
+    while (tables[op] != table)
+        op++;
+    return op;
+}
+
 bool cldf_catalog_has_path(const char *name)
 {
     for (int32_t op = 0; (size_t)op < CLDF_COUNT(tables); op++)

@@ -2,9 +2,12 @@
 #ifndef CLDF_OPS_CATALOG_H
 #define CLDF_OPS_CATALOG_H
 
-#include "ops/dispatch.h"
+#include "ops/path.h"
 
 /* Whether any operator has a path of this name. */
 bool cldf_catalog_has_path(const char *name);
+
+/* The CLDF_OP_ of one of the tables. */
+int32_t cldf_catalog_operator(const cldf_path_table *table);
 
 #endif

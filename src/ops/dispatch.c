@@ -1,57 +1,27 @@
 #include "ops/dispatch.h"
 
 #include "base/growable.h"
-#include "ops/catalog.h"
-#include "runtime/bind.h"
-#include "runtime/opencl_error.h"
+#include "ops/record.h"
+#include "runtime/host_memory.h"
 
 #include <stdio.h>
 #include <string.h>
 
-/* Which paths a call may take. */
-typedef struct selection {
+/* One call on its way through the paths. */
+typedef struct job {
+    cldf_context *ctx;
+    const cldf_request *request;
+    cldf_launch launch;
     const cldf_path *forced;
     bool neutral;
-} selection;
+    cldf_binding binding;
+    cldf_host_layout host;
+    bool started; /* Whether any path has touched the results. */
+} job;
 
-static cldf_status check_queue(const cldf_context *ctx, cl_command_queue queue)
+static cldf_status parse_launch(job *j, const cldf_launch *given)
 {
-    if (!queue)
-        return cldf_invalid("launch.queue is NULL");
-    cl_context context;
-    cl_device_id device;
-    const char *what = "clGetCommandQueueInfo on launch.queue";
-    CLDF_TRY(cldf_opencl_check(
-        clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL), what));
-    CLDF_TRY(cldf_opencl_check(
-        clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device, NULL), what));
-    if (context != ctx->handle || device != ctx->device.id)
-        return cldf_invalid("launch.queue belongs to another OpenCL %s than ctx (%s)",
-                            context != ctx->handle ? "context" : "device", ctx->device.name);
-    return CLDF_OK;
-}
-
-static cldf_status check_waits(const cldf_context *ctx, const cldf_launch *launch)
-{
-    if (launch->wait_count > UINT32_MAX || (launch->wait_count > 0 && !launch->wait))
-        return cldf_invalid("launch.wait_count is %zu, and launch.wait is %p", launch->wait_count,
-                            (const void *)launch->wait);
-    for (size_t i = 0; i < launch->wait_count; i++) {
-        if (!launch->wait[i])
-            return cldf_invalid("launch.wait[%zu] is NULL", i);
-        cl_context context;
-        CLDF_TRY(cldf_opencl_check(
-            clGetEventInfo(launch->wait[i], CL_EVENT_CONTEXT, sizeof(cl_context), &context, NULL),
-            "clGetEventInfo on launch.wait"));
-        if (context != ctx->handle)
-            return cldf_invalid("launch.wait[%zu] belongs to another OpenCL context", i);
-    }
-    return CLDF_OK;
-}
-
-static cldf_status parse_launch(const cldf_context *ctx, const cldf_launch *given,
-                                cldf_launch *launch)
-{
+    cldf_launch *launch = &j->launch;
     CLDF_TRY(cldf_growable_copy(launch, sizeof *launch, CLDF_SIZE_THROUGH(cldf_launch, report),
                                 given, "launch"));
     if (launch->flags & ~(uint32_t)(CLDF_DETERMINISTIC | CLDF_ALLOW_TF32 | CLDF_PREPARE_ONLY))
@@ -63,22 +33,21 @@ static cldf_status parse_launch(const cldf_context *ctx, const cldf_launch *give
             launch->report->struct_size, sizeof(cldf_report));
     if (launch->flags & CLDF_PREPARE_ONLY)
         return CLDF_OK;
-    CLDF_TRY(check_queue(ctx, launch->queue));
-    return check_waits(ctx, launch);
+    return CLDF_BACKEND(j->ctx->backend, check_launch, launch);
 }
 
-static cldf_status select_paths(const cldf_context *ctx, const cldf_path_table *table,
-                                const cldf_launch *launch, selection *chosen)
+static cldf_status select_paths(job *j)
 {
-    const char *name = launch->path ? launch->path : ctx->default_path;
-    *chosen = (selection){.neutral = name && strcmp(name, "neutral") == 0};
-    if (!name || chosen->neutral)
+    const cldf_path_table *table = j->request->table;
+    const char *given = j->launch.path, *name = given ? given : j->ctx->default_path;
+    j->neutral = name && strcmp(name, "neutral") == 0;
+    if (!name || j->neutral)
         return CLDF_OK;
     for (size_t i = 0; i < table->count; i++)
         if (strcmp(table->paths[i]->name, name) == 0)
-            chosen->forced = table->paths[i];
+            j->forced = table->paths[i];
     /* The environment speaks to all operators at once, and binds those that have such a path. */
-    if (chosen->forced || (!launch->path && cldf_catalog_has_path(name)))
+    if (j->forced || (!given && j->ctx->default_path_exists))
         return CLDF_OK;
     char names[256] = "neutral";
     for (size_t i = 0; i < table->count; i++) {
@@ -86,107 +55,133 @@ static cldf_status select_paths(const cldf_context *ctx, const cldf_path_table *
         (void)snprintf(names + used, sizeof names - used, ", %s", table->paths[i]->name);
     }
     return cldf_invalid("%s is \"%s\"; the paths of %s are %s",
-                        launch->path ? "launch.path" : "CLDEFORM_PATH", name, table->operator_name,
-                        names);
+                        given ? "launch.path" : "CLDEFORM_PATH", name, table->operator_name, names);
 }
 
-static cldf_status check_types(const cldf_context *ctx, const cldf_request *request)
+static cldf_status check_types(const cldf_device *device, const cldf_request *request)
 {
     for (size_t i = 0; i < request->view_count; i++)
-        if (request->views[i]->present && request->views[i]->dtype == CLDF_F64 && !ctx->device.fp64)
+        if (request->views[i]->present && request->views[i]->dtype == CLDF_F64 && !device->fp64)
             return cldf_fail(CLDF_ERROR_UNSUPPORTED, "%s has type f64, which %s does not support",
-                             request->views[i]->name, ctx->device.name);
+                             request->views[i]->name, device->name);
     return CLDF_OK;
 }
 
-static void do_nothing(cldf_call *call, const void *problem)
+static cldf_status submit(job *j, const cldf_recording *recording)
 {
-    (void)call;
-    (void)problem;
-}
-
-static cldf_status run_path(cldf_context *ctx, const cldf_request *request,
-                            const cldf_launch *launch, const cldf_path *path)
-{
-    bool has_work = false;
-    for (size_t i = 0; i < request->view_count; i++)
-        has_work |= request->views[i]->is_result && request->views[i]->count > 0;
-    cldf_path_function *run = request->trivial ? request->trivial : path->run[request->direction];
-    size_t scratch_bytes;
-    CLDF_TRY(
-        cldf_call_run(ctx, launch, has_work ? run : do_nothing, request->problem, &scratch_bytes));
-    cldf_log(
-        ctx, CLDF_LOG_TRACE, "%s %s: path %s, %zu bytes of scratch", request->table->operator_name,
-        request->direction == CLDF_FORWARD ? "forward" : "backward", path->name, scratch_bytes);
-    if (launch->report) {
-        launch->report->path = path->name;
-        launch->report->scratch_bytes = scratch_bytes;
+    if (j->launch.flags & CLDF_PREPARE_ONLY) {
+        if (j->launch.done)
+            *j->launch.done = NULL;
+        return CLDF_OK;
     }
-    return CLDF_OK;
+    const cldf_context *ctx = j->ctx;
+    const cldf_submission submission = {recording, j->binding.slots, &j->launch,
+                                        ctx->profiler.report ? &ctx->profiler : NULL};
+    if (j->binding.has_host_memory)
+        return cldf_host_submit(ctx->backend, &j->host, &j->binding, &submission, &j->started);
+    return CLDF_BACKEND(ctx->backend, submit, &submission, &j->started);
 }
 
-#define REFUSAL "the path \"%s\" cannot run this %s on %s: %s"
-
-static const char *reason_to_decline(const cldf_context *ctx, const cldf_request *request,
-                                     const cldf_launch *launch, const cldf_path *path)
+static void report(const job *j, const cldf_path *path, const cldf_recording *recording)
 {
-    return path->decline ? path->decline(&ctx->device, request->problem, launch->flags) : NULL;
+    cldf_log(&j->ctx->logger, CLDF_LOG_TRACE, "%s %s: path %s, %zu bytes of scratch",
+             j->request->table->operator_name, cldf_direction_name(j->request->direction),
+             path->name, (size_t)recording->scratch_bytes);
+    cldf_report *out = j->launch.report;
+    if (!out)
+        return;
+    out->path = path->name;
+    out->scratch_bytes = (size_t)recording->scratch_bytes;
+    if (out->struct_size >= CLDF_SIZE_THROUGH(cldf_report, engine))
+        out->engine = recording->engine;
 }
 
-static cldf_status run_forced(cldf_context *ctx, const cldf_request *request,
-                              const cldf_launch *launch, const cldf_path *path)
+static cldf_status run_path(job *j, const cldf_path *path)
 {
-    const char *reason = reason_to_decline(ctx, request, launch, path);
-    if (reason)
-        return cldf_fail(CLDF_ERROR_UNSUPPORTED, REFUSAL, path->name, request->table->operator_name,
-                         ctx->device.name, reason);
-    return run_path(ctx, request, launch, path);
+    cldf_recording *recording;
+    CLDF_TRY(cldf_record(j->ctx, j->request, path, &j->launch, &recording));
+    const cldf_status status = submit(j, recording);
+    if (status == CLDF_OK)
+        report(j, path, recording);
+    cldf_recording_release(recording);
+    return status;
+}
+
+static cldf_status run_forced(job *j, const cldf_path *path)
+{
+    CLDF_TRY(cldf_path_check(&j->ctx->device, j->request, path, j->launch.flags));
+    return run_path(j, path);
+}
+
+/* Whether the path is for this round: the first, or the second for those that deferred. */
+static bool is_candidate(const job *j, const cldf_path *path, bool second_round)
+{
+    const cldf_context *ctx = j->ctx;
+    const cldf_request *request = j->request;
+    if (j->neutral && path->vendor_code)
+        return false;
+    const char *reason =
+        path->decline ? path->decline(&ctx->device, request->problem, j->launch.flags) : NULL;
+    if (reason) {
+        cldf_log(&ctx->logger, CLDF_LOG_TRACE, "the path \"%s\" cannot run this %s on %s: %s",
+                 path->name, request->table->operator_name, ctx->device.name, reason);
+        return false;
+    }
+    const cldf_call call = {
+        .device = &ctx->device, .flags = j->launch.flags, .tuning = &ctx->tuning};
+    return second_round == (path->defer && path->defer(&call, request->problem));
+}
+
+/* A cause that lasts, such as an old compiler, would otherwise warn on every call. */
+static void warn_once(const job *j, const cldf_path *path, cldf_status status)
+{
+    const char *operator_name = j->request->table->operator_name;
+    char cause[256];
+    (void)snprintf(cause, sizeof cause, "warned of %s, %s, %d", operator_name, path->name, status);
+    const bool is_new = cldf_memo_add(j->ctx->memo, cause, "");
+    cldf_log(&j->ctx->logger, is_new ? CLDF_LOG_WARNING : CLDF_LOG_TRACE,
+             "%s: the path \"%s\" gives way to the next: %s", operator_name, path->name,
+             cldf_last_error());
 }
 
 /* Results are overwritten, never added to, so a path that fails halfway leaves nothing that the
- * next one would not replace. Paths that deferred to a later one get a second round. */
-static cldf_status run_best(cldf_context *ctx, const cldf_request *request,
-                            const cldf_launch *launch, bool neutral)
+ * next one would not replace. If none succeeds, the error is that of the first path to touch the
+ * results: a later one's, such as a failed build, would promise that they are untouched. */
+static cldf_status run_best(job *j)
 {
-    const cldf_path_table *table = request->table;
+    const cldf_path_table *table = j->request->table;
     cldf_status failure = CLDF_OK;
+    char message[CLDF_MESSAGE_SIZE];
     for (size_t turn = 0; turn < 2 * table->count; turn++) {
-        const cldf_path *path = table->paths[turn < table->count ? turn : turn - table->count];
-        if (neutral && path->vendor_code)
+        const bool second_round = turn >= table->count, touched_before = j->started;
+        const cldf_path *path = table->paths[second_round ? turn - table->count : turn];
+        if (!is_candidate(j, path, second_round))
             continue;
-        const char *reason = reason_to_decline(ctx, request, launch, path);
-        if (reason) {
-            cldf_log(ctx, CLDF_LOG_TRACE, REFUSAL, path->name, table->operator_name,
-                     ctx->device.name, reason);
-            continue;
-        }
-        const cldf_call call = {.ctx = ctx, .device = &ctx->device, .flags = launch->flags};
-        const bool defers = path->defer && path->defer(&call, request->problem);
-        if (defers != (turn >= table->count))
-            continue;
-        failure = run_path(ctx, request, launch, path);
-        if (failure == CLDF_OK)
+        const cldf_status status = run_path(j, path);
+        if (status == CLDF_OK)
             return CLDF_OK;
-        cldf_log(ctx, CLDF_LOG_WARNING, "%s: the path \"%s\" gives way to the next: %s",
-                 table->operator_name, path->name, cldf_last_error());
+        warn_once(j, path, status);
+        if (!touched_before) {
+            failure = status;
+            (void)snprintf(message, sizeof message, "%s", cldf_last_error());
+        }
     }
-    /* If every path declined, the last one says why. */
-    return failure != CLDF_OK ? failure
-                              : run_forced(ctx, request, launch, table->paths[table->count - 1]);
+    if (failure != CLDF_OK)
+        return cldf_fail(failure, "%s", message);
+    /* Every path declined, and the last one says why. */
+    return run_forced(j, table->paths[table->count - 1]);
 }
 
 cldf_status cldf_dispatch(cldf_context *ctx, const cldf_request *request, const cldf_launch *launch)
 {
     if (!ctx)
         return cldf_invalid("ctx is NULL");
-    cldf_launch known;
-    selection chosen;
-    CLDF_TRY(parse_launch(ctx, launch, &known));
-    CLDF_TRY(select_paths(ctx, request->table, &known, &chosen));
-    CLDF_TRY(check_types(ctx, request));
-    CLDF_TRY(cldf_bind_views(ctx->handle, request->views, request->view_count,
-                             !(known.flags & CLDF_PREPARE_ONLY)));
-    if (!chosen.forced)
-        return run_best(ctx, request, &known, chosen.neutral);
-    return run_forced(ctx, request, &known, chosen.forced);
+    job j = {.ctx = ctx, .request = request};
+    CLDF_TRY(parse_launch(&j, launch));
+    CLDF_TRY(select_paths(&j));
+    CLDF_TRY(check_types(&ctx->device, request));
+    CLDF_TRY(cldf_bind(ctx->backend, &j.launch, request->views, request->view_count, &j.binding));
+    if (j.binding.has_host_memory)
+        CLDF_TRY(cldf_host_lay_out(&ctx->device, &j.binding, &j.host));
+    return j.forced ? run_forced(&j, j.forced) : run_best(&j);
 }

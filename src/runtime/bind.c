@@ -1,127 +1,137 @@
 #include "runtime/bind.h"
 
 #include "base/dtype.h"
-#include "runtime/opencl_error.h"
 #include "runtime/overlap.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-typedef struct buffer_facts {
-    cl_context context;
-    cl_mem_object_type type;
-    cl_mem_flags flags;
-    size_t size, origin;
-    cl_mem parent;
-    void *host;
-} buffer_facts;
+/* A view that has memory, and where that lies. */
+typedef struct located {
+    const cldf_view *view;
+    cldf_memory_facts facts;
+} located;
 
-static cldf_status query_buffer(const cldf_view *view, buffer_facts *facts)
-{
-    const struct {
-        cl_mem_info what;
-        size_t size;
-        void *value;
-    } queries[] = {
-        {CL_MEM_CONTEXT, sizeof(cl_context), &facts->context},
-        {CL_MEM_TYPE, sizeof facts->type, &facts->type},
-        {CL_MEM_FLAGS, sizeof facts->flags, &facts->flags},
-        {CL_MEM_SIZE, sizeof facts->size, &facts->size},
-        {CL_MEM_OFFSET, sizeof facts->origin, &facts->origin},
-        {CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem), &facts->parent},
-        {CL_MEM_HOST_PTR, sizeof facts->host, &facts->host},
-    };
-    for (size_t i = 0; i < CLDF_COUNT(queries); i++) {
-        const cldf_status status =
-            cldf_opencl_check(clGetMemObjectInfo(view->span.buffer, queries[i].what,
-                                                 queries[i].size, queries[i].value, NULL),
-                              "clGetMemObjectInfo");
-        if (status != CLDF_OK)
-            return cldf_fail(status, "%s.memory.buffer: %s", view->name, cldf_last_error());
-    }
-    return CLDF_OK;
-}
+typedef struct binder {
+    cldf_backend *backend;
+    const cldf_launch *launch;
+    located found[CLDF_MAX_TENSORS + 1];
+    size_t count;
+} binder;
 
-static cldf_status check_bounds(const cldf_view *view, size_t buffer_size)
+static cldf_status check_bounds(const cldf_view *view, const cldf_memory_facts *facts)
 {
     const int64_t size = cldf_dtype_size(view->dtype);
     const uint64_t before = (uint64_t)(-view->lowest * size);
     const uint64_t after = (uint64_t)((view->highest + 1) * size);
-    const uint64_t offset = view->span.offset;
-    if (offset > buffer_size || after > buffer_size - offset)
+    if (facts->offset > facts->size || after > facts->size - facts->offset)
         return cldf_invalid("%s with shape %s needs %" PRIu64 " bytes from offset %" PRIu64
-                            ", but its buffer has %zu bytes",
+                            ", but its buffer has %" PRIu64 " bytes",
                             view->name, cldf_shape_format(view->rank, view->shape).text, after,
-                            offset, buffer_size);
-    if (before > offset)
+                            facts->offset, facts->size);
+    if (before > facts->offset)
         return cldf_invalid("%s has strides %s that reach %" PRIu64
                             " bytes back from offset %" PRIu64 ", before its buffer starts",
                             view->name, cldf_shape_format(view->rank, view->stride).text, before,
-                            offset);
-    if (view->size_limit != 0 && after > view->size_limit)
+                            facts->offset);
+    if (view->memory.size != 0 && after > view->memory.size)
         return cldf_invalid("%s needs %" PRIu64 " bytes, but its memory.size is %zu", view->name,
-                            after, view->size_limit);
+                            after, view->memory.size);
     return CLDF_OK;
 }
 
-static cldf_status bind_view(cl_context context, cldf_view *view)
+static cldf_status inspect(const binder *b, const cldf_view *view, cldf_memory_facts *facts)
 {
-    buffer_facts facts = {0};
-    CLDF_TRY(query_buffer(view, &facts));
-    if (facts.context != context)
-        return cldf_invalid("%s.memory.buffer belongs to another OpenCL context", view->name);
-    if (facts.type != CL_MEM_OBJECT_BUFFER)
-        return cldf_invalid("%s.memory.buffer has type 0x%x; it must be a buffer", view->name,
-                            facts.type);
-    /* Kernels read results back when they add to them. */
-    if (facts.flags & CL_MEM_WRITE_ONLY)
-        return cldf_invalid(
-            "%s.memory.buffer is CL_MEM_WRITE_ONLY; kernels must be able to read it", view->name);
-    if (view->is_result && (facts.flags & CL_MEM_READ_ONLY))
+    const cldf_memory *memory = &view->memory;
+    if (memory->kind == CLDF_MEMORY_HOST) {
+        *facts = (cldf_memory_facts){
+            .root_offset = (int64_t)memory->offset, .offset = memory->offset, .size = INTPTR_MAX};
+        return CLDF_OK;
+    }
+    if (memory->kind != b->backend->table->memory_kind)
+        return cldf_invalid("%s.memory.kind is %u, but ctx runs on %s, whose kind is %u",
+                            view->name, memory->kind, b->backend->table->name,
+                            b->backend->table->memory_kind);
+    return CLDF_BACKEND(b->backend, inspect, b->launch, memory, view->name, facts);
+}
+
+static cldf_status locate(binder *b, cldf_view *view)
+{
+    located *found = &b->found[b->count++];
+    found->view = view;
+    CLDF_TRY(inspect(b, view, &found->facts));
+    if (view->is_result && found->facts.read_only)
         return cldf_invalid("%s is a result, but its buffer is CL_MEM_READ_ONLY", view->name);
-    CLDF_TRY(check_bounds(view, facts.size));
-
-    view->root = facts.parent ? facts.parent : view->span.buffer;
-    view->root_offset = (int64_t)(facts.origin + view->span.offset);
-    if ((facts.flags & CL_MEM_USE_HOST_PTR) && facts.host) {
-        /* Devices may work on the caller's memory in place. Two buffers can wrap the same bytes,
-         * so such views are compared by address. */
-        view->root = NULL;
-        view->root_offset = (int64_t)((uintptr_t)facts.host + view->span.offset);
-        while (view->root_offset % view->alignment != 0)
-            view->alignment /= 2;
-        if (view->alignment < cldf_dtype_size(view->dtype))
-            return cldf_invalid("%s wraps the host address %p, which is not aligned for %s",
-                                view->name, facts.host, cldf_dtype_name(view->dtype));
-    }
+    CLDF_TRY(check_bounds(view, &found->facts));
+    if (found->facts.root)
+        return CLDF_OK;
+    cldf_view_lower_alignment(view, (uint64_t)found->facts.root_offset);
+    if (view->alignment < cldf_dtype_size(view->dtype))
+        return cldf_invalid("%s wraps the host address 0x%" PRIx64 ", which is not aligned for %s",
+                            view->name, (uint64_t)found->facts.root_offset,
+                            cldf_dtype_name(view->dtype));
     return CLDF_OK;
 }
 
-static bool has_memory(const cldf_view *view)
+static cldf_status bind_view(binder *b, cldf_view *view, cldf_memory *slot)
 {
-    return view->count > 0 && view->span.buffer;
+    if (view->count == 0)
+        return CLDF_OK;
+    const bool is_buffer = view->memory.kind == CLDF_MEMORY_BUFFER;
+    const bool has_memory = is_buffer ? view->memory.buffer != NULL : view->memory.offset != 0;
+    if (!has_memory && !(b->launch->flags & CLDF_PREPARE_ONLY))
+        return cldf_invalid("%s.memory.%s, but the view has %" PRId64 " elements", view->name,
+                            is_buffer ? "buffer is NULL" : "offset is 0", view->count);
+    if (view->is_result && cldf_view_overlaps_itself(view))
+        return cldf_invalid("%s is a result, but with shape %s and strides %s it overlaps itself",
+                            view->name, cldf_shape_format(view->rank, view->shape).text,
+                            cldf_shape_format(view->rank, view->stride).text);
+    if (!has_memory)
+        return CLDF_OK;
+    *slot = view->memory;
+    return locate(b, view);
 }
 
-cldf_status cldf_bind_views(cl_context context, cldf_view *const *views, size_t count,
-                            bool need_buffers)
+/* The workspace is checked as one more result, of bytes. */
+static cldf_status bind_workspace(binder *b, cldf_view *view, cldf_memory *slot)
 {
-    for (size_t i = 0; i < count; i++) {
-        cldf_view *view = views[i];
-        if (view->count > 0 && !view->span.buffer && need_buffers)
-            return cldf_invalid("%s.memory.buffer is NULL, but the view has %" PRId64 " elements",
-                                view->name, view->count);
-        if (view->count > 0 && view->is_result && cldf_view_overlaps_itself(view))
-            return cldf_invalid("%s is a result, but with shape %s and strides %s it overlaps "
-                                "itself",
-                                view->name, cldf_shape_format(view->rank, view->shape).text,
-                                cldf_shape_format(view->rank, view->stride).text);
-        if (has_memory(view))
-            CLDF_TRY(bind_view(context, view));
-    }
-    for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; j < count; j++)
-            if (i != j && views[i]->is_result && has_memory(views[i]) && has_memory(views[j]) &&
-                cldf_views_may_overlap(views[i], views[j]))
-                return cldf_invalid("%s is a result, but it overlaps %s in memory", views[i]->name,
-                                    views[j]->name);
+    const cldf_memory *memory = b->launch->workspace;
+    if (memory->kind == CLDF_MEMORY_HOST)
+        return cldf_invalid("launch.workspace.kind is %u; it must be device memory", memory->kind);
+    const int64_t size = memory->size > INT64_MAX ? INT64_MAX : (int64_t)memory->size;
+    const cldf_tensor bytes = {.memory = *memory, .dtype = CLDF_U8, .rank = 1, .shape = {size}};
+    CLDF_TRY(cldf_view_parse(&bytes, "launch.workspace", CLDF_RESULT, view));
+    CLDF_TRY(bind_view(b, view, slot));
+    if (size > 0 && view->alignment < CLDF_WORKSPACE_ALIGNMENT)
+        return cldf_invalid("launch.workspace, at offset %zu, is aligned to %d bytes; it needs %d",
+                            memory->offset, view->alignment, CLDF_WORKSPACE_ALIGNMENT);
     return CLDF_OK;
+}
+
+static cldf_status check_overlaps(const binder *b)
+{
+    for (const located *one = b->found; one < b->found + b->count; one++)
+        for (const located *other = b->found; other < b->found + b->count; other++)
+            if (one != other && one->view->is_result && one->facts.root == other->facts.root &&
+                cldf_views_may_overlap(one->view, other->view,
+                                       other->facts.root_offset - one->facts.root_offset))
+                return cldf_invalid("%s is a result, but it overlaps %s in memory", one->view->name,
+                                    other->view->name);
+    return CLDF_OK;
+}
+
+cldf_status cldf_bind(cldf_backend *backend, const cldf_launch *launch, cldf_view *const *views,
+                      size_t view_count, cldf_binding *binding)
+{
+    binder b = {.backend = backend, .launch = launch};
+    *binding = (cldf_binding){.views = views, .view_count = view_count};
+    for (size_t i = 0; i < view_count; i++) {
+        CLDF_TRY(bind_view(&b, views[i], &binding->slots[i]));
+        binding->has_host_memory |= binding->slots[i].kind == CLDF_MEMORY_HOST;
+        memset(&views[i]->memory, 0, sizeof views[i]->memory);
+    }
+    cldf_view workspace;
+    if (launch->workspace)
+        CLDF_TRY(bind_workspace(&b, &workspace, &binding->slots[CLDF_SCRATCH_SLOT]));
+    return check_overlaps(&b);
 }

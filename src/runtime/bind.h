@@ -1,13 +1,22 @@
-/* Checks views against their buffers and against each other. */
+/* Checks views against their memory and against each other, and separates the two. */
 #ifndef CLDF_RUNTIME_BIND_H
 #define CLDF_RUNTIME_BIND_H
 
+#include "runtime/backend.h"
 #include "runtime/view.h"
 
-/* Each view lies inside a buffer of this context that allows its use, and no result overlaps
- * itself or another view. Sets root and root_offset, and may lower alignment. With need_buffers
- * false, a view with no buffer passes. */
-cldf_status cldf_bind_views(cl_context context, cldf_view *const *views, size_t count,
-                            bool need_buffers);
+/* The memory of one call. A slot is all zeros if its view is absent or empty. */
+typedef struct cldf_binding {
+    cldf_view *const *views;
+    size_t view_count;
+    cldf_memory slots[CLDF_SLOT_COUNT];
+    bool has_host_memory;
+} cldf_binding;
+
+/* Each view, and the launch's workspace, lies inside memory that the back end can use in its role,
+ * and no result overlaps itself or anything else. Moves each view's memory to its slot, and may
+ * lower its alignment. With CLDF_PREPARE_ONLY, a view with no memory passes. */
+cldf_status cldf_bind(cldf_backend *backend, const cldf_launch *launch, cldf_view *const *views,
+                      size_t view_count, cldf_binding *binding);
 
 #endif

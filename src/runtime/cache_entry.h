@@ -6,16 +6,12 @@
 #ifndef CLDF_RUNTIME_CACHE_ENTRY_H
 #define CLDF_RUNTIME_CACHE_ENTRY_H
 
+#include "base/bytes.h"
+
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 enum { CLDF_CACHE_HEADER_SIZE = 32 };
-
-typedef struct cldf_bytes {
-    const unsigned char *data;
-    size_t size;
-} cldf_bytes;
 
 uint64_t cldf_cache_hash(cldf_bytes bytes);
 

@@ -1,21 +1,10 @@
 #include "runtime/call.h"
 
 #include "base/arith.h"
-#include "runtime/opencl_error.h"
 
 #include <inttypes.h>
 
-/* What the next command waits for. */
-typedef struct wait_list {
-    cl_uint count;
-    const cl_event *events;
-} wait_list;
-
-static int64_t scratch_limit_of(const cldf_context *ctx)
-{
-    const int64_t wanted = ctx->scratch_limit ? ctx->scratch_limit : ctx->device.global_bytes / 4;
-    return cldf_min(wanted, ctx->device.max_alloc_bytes);
-}
+static const char scratch_name[] = "scratch";
 
 cldf_span cldf_call_scratch(cldf_call *call, int64_t bytes)
 {
@@ -24,14 +13,12 @@ cldf_span cldf_call_scratch(cldf_call *call, int64_t bytes)
     if (end > call->scratch_limit) {
         if (call->status == CLDF_OK)
             call->status = cldf_fail(CLDF_ERROR_SCRATCH,
-                                     "the call needs at least %" PRId64
-                                     " bytes of scratch, and scratch_limit allows %" PRId64,
-                                     end, call->scratch_limit);
+                                     "the call needs at least %" PRId64 " bytes of scratch", end);
         return (cldf_span){0};
     }
     call->scratch_used = end;
-    call->scratch_peak = cldf_max(call->scratch_peak, end);
-    return (cldf_span){call->lease ? call->lease->buffer : NULL, (cl_ulong)start};
+    call->recording->scratch_bytes = cldf_max(call->recording->scratch_bytes, end);
+    return (cldf_span){scratch_name, start};
 }
 
 int64_t cldf_call_scratch_left(const cldf_call *call)
@@ -41,7 +28,7 @@ int64_t cldf_call_scratch_left(const cldf_call *call)
 
 cldf_choice cldf_call_choice(const cldf_call *call, const cldf_knob *knob)
 {
-    return cldf_tuning_get(&call->ctx->tuning, call->device, knob);
+    return cldf_tuning_get(call->tuning, call->device, knob);
 }
 
 int cldf_call_group_size(const cldf_call *call, int wanted)
@@ -54,168 +41,121 @@ cldf_grid cldf_grid_over(int64_t items, int group_size)
     return CLDF_GRID(group_size, cldf_ceil_div(items, group_size), 1, 1);
 }
 
-static wait_list next_waits(const cldf_call *call)
+static cldf_place place_of(const cldf_call *call, cldf_span span)
 {
-    if (call->commands == 0 && call->launch->wait_count > 0)
-        return (wait_list){(cl_uint)call->launch->wait_count, call->launch->wait};
-    if (call->out_of_order && call->previous)
-        return (wait_list){1, &call->previous};
-    return (wait_list){0, NULL};
+    if (span.owner == scratch_name)
+        return (cldf_place){CLDF_SCRATCH_SLOT, span.offset};
+    for (size_t slot = 0; slot < call->view_count; slot++)
+        if (span.owner == call->views[slot]->name && call->views[slot]->count > 0)
+            return (cldf_place){(int)slot, span.offset};
+    return (cldf_place){CLDF_NULL_SLOT, 0};
 }
 
-/* Events cost time on some drivers, so a command gets one only when somebody will use it. */
-static bool wants_event(const cldf_call *call)
+static int64_t max_groups(const cldf_device *device, int axis, int64_t group_size)
 {
-    const bool last = call->commands + 1 >= call->planned_commands;
-    return call->out_of_order || call->ctx->on_command ||
-           (last && (call->lease || call->launch->done));
+    switch (device->grid_limit) {
+    case CLDF_GRID_32_BIT_ITEMS:
+        return UINT32_MAX / (axis == 0 ? group_size : 1);
+    case CLDF_GRID_CUDA:
+        return axis == 0 ? INT32_MAX : UINT16_MAX;
+    default:
+        return INT64_MAX;
+    }
 }
 
-static void record(cldf_call *call, const char *name, cl_int code, cl_event event)
+static cldf_status check_grid(const cldf_device *device, const char *name, cldf_grid grid)
 {
-    call->status = cldf_opencl_check(code, name);
-    if (call->status != CLDF_OK)
-        return;
-    if (call->previous)
-        clReleaseEvent(call->previous);
-    call->previous = event;
-    call->commands++;
-    if (call->ctx->on_command)
-        call->ctx->on_command(call->ctx->on_command_user, name, event);
+    if (grid.group_size > device->max_group_size)
+        return cldf_fail(CLDF_ERROR_UNSUPPORTED,
+                         "%s needs work-groups of %" PRId64 ", and the device allows %d", name,
+                         grid.group_size, device->max_group_size);
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t most = max_groups(device, axis, grid.group_size);
+        if (grid.groups[axis] > most)
+            return cldf_fail(CLDF_ERROR_UNSUPPORTED,
+                             "%s needs %" PRId64 " work-groups on axis %d, and the device allows "
+                             "%" PRId64,
+                             name, grid.groups[axis], axis, most);
+    }
+    return CLDF_OK;
 }
 
-/* A command that does nothing but finish after waits, or with none, after the whole queue. */
-static void enqueue_marker(cldf_call *call, const char *name, wait_list waits)
+static cldf_status check_args(const cldf_device *device, const char *name, const cldf_arg *args,
+                              size_t count)
 {
-    cl_event event = NULL;
-    const cl_int code =
-        clEnqueueMarkerWithWaitList(call->launch->queue, waits.count, waits.events, &event);
-    record(call, name, code, event);
+    int64_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int64_t size = args[i].span ? 2 * (int64_t)sizeof(int64_t) : (int64_t)args[i].size;
+        bytes = cldf_round_up(bytes, cldf_gcd(size, sizeof(int64_t))) + size;
+    }
+    if (bytes <= device->max_argument_bytes && count <= CLDF_MAX_ARGS)
+        return CLDF_OK;
+    return cldf_fail(CLDF_ERROR_UNSUPPORTED,
+                     "%s takes %zu arguments of %" PRId64 " bytes, and the device allows %d bytes",
+                     name, count, bytes, device->max_argument_bytes);
 }
 
-/* Whether to enqueue a command now. The planning pass only counts it. */
-static bool admit_command(cldf_call *call)
+static cldf_status find_kernel(cldf_call *call, const cldf_spec *spec, const char *name,
+                               cldf_grid grid, cldf_kernel *kernel)
 {
-    if (call->status != CLDF_OK)
-        return false;
-    call->planned_commands += call->planning;
-    return !call->planning;
+    cldf_spec whole = *spec;
+    if (call->device->check_alignment)
+        cldf_define(&whole, "CHECK_ALIGNMENT", 1);
+    CLDF_TRY(cldf_programs_kernel(call->programs, &whole, name, kernel));
+    const int cap = call->device->kernel_group_limit;
+    const int most = cap ? (int)cldf_min(cap, kernel->max_group_size) : kernel->max_group_size;
+    if (grid.group_size <= most)
+        return CLDF_OK;
+    call->refused_group_size = most;
+    return cldf_fail(CLDF_ERROR_UNSUPPORTED,
+                     "%s needs work-groups of %" PRId64 ", and the driver allows it %d", name,
+                     grid.group_size, most);
 }
 
-static cl_int enqueue_kernel(cldf_call *call, cldf_kernel *kernel, cldf_grid grid,
-                             const cldf_arg *args, size_t arg_count, cl_event *event)
+static cldf_status record_kernel(cldf_call *call, const cldf_spec *spec, const char *name,
+                                 cldf_grid grid, const cldf_arg *args, size_t arg_count)
 {
-    const size_t local[3] = {(size_t)grid.group_size, 1, 1};
-    const size_t global[3] = {(size_t)(grid.groups[0] * grid.group_size), (size_t)grid.groups[1],
-                              (size_t)grid.groups[2]};
-    const wait_list waits = next_waits(call);
-    cl_int code = CL_SUCCESS;
-    pthread_mutex_lock(&kernel->lock);
-    for (cl_uint i = 0; i < arg_count && code == CL_SUCCESS; i++)
-        code = clSetKernelArg(kernel->handle, i, args[i].size, args[i].value);
-    if (code == CL_SUCCESS)
-        code = clEnqueueNDRangeKernel(call->launch->queue, kernel->handle, 3, NULL, global, local,
-                                      waits.count, waits.events, event);
-    pthread_mutex_unlock(&kernel->lock);
-    return code;
+    cldf_recording *recording = call->recording;
+    cldf_kernel kernel;
+    CLDF_TRY(check_grid(call->device, name, grid));
+    CLDF_TRY(check_args(call->device, name, args, arg_count));
+    CLDF_TRY(find_kernel(call, spec, name, grid, &kernel));
+    const cldf_command command = {.kind = CLDF_COMMAND_KERNEL,
+                                  .name = name,
+                                  .kernel = kernel.handle,
+                                  .grid = grid,
+                                  .first_arg = recording->arg_count,
+                                  .arg_count = arg_count};
+    for (const cldf_arg *arg = args; arg < args + arg_count; arg++)
+        CLDF_TRY(arg->span ? cldf_recording_add_place(recording, place_of(call, *arg->span))
+                           : cldf_recording_add_value(recording, arg->value, arg->size));
+    return cldf_recording_add_command(recording, &command);
 }
 
 void cldf_call_kernel(cldf_call *call, const cldf_spec *spec, const char *name, cldf_grid grid,
                       const cldf_arg *args, size_t arg_count)
 {
-    if (call->status != CLDF_OK || !grid.groups[0] || !grid.groups[1] || !grid.groups[2])
-        return;
-    if (grid.group_size > call->device->max_group_size) {
-        call->status = cldf_fail(CLDF_ERROR_UNSUPPORTED,
-                                 "%s needs work-groups of %" PRId64 ", and the device allows %d",
-                                 name, grid.group_size, call->device->max_group_size);
-        return;
-    }
-    cldf_kernel *kernel;
-    call->status = cldf_program_kernel(call->ctx, spec, name, &kernel);
-    if (!admit_command(call))
-        return;
-    cl_event event = NULL;
-    const cl_int code =
-        enqueue_kernel(call, kernel, grid, args, arg_count, wants_event(call) ? &event : NULL);
-    record(call, name, code, event);
+    if (call->status == CLDF_OK && grid.groups[0] && grid.groups[1] && grid.groups[2])
+        call->status = record_kernel(call, spec, name, grid, args, arg_count);
 }
 
-void cldf_call_foreign(cldf_call *call, const char *name,
-                       cldf_status (*enqueue)(cl_command_queue queue, const void *user),
-                       const void *user)
+static cldf_recorded_matrix matrix_of(const cldf_call *call, const cldf_matrix *matrix)
 {
-    if (!admit_command(call))
+    return (cldf_recorded_matrix){place_of(call, matrix->span), matrix->pitch, matrix->batch_stride,
+                                  matrix->transposed};
+}
+
+void cldf_call_gemm(cldf_call *call, const cldf_gemm *product)
+{
+    const cldf_gemm *p = product;
+    if (call->status != CLDF_OK || !p->m || !p->n || !p->k || !p->batch)
         return;
-    const wait_list waits = next_waits(call);
-    if (waits.count > 0)
-        call->status = cldf_opencl_check(
-            clEnqueueBarrierWithWaitList(call->launch->queue, waits.count, waits.events, NULL),
-            "clEnqueueBarrierWithWaitList");
+    const cldf_command command = {.kind = CLDF_COMMAND_GEMM,
+                                  .name = "clblast_gemm",
+                                  .gemm = {p->dtype, p->add, p->m, p->n, p->k, p->batch,
+                                           matrix_of(call, &p->a), matrix_of(call, &p->b),
+                                           matrix_of(call, &p->c)}};
+    call->status = cldf_gemm_check_reach(&command.gemm, 0);
     if (call->status == CLDF_OK)
-        call->status = enqueue(call->launch->queue, user);
-    if (call->status == CLDF_OK)
-        enqueue_marker(call, name, (wait_list){0, NULL});
-}
-
-static cldf_status begin(cldf_call *call)
-{
-    cl_command_queue queue = call->launch->queue;
-    cl_command_queue_properties properties;
-    CLDF_TRY(cldf_opencl_check(
-        clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL),
-        "clGetCommandQueueInfo on launch.queue"));
-    call->out_of_order = (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
-    call->planning = false;
-    call->scratch_used = 0;
-    if (call->scratch_peak == 0)
-        return CLDF_OK;
-    return cldf_scratch_acquire(&call->ctx->scratch, call->ctx->handle,
-                                call->out_of_order ? NULL : queue, (size_t)call->scratch_peak,
-                                &call->lease);
-}
-
-/* Hands the last event to the lease and to the caller. */
-static void end(cldf_call *call)
-{
-    const cldf_launch *launch = call->launch;
-    if (call->status == CLDF_OK && call->commands == 0 && (launch->done || launch->wait_count > 0))
-        enqueue_marker(call, "clEnqueueMarkerWithWaitList", next_waits(call));
-    if (call->status == CLDF_OK && launch->done)
-        call->status = cldf_opencl_check(clRetainEvent(call->previous), "clRetainEvent");
-    if (call->status == CLDF_OK && launch->done)
-        *launch->done = call->previous;
-
-    const bool lease_takes_event = call->lease && call->status == CLDF_OK;
-    if (call->lease)
-        cldf_scratch_release(&call->ctx->scratch, call->lease,
-                             lease_takes_event ? call->previous : NULL);
-    if (call->previous && !lease_takes_event)
-        clReleaseEvent(call->previous);
-    /* Another path may write the same results next, and must not overtake what was enqueued. */
-    if (call->status != CLDF_OK && call->out_of_order)
-        (void)clEnqueueBarrierWithWaitList(launch->queue, 0, NULL, NULL);
-}
-
-cldf_status cldf_call_run(cldf_context *ctx, const cldf_launch *launch, cldf_path_function *path,
-                          const void *problem, size_t *scratch_bytes)
-{
-    cldf_call call = {.ctx = ctx,
-                      .device = &ctx->device,
-                      .launch = launch,
-                      .flags = launch->flags,
-                      .planning = true,
-                      .scratch_limit = scratch_limit_of(ctx)};
-    path(&call, problem);
-    *scratch_bytes = (size_t)call.scratch_peak;
-    CLDF_TRY(call.status);
-    if (launch->flags & CLDF_PREPARE_ONLY) {
-        if (launch->done)
-            *launch->done = NULL;
-        return CLDF_OK;
-    }
-    CLDF_TRY(begin(&call));
-    path(&call, problem);
-    end(&call);
-    return call.status;
+        call->status = cldf_recording_add_command(call->recording, &command);
 }

@@ -1,39 +1,33 @@
 /* One operator call, as a path sees it.
  *
- * A path's function runs twice. The planning pass builds kernels and measures scratch, and
- * enqueues nothing; the second pass enqueues. Both passes must make the same requests. The first
- * failure sticks in status and turns later requests into no-ops, so paths need no error handling.
- * Commands run in the order of their requests, on any kind of queue. */
+ * A path's function records commands, which run later and in that order, on any kind of queue. The
+ * recording serves every equal call, so a path may depend on nothing but its problem and this
+ * struct. The first failure sticks in status and turns later requests into no-ops, so paths need no
+ * error handling. */
 #ifndef CLDF_RUNTIME_CALL_H
 #define CLDF_RUNTIME_CALL_H
 
-#include "runtime/context.h"
+#include "runtime/program.h"
+#include "runtime/tuning.h"
 #include "runtime/view.h"
 
 typedef struct cldf_call {
-    cldf_context *ctx;
     const cldf_device *device;
-    const cldf_launch *launch;
-    uint32_t flags; /* launch->flags */
+    uint32_t flags; /* The launch's. */
     cldf_status status;
     const char *engine; /* For the report. A path that multiplies sets it to a static name. */
-    bool planning;
-    int64_t scratch_limit;
-    int64_t scratch_used;
-    int64_t scratch_peak;
 
-    /* The rest belongs to call.c. */
-    bool out_of_order;
-    int64_t planned_commands, commands;
-    cldf_lease *lease;
-    cl_event previous;
+    /* The rest is not for paths. */
+    const cldf_tuning *tuning;
+    cldf_programs *programs;
+    cldf_view *const *views; /* By slot. */
+    size_t view_count;
+    int64_t scratch_limit, scratch_used;
+    cldf_recording *recording;
+    int refused_group_size; /* If a kernel's own limit caused the failure, that limit. */
 } cldf_call;
 
 typedef void cldf_path_function(cldf_call *call, const void *problem);
-
-/* Plans and, unless launch says CLDF_PREPARE_ONLY, enqueues. launch has been validated. */
-cldf_status cldf_call_run(cldf_context *ctx, const cldf_launch *launch, cldf_path_function *path,
-                          const void *problem, size_t *scratch_bytes);
 
 enum { CLDF_SCRATCH_ALIGNMENT = 256 };
 /* Uninitialised memory for this call. Fails with CLDF_ERROR_SCRATCH past the limit. */
@@ -55,14 +49,11 @@ int64_t cldf_call_scratch_left(const cldf_call *call);
 
 cldf_choice cldf_call_choice(const cldf_call *call, const cldf_knob *knob);
 
-/* The largest power of two up to wanted that the device allows as a work-group size. */
+/* The largest power of two up to wanted that the device allows as a work-group size. If a kernel
+ * turns out to allow less, the path is recorded again for a device with that limit. */
 int cldf_call_group_size(const cldf_call *call, int wanted);
 
-/* Work-groups are one-dimensional. A count of 0 launches nothing. */
-typedef struct cldf_grid {
-    int64_t groups[3];
-    int64_t group_size;
-} cldf_grid;
+/* A count of 0 launches nothing. */
 #define CLDF_GRID(size, x, y, z) ((cldf_grid){{(x), (y), (z)}, (size)})
 
 /* One work-item for each of `items`, in groups of group_size. */
@@ -71,14 +62,14 @@ cldf_grid cldf_grid_over(int64_t items, int group_size);
 typedef struct cldf_arg {
     size_t size;
     const void *value;
+    const cldf_span *span; /* In place of a value. */
 } cldf_arg;
 /* Kernel arguments. CLDF_VALUE and CLDF_SPAN take lvalues. */
-#define CLDF_VALUE(lvalue) ((cldf_arg){sizeof(lvalue), &(lvalue)})
-#define CLDF_INT(value) ((cldf_arg){sizeof(cl_int), &(cl_int){(cl_int)(value)}})
-#define CLDF_LONG(value) ((cldf_arg){sizeof(cl_long), &(cl_long){(cl_long)(value)}})
-#define CLDF_DIVISOR(value)                                                                        \
-    ((cldf_arg){sizeof(cldf_divisor), (cldf_divisor[]){cldf_divisor_of(value)}})
-#define CLDF_SPAN(span) ((cldf_arg){sizeof(cl_mem), &(span).buffer}), CLDF_VALUE((span).offset)
+#define CLDF_VALUE(lvalue) ((cldf_arg){sizeof(lvalue), &(lvalue), NULL})
+#define CLDF_INT(value) CLDF_VALUE((int32_t){(int32_t)(value)})
+#define CLDF_LONG(value) CLDF_VALUE((int64_t){(int64_t)(value)})
+#define CLDF_DIVISOR(value) CLDF_VALUE((cldf_divisor[]){cldf_divisor_of(value)})
+#define CLDF_SPAN(lvalue) ((cldf_arg){0, NULL, &(lvalue)})
 
 void cldf_call_kernel(cldf_call *call, const cldf_spec *spec, const char *name, cldf_grid grid,
                       const cldf_arg *args, size_t arg_count);
@@ -88,9 +79,23 @@ void cldf_call_kernel(cldf_call *call, const cldf_spec *spec, const char *name, 
         cldf_call_kernel(call, spec, name, grid, launch_args, CLDF_COUNT(launch_args));            \
     } while (0)
 
-/* Runs commands that another library enqueues with no wait list, in order with ours. */
-void cldf_call_foreign(cldf_call *call, const char *name,
-                       cldf_status (*enqueue)(cl_command_queue queue, const void *user),
-                       const void *user);
+/* Row-major as stored, in scratch. pitch and batch_stride are elements. */
+typedef struct cldf_matrix {
+    cldf_span span;
+    int64_t pitch, batch_stride;
+    bool transposed;
+} cldf_matrix;
+
+/* A batch of c = a b, or with add c + a b, where c is m by n. dtype is F32 or F64. */
+typedef struct cldf_gemm {
+    uint32_t dtype;
+    int64_t m, n, k, batch;
+    cldf_matrix a, b, c;
+    bool add;
+} cldf_gemm;
+
+/* Multiplies with CLBlast, unless the device lacks_clblast. CLBlast counts in 32 bits, so every
+ * matrix must end within 2^31 elements of the scratch's start. */
+void cldf_call_gemm(cldf_call *call, const cldf_gemm *product);
 
 #endif

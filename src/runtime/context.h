@@ -2,29 +2,35 @@
 #ifndef CLDF_RUNTIME_CONTEXT_H
 #define CLDF_RUNTIME_CONTEXT_H
 
-#include "base/error.h"
-#include "runtime/device.h"
+#include "runtime/memo.h"
 #include "runtime/program.h"
-#include "runtime/scratch.h"
+#include "runtime/recording_cache.h"
 #include "runtime/tuning.h"
 
+struct cldf_trial;
+
+/* Calls change only what the pointers lead to, so a copy of a context with other settings is a
+ * context too. Tools and tests may change device, tuning and scratch_limit between calls. */
 struct cldf_context {
-    cl_context handle;
-    cldf_device device; /* Tests may lower its limits before the first call. */
-    int32_t log_level;
-    void (*log)(void *user, int32_t level, const char *line);
-    void *log_user;
-    char *cache_dir;       /* Or NULL. */
-    char *default_path;    /* From CLDEFORM_PATH, or NULL. */
-    int64_t scratch_limit; /* 0: from the device's memory. */
+    cldf_backend *backend;
+    cldf_device device;
+    cldf_logger logger;
+    cldf_disk_cache cache;
     cldf_tuning tuning;
-    cldf_programs programs;
-    cldf_scratch_pool scratch;
-    /* Optional, for profilers. Borrows the event of each command as it is enqueued. */
-    void (*on_command)(void *user, const char *name, cl_event event);
-    void *on_command_user;
+    int64_t scratch_limit;    /* 0: from the device's memory. */
+    char *default_path;       /* From CLDEFORM_PATH, or NULL. */
+    bool default_path_exists; /* For some operator. */
+    cldf_profiler profiler;   /* Optional. */
+    /* Optional. Asked before a path is recorded, and fails if the driver gets that path wrong. */
+    cldf_status (*self_test)(cldf_context *ctx, const struct cldf_trial *trial);
+
+    cldf_programs *programs;
+    cldf_recording_cache *recordings; /* NULL: every call records. */
+    cldf_memo *memo;
 };
 
-void cldf_log(const cldf_context *ctx, int32_t level, const char *format, ...) CLDF_PRINTF(3);
+/* A context with no self-test. It owns backend, also on failure. params may be NULL. */
+cldf_status cldf_context_adopt(cldf_backend *backend, const cldf_device *device,
+                               const cldf_context_params *params, cldf_context **out);
 
 #endif

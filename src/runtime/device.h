@@ -20,37 +20,42 @@ typedef enum cldf_atomic_add {
     CLDF_ATOMIC_PTX_QUAD, /* Never a device's own choice: the "scatter" path asks for it. */
 } cldf_atomic_add;
 
-enum { CLDF_LABEL_SIZE = 128 };
+/* How large one launch may be. */
+typedef enum cldf_grid_limit {
+    CLDF_GRID_ANY,
+    CLDF_GRID_32_BIT_ITEMS, /* Fewer than 2^32 work-items on each axis. */
+    CLDF_GRID_CUDA,         /* Fewer than 2^31 work-groups on the first axis, 2^16 on the others. */
+} cldf_grid_limit;
+
+#define CLDF_POCL_PLATFORM "Portable Computing Language"
+#define CLDF_CUDA_PLATFORM "CUDA driver"
+
+enum { CLDF_LABEL_SIZE = 128, CLDF_ARCHITECTURE_SIZE = 16 };
 
 typedef struct cldf_device {
-    cl_device_id id;
     char name[CLDF_LABEL_SIZE], platform[CLDF_LABEL_SIZE];
     char driver[CLDF_LABEL_SIZE], version[CLDF_LABEL_SIZE];
+    char architecture[CLDF_ARCHITECTURE_SIZE]; /* Such as "sm_90" or "gfx1100"; "" if unknown. */
     cldf_family family;
     bool is_gpu;
-    int compute_units;
-    int max_group_size;
+    int compute_units; /* Cores that each run whole work-groups. */
+    int max_group_size, max_argument_bytes;
+    cldf_grid_limit grid_limit;
     int float_vector_width;
     int64_t local_bytes, max_alloc_bytes, global_bytes;
     bool fp64, int64_atomics;
     bool shares_host_memory;
+    bool lacks_clblast;      /* Its back end is not OpenCL. */
     bool compiles_at_launch; /* The driver makes a kernel's machine code when it first runs. */
     int nvidia_capability;   /* 90 for compute capability 9.0; 0 without NVIDIA's own driver. */
     /* Runs the tensor-core kernels on a slow model of their instructions. Only tests set it. */
     bool emulate_tensor_cores;
     bool always_wide;           /* 64-bit offsets for tensors of any size. Only tests set it. */
+    bool check_alignment;       /* Kernels check their vector accesses. Only tests set it. */
     int kernel_group_limit;     /* If not 0, caps each kernel's own limit. Only tests set it. */
     cldf_atomic_add atomic_add; /* For F32. F64 always uses compare-and-swap. */
     const char *atomic_reason;  /* Why, as a phrase for people. */
     int atomic_language;        /* The OpenCL C version of the native add: 200 or 300. */
 } cldf_device;
-
-/* Fails with CLDF_ERROR_UNSUPPORTED, and says why, for a device that the library cannot use. */
-cldf_status cldf_device_query(cl_device_id id, cldf_device *device);
-
-enum { CLDF_MAX_DEVICES = 64 };
-/* Every device of every platform, in the order that selectors number them. Fails with
- * CLDF_ERROR_NO_DEVICE, and says what to install, when there is none. */
-cldf_status cldf_device_list(cl_device_id ids[CLDF_MAX_DEVICES], int *count);
 
 #endif

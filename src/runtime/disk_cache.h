@@ -1,21 +1,28 @@
-/* Compiled programs kept in ctx->cache_dir, one file each. Processes may share the folder. */
+/* What was worked out for one device and driver, such as a program's binary, with a file for each.
+ * Processes may share the folder. */
 #ifndef CLDF_RUNTIME_DISK_CACHE_H
 #define CLDF_RUNTIME_DISK_CACHE_H
 
-#include "cldeform.h"
+#include "base/bytes.h"
+#include "base/log.h"
+#include "runtime/device.h"
 
-#include <stdbool.h>
+typedef struct cldf_disk_cache {
+    char *folder; /* NULL: nothing is found or stored. */
+    const cldf_device *device;
+    const cldf_logger *logger;
+} cldf_disk_cache;
 
-/* A built program that the caller releases, or NULL if the entry is missing, damaged or foreign. */
-cl_program cldf_disk_cache_load(cldf_context *ctx, const char *source, const char *options);
+/* With the device's description, all that an entry depends on. */
+typedef struct cldf_cache_name {
+    const char *title, *body;
+} cldf_cache_name;
 
-/* Saves a built program, and creates the folder if need be. On failure, warns and says false. */
-bool cldf_disk_cache_store(cldf_context *ctx, const char *source, const char *options,
-                           cl_program program);
-
-/* As cldf_disk_cache_store, for a program that has not run yet. True if its binary will hold more
- * once it has, and is then worth storing again. */
-bool cldf_disk_cache_store_new(cldf_context *ctx, const char *source, const char *options,
-                               cl_program program);
+/* Shows the entry to `take`, and says whether it was taken. Warns of an entry that is damaged,
+ * foreign or not taken. */
+bool cldf_disk_cache_load(const cldf_disk_cache *cache, cldf_cache_name name,
+                          bool (*take)(void *user, cldf_bytes content), void *user);
+/* Creates the folder if need be. On failure, warns and says false. content is not empty. */
+bool cldf_disk_cache_store(const cldf_disk_cache *cache, cldf_cache_name name, cldf_bytes content);
 
 #endif

@@ -23,7 +23,7 @@ bool cldf_view_overlaps_itself(const cldf_view *view)
 
 static int64_t first_byte(const cldf_view *view)
 {
-    return view->root_offset + view->lowest * cldf_dtype_size(view->dtype);
+    return view->lowest * cldf_dtype_size(view->dtype);
 }
 
 /* The length of the run of bytes that the view covers when addresses are taken modulo period. */
@@ -36,26 +36,26 @@ static int64_t bytes_modulo(const cldf_view *view, int64_t period)
     return bytes;
 }
 
-static bool apart_modulo(const cldf_view *a, const cldf_view *b, int64_t period)
+static bool apart_modulo(const cldf_view *a, const cldf_view *b, int64_t distance, int64_t period)
 {
-    const int64_t rest = (first_byte(b) - first_byte(a)) % period;
-    const int64_t distance = rest < 0 ? rest + period : rest;
-    return bytes_modulo(a, period) <= distance && bytes_modulo(b, period) <= period - distance;
+    const int64_t rest = (distance + first_byte(b) - first_byte(a)) % period;
+    const int64_t gap = rest < 0 ? rest + period : rest;
+    return bytes_modulo(a, period) <= gap && bytes_modulo(b, period) <= period - gap;
 }
 
 /* Interleaved views, such as two channel slices, keep to their own part of each step of one axis.
  */
-static bool interleaves(const cldf_view *a, const cldf_view *b)
+static bool interleaves(const cldf_view *a, const cldf_view *b, int64_t distance)
 {
     for (int i = 0; i < a->rank; i++)
         if (a->stride[i] != 0 &&
-            apart_modulo(a, b, imaxabs(a->stride[i]) * cldf_dtype_size(a->dtype)))
+            apart_modulo(a, b, distance, imaxabs(a->stride[i]) * cldf_dtype_size(a->dtype)))
             return true;
     return false;
 }
 
-bool cldf_views_may_overlap(const cldf_view *a, const cldf_view *b)
+bool cldf_views_may_overlap(const cldf_view *a, const cldf_view *b, int64_t distance)
 {
-    return a->root == b->root && !apart_modulo(a, b, INT64_MAX) && !interleaves(a, b) &&
-           !interleaves(b, a);
+    return !apart_modulo(a, b, distance, INT64_MAX) && !interleaves(a, b, distance) &&
+           !interleaves(b, a, -distance);
 }

@@ -6,7 +6,7 @@
 #include "runtime/view.h"
 
 bool cldf_view_overlaps_itself(const cldf_view *view);
-/* Both views are bound and not empty. */
-bool cldf_views_may_overlap(const cldf_view *a, const cldf_view *b);
+/* The views are not empty, and b's span lies `distance` bytes after a's. */
+bool cldf_views_may_overlap(const cldf_view *a, const cldf_view *b, int64_t distance);
 
 #endif

@@ -1,237 +1,239 @@
 #include "runtime/program.h"
 
-#include "runtime/context.h"
-#include "runtime/disk_cache.h"
-#include "runtime/opencl_error.h"
+#include "os/os.h"
 #include "runtime/source.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { OPTIONS_SIZE = 64 + CLDF_MAX_DEFINES * 48 };
+enum { BUCKETS = 256 };
 
-typedef struct cldf_program {
-    struct cldf_program *next;
+typedef struct named_kernel {
+    struct named_kernel *next;
+    const char *name;
+    cldf_kernel kernel;
+} named_kernel;
+
+typedef struct program {
+    struct program *next;
     uint64_t hash;
     cldf_spec spec;
-    pthread_mutex_t lock; /* Guards the fields below, and is held while building. */
-    cl_program handle;
+    cldf_lock lock; /* Guards the fields below, and is held while building. */
+    void *handle;
     bool save_again; /* Its cache entry lacks the machine code that launches add. */
     char *compiler_error;
-    cldf_kernel *kernels;
-} cldf_program;
+    named_kernel *kernels;
+} program;
 
-void cldf_define(cldf_spec *spec, const char *name, int64_t value)
-{
-    if (spec->define_count < CLDF_MAX_DEFINES)
-        spec->defines[spec->define_count] = (struct cldf_define){name, (int)value};
-    spec->define_count++;
-}
+struct cldf_programs {
+    cldf_backend *backend;
+    const cldf_disk_cache *cache;
+    cldf_lock lock;
+    program *buckets[BUCKETS]; /* Lists only grow, and at the head. */
+    size_t count;
+};
 
-/* Covers only the numbers, which is enough to tell most programs apart and costs little. */
-static uint64_t hash_spec(const cldf_spec *spec)
-{
-    uint64_t hash = strlen(spec->file);
-    for (int i = 0; i < spec->define_count; i++)
-        hash = (hash ^ (uint32_t)spec->defines[i].value) * 0x100000001b3U + 1;
-    return hash ^ hash >> 32U;
-}
+/* A program with its text spelled out. */
+typedef struct build {
+    const cldf_programs *owner;
+    program *program;
+    char *source, options[CLDF_OPTIONS_SIZE];
+    cldf_program_text text;
+} build;
 
-static bool same_text(const char *a, const char *b)
+cldf_status cldf_programs_create(cldf_backend *backend, const cldf_disk_cache *cache,
+                                 cldf_programs **programs)
 {
-    return a == b || strcmp(a, b) == 0;
-}
-
-static bool same_spec(const cldf_spec *a, const cldf_spec *b)
-{
-    if (a->define_count != b->define_count || a->language != b->language ||
-        a->register_limit != b->register_limit || !same_text(a->file, b->file))
-        return false;
-    for (int i = 0; i < a->define_count; i++)
-        if (a->defines[i].value != b->defines[i].value ||
-            !same_text(a->defines[i].name, b->defines[i].name))
-            return false;
-    return true;
-}
-
-static cldf_program *find_or_add(cldf_programs *programs, const cldf_spec *spec)
-{
-    const uint64_t hash = hash_spec(spec);
-    pthread_mutex_lock(&programs->lock);
-    cldf_program **bucket = &programs->buckets[hash % CLDF_PROGRAM_BUCKETS];
-    cldf_program *program = *bucket;
-    while (program && !(program->hash == hash && same_spec(&program->spec, spec)))
-        program = program->next;
-    if (!program) {
-        program = calloc(1, sizeof *program);
-        if (program) {
-            *program = (cldf_program){.next = *bucket, .hash = hash, .spec = *spec};
-            pthread_mutex_init(&program->lock, NULL);
-            *bucket = program;
-            programs->count++;
-        }
-    }
-    pthread_mutex_unlock(&programs->lock);
-    return program;
-}
-
-static void format_options(const cldf_spec *spec, char options[OPTIONS_SIZE])
-{
-    const int language = spec->language ? spec->language : 120;
-    /* Some drivers print warnings to the host program's terminal, hence -w. */
-    (void)snprintf(options, OPTIONS_SIZE, "-cl-std=CL%d.%d -w", language / 100, language / 10 % 10);
-    for (int i = 0; i < spec->define_count; i++) {
-        const size_t used = strlen(options);
-        (void)snprintf(options + used, OPTIONS_SIZE - used, " -D%s=%d", spec->defines[i].name,
-                       spec->defines[i].value);
-    }
-    const size_t used = strlen(options);
-    if (spec->register_limit)
-        (void)snprintf(options + used, OPTIONS_SIZE - used, " -cl-nv-maxrregcount=%d",
-                       spec->register_limit);
-}
-
-static void remember_compiler_error(const cldf_context *ctx, cldf_program *program,
-                                    cl_program failed, const char *options)
-{
-    size_t size = 0;
-    char *log = NULL;
-    if (clGetProgramBuildInfo(failed, ctx->device.id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size) ==
-        CL_SUCCESS)
-        log = calloc(size + 1, 1);
-    if (log)
-        (void)clGetProgramBuildInfo(failed, ctx->device.id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
-    cldf_set_error("%s did not compile for %s with %s: %s", program->spec.file, ctx->device.name,
-                   options, log ? log : "no log");
-    free(log);
-    program->compiler_error = strdup(cldf_last_error());
-}
-
-static cldf_status compile(cldf_context *ctx, cldf_program *program, const char *source,
-                           const char *options)
-{
-    cldf_log(ctx, CLDF_LOG_INFO, "compiling %s %s", program->spec.file, options);
-    cl_int code;
-    cl_program handle = clCreateProgramWithSource(ctx->handle, 1, &source, NULL, &code);
-    CLDF_TRY(cldf_opencl_check(code, "clCreateProgramWithSource"));
-    code = clBuildProgram(handle, 1, &ctx->device.id, options, NULL, NULL);
-    if (code == CL_SUCCESS) {
-        program->handle = handle;
-        if (ctx->cache_dir)
-            program->save_again = cldf_disk_cache_store_new(ctx, source, options, handle);
-        return CLDF_OK;
-    }
-    /* Other failures, such as a lack of memory, may pass, so the next call tries again. */
-    const bool lasting = code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS;
-    if (lasting)
-        remember_compiler_error(ctx, program, handle, options);
-    clReleaseProgram(handle);
-    return lasting ? CLDF_ERROR_BUILD : cldf_opencl_check(code, "clBuildProgram");
-}
-
-static cldf_status build(cldf_context *ctx, cldf_program *program)
-{
-    if (program->compiler_error)
-        return cldf_fail(CLDF_ERROR_BUILD, "%s", program->compiler_error);
-    char options[OPTIONS_SIZE];
-    format_options(&program->spec, options);
-    char *source;
-    cldf_status status = cldf_source_expand(program->spec.file, &source);
-    if (status == CLDF_OK && ctx->cache_dir)
-        program->handle = cldf_disk_cache_load(ctx, source, options);
-    if (status == CLDF_OK && !program->handle)
-        status = compile(ctx, program, source, options);
-    free(source);
-    return status;
-}
-
-static cldf_status add_kernel(cldf_context *ctx, cldf_program *program, const char *name,
-                              cldf_kernel **added)
-{
-    if (!program->handle)
-        CLDF_TRY(build(ctx, program));
-    cl_int code;
-    cl_kernel handle = clCreateKernel(program->handle, name, &code);
-    CLDF_TRY(cldf_opencl_check(code, "clCreateKernel"));
-    cldf_kernel *kernel = calloc(1, sizeof *kernel);
-    if (!kernel) {
-        clReleaseKernel(handle);
-        return cldf_fail(CLDF_ERROR_MEMORY, "out of host memory for the kernel %s", name);
-    }
-    *kernel = (cldf_kernel){.next = program->kernels, .name = name, .handle = handle};
-    pthread_mutex_init(&kernel->lock, NULL);
-    program->kernels = *added = kernel;
+    *programs = calloc(1, sizeof **programs);
+    if (!*programs)
+        return cldf_fail(CLDF_ERROR_MEMORY, "out of host memory for a context's programs");
+    (*programs)->backend = backend;
+    (*programs)->cache = cache;
+    cldf_lock_init(&(*programs)->lock);
     return CLDF_OK;
 }
 
-cldf_status cldf_program_kernel(cldf_context *ctx, const cldf_spec *spec, const char *name,
-                                cldf_kernel **kernel)
+static program *find_or_add(cldf_programs *programs, const cldf_spec *spec)
+{
+    const uint64_t hash = cldf_spec_hash(spec);
+    cldf_lock_acquire(&programs->lock);
+    program **bucket = &programs->buckets[hash % BUCKETS], *found = *bucket;
+    while (found && !(found->hash == hash && cldf_spec_equals(&found->spec, spec)))
+        found = found->next;
+    if (!found) {
+        found = calloc(1, sizeof *found);
+        if (found) {
+            *found = (program){.next = *bucket, .hash = hash, .spec = *spec};
+            cldf_lock_init(&found->lock);
+            *bucket = found;
+            programs->count++;
+        }
+    }
+    cldf_lock_release(&programs->lock);
+    return found;
+}
+
+/* The caller frees b->source. */
+static cldf_status spell_out(const cldf_programs *programs, program *subject, build *b)
+{
+    b->owner = programs;
+    b->program = subject;
+    cldf_spec_options(&subject->spec, b->options);
+    const cldf_status status = cldf_source_expand(subject->spec.file, &b->source);
+    b->text = (cldf_program_text){b->source, b->options, subject->spec.register_limit};
+    return status;
+}
+
+static cldf_cache_name cache_name(const build *b)
+{
+    return (cldf_cache_name){b->options, b->source};
+}
+
+static bool store(const build *b, bool early)
+{
+    const cldf_disk_cache *cache = b->owner->cache;
+    if (!cache->folder)
+        return false;
+    unsigned char *data = NULL;
+    size_t size = 0;
+    bool stored = false;
+    if (CLDF_BACKEND(b->owner->backend, binary, b->program->handle, &b->text, early, &data,
+                     &size) == CLDF_OK)
+        stored = cldf_disk_cache_store(cache, cache_name(b), (cldf_bytes){data, size});
+    else
+        cldf_log(cache->logger, CLDF_LOG_WARNING, "a program was not cached in %s: %s",
+                 cache->folder, cldf_last_error());
+    free(data);
+    return stored;
+}
+
+static bool load_binary(void *user, cldf_bytes binary)
+{
+    const build *b = user;
+    return CLDF_BACKEND(b->owner->backend, load, &b->text, binary, &b->program->handle) == CLDF_OK;
+}
+
+static cldf_status compile(const build *b)
+{
+    const cldf_disk_cache *cache = b->owner->cache;
+    program *subject = b->program;
+    cldf_log(cache->logger, CLDF_LOG_INFO, "compiling %s %s", subject->spec.file, b->options);
+    const cldf_status status = CLDF_BACKEND(b->owner->backend, compile, &b->text, &subject->handle);
+    if (status == CLDF_OK)
+        subject->save_again = store(b, true) && cache->device->compiles_at_launch;
+    /* Other failures, such as a lack of memory, may pass, so the next call tries again. */
+    if (status == CLDF_ERROR_BUILD) {
+        cldf_set_error("%s did not compile for %s with %s: %s", subject->spec.file,
+                       cache->device->name, b->options, cldf_last_error());
+        subject->compiler_error = strdup(cldf_last_error());
+    }
+    return status;
+}
+
+static cldf_status load_or_compile(const cldf_programs *programs, program *subject)
+{
+    if (subject->compiler_error)
+        return cldf_fail(CLDF_ERROR_BUILD, "%s", subject->compiler_error);
+    build b;
+    cldf_status status = spell_out(programs, subject, &b);
+    if (status == CLDF_OK &&
+        !cldf_disk_cache_load(programs->cache, cache_name(&b), load_binary, &b))
+        status = compile(&b);
+    free(b.source);
+    return status;
+}
+
+static cldf_status find_kernel(const cldf_programs *programs, program *subject, const char *name,
+                               cldf_kernel *kernel)
+{
+    for (const named_kernel *known = subject->kernels; known; known = known->next)
+        if (strcmp(known->name, name) == 0) {
+            *kernel = known->kernel;
+            return CLDF_OK;
+        }
+    if (!subject->handle)
+        CLDF_TRY(load_or_compile(programs, subject));
+    CLDF_TRY(CLDF_BACKEND(programs->backend, kernel, subject->handle, name, &kernel->handle,
+                          &kernel->max_group_size));
+    named_kernel *added = malloc(sizeof *added);
+    if (!added)
+        return cldf_fail(CLDF_ERROR_MEMORY, "out of host memory for the kernel %s", name);
+    *added = (named_kernel){subject->kernels, name, *kernel};
+    subject->kernels = added;
+    return CLDF_OK;
+}
+
+cldf_status cldf_programs_kernel(cldf_programs *programs, const cldf_spec *spec, const char *name,
+                                 cldf_kernel *kernel)
 {
     if (spec->define_count > CLDF_MAX_DEFINES)
         return cldf_fail(CLDF_ERROR_BUILD, "%s has %d macros, and %d fit", spec->file,
                          spec->define_count, CLDF_MAX_DEFINES);
-    cldf_program *program = find_or_add(&ctx->programs, spec);
-    if (!program)
+    program *subject = find_or_add(programs, spec);
+    if (!subject)
         return cldf_fail(CLDF_ERROR_MEMORY, "out of host memory for the program %s", spec->file);
-    pthread_mutex_lock(&program->lock);
-    *kernel = program->kernels;
-    while (*kernel && !same_text((*kernel)->name, name))
-        *kernel = (*kernel)->next;
-    const cldf_status status = *kernel ? CLDF_OK : add_kernel(ctx, program, name, kernel);
-    pthread_mutex_unlock(&program->lock);
+    cldf_lock_acquire(&subject->lock);
+    const cldf_status status = find_kernel(programs, subject, name, kernel);
+    cldf_lock_release(&subject->lock);
     return status;
 }
 
-static void save_again(cldf_context *ctx, cldf_program *program)
+static void save_again(const cldf_programs *programs, program *subject)
 {
-    pthread_mutex_lock(&program->lock);
-    char *source = NULL;
-    if (program->save_again && cldf_source_expand(program->spec.file, &source) == CLDF_OK) {
-        char options[OPTIONS_SIZE];
-        format_options(&program->spec, options);
-        cldf_disk_cache_store(ctx, source, options, program->handle);
-        program->save_again = false;
+    cldf_lock_acquire(&subject->lock);
+    if (subject->save_again) {
+        build b;
+        if (spell_out(programs, subject, &b) == CLDF_OK)
+            store(&b, false);
+        free(b.source);
+        subject->save_again = false;
     }
-    free(source);
-    pthread_mutex_unlock(&program->lock);
+    cldf_lock_release(&subject->lock);
 }
 
-void cldf_programs_save(cldf_context *ctx)
+void cldf_programs_save(cldf_programs *programs)
 {
-    for (int i = 0; i < CLDF_PROGRAM_BUCKETS; i++) {
-        /* Lists only grow, and at the head. */
-        pthread_mutex_lock(&ctx->programs.lock);
-        cldf_program *program = ctx->programs.buckets[i];
-        pthread_mutex_unlock(&ctx->programs.lock);
-        for (; program; program = program->next)
-            save_again(ctx, program);
+    for (int i = 0; i < BUCKETS; i++) {
+        cldf_lock_acquire(&programs->lock);
+        program *subject = programs->buckets[i];
+        cldf_lock_release(&programs->lock);
+        for (; subject; subject = subject->next)
+            save_again(programs, subject);
     }
 }
 
-static void free_program(cldf_program *program)
+size_t cldf_programs_count(cldf_programs *programs)
 {
-    while (program->kernels) {
-        cldf_kernel *kernel = program->kernels;
-        program->kernels = kernel->next;
-        clReleaseKernel(kernel->handle);
-        pthread_mutex_destroy(&kernel->lock);
-        free(kernel);
-    }
-    if (program->handle)
-        clReleaseProgram(program->handle);
-    pthread_mutex_destroy(&program->lock);
-    free(program->compiler_error);
-    free(program);
+    cldf_lock_acquire(&programs->lock);
+    const size_t count = programs->count;
+    cldf_lock_release(&programs->lock);
+    return count;
 }
 
-void cldf_programs_free(cldf_programs *programs)
+static void free_program(cldf_backend *backend, program *subject)
 {
-    for (int i = 0; i < CLDF_PROGRAM_BUCKETS; i++)
+    while (subject->kernels) {
+        named_kernel *first = subject->kernels;
+        subject->kernels = first->next;
+        free(first);
+    }
+    if (subject->handle)
+        CLDF_BACKEND(backend, free_program, subject->handle);
+    cldf_lock_destroy(&subject->lock);
+    free(subject->compiler_error);
+    free(subject);
+}
+
+void cldf_programs_destroy(cldf_programs *programs)
+{
+    if (!programs)
+        return;
+    for (int i = 0; i < BUCKETS; i++)
         while (programs->buckets[i]) {
-            cldf_program *program = programs->buckets[i];
-            programs->buckets[i] = program->next;
-            free_program(program);
+            program *first = programs->buckets[i];
+            programs->buckets[i] = first->next;
+            free_program(programs->backend, first);
         }
-    programs->count = 0;
+    cldf_lock_destroy(&programs->lock);
+    free(programs);
 }

@@ -1,6 +1,7 @@
 #include "runtime/tuning_file.h"
 
 #include "base/error.h"
+#include "os/os.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -100,9 +101,8 @@ cldf_status cldf_tuning_parse(cldf_tuning *tuning, const char *text, size_t size
 static cldf_status fail_with_errno(void)
 {
     const int code = errno;
-    char reason[128] = "it cannot be read";
-    strerror_r(code, reason, sizeof reason);
-    return cldf_fail(code == ENOMEM ? CLDF_ERROR_MEMORY : CLDF_ERROR_INVALID, "%s", reason);
+    return cldf_fail(code == ENOMEM ? CLDF_ERROR_MEMORY : CLDF_ERROR_INVALID, "%s",
+                     cldf_errno_text(code).text);
 }
 
 static cldf_status parse_stream(cldf_tuning *tuning, FILE *file)

@@ -32,9 +32,12 @@ static cldf_status check_fields(const cldf_tensor *tensor, const char *name)
                             CLDF_MAX_RANK);
     if (tensor->flags & ~(uint32_t)CLDF_TENSOR_STRIDED)
         return cldf_invalid("%s.flags is 0x%x, which has unknown bits", name, tensor->flags);
-    if (tensor->memory.kind != CLDF_MEMORY_BUFFER)
+    if (tensor->memory.kind > CLDF_MEMORY_CUDA)
         return cldf_invalid("%s.memory.kind is %u, which is no known kind", name,
                             tensor->memory.kind);
+    if (tensor->memory.kind != CLDF_MEMORY_BUFFER && tensor->memory.buffer)
+        return cldf_invalid("%s.memory.kind is %u, which takes an address in offset and no buffer",
+                            name, tensor->memory.kind);
     if (tensor->extension || tensor->reserved || tensor->memory.reserved)
         return cldf_invalid("%s sets extension or a reserved field; they must be zero", name);
     const size_t size = (size_t)cldf_dtype_size(tensor->dtype);
@@ -93,12 +96,17 @@ cldf_status cldf_view_parse(const cldf_tensor *tensor, const char *name, cldf_ro
     view->is_result = role == CLDF_RESULT;
     view->dtype = tensor->dtype;
     view->rank = (int)tensor->rank;
-    view->span = (cldf_span){tensor->memory.buffer, tensor->memory.offset};
-    view->size_limit = tensor->memory.size;
-    while (view->span.offset % (cl_ulong)view->alignment != 0)
-        view->alignment /= 2;
+    view->span = (cldf_span){name, 0};
+    view->memory = tensor->memory;
+    cldf_view_lower_alignment(view, tensor->memory.offset);
     CLDF_TRY(read_shape(tensor, view));
     return measure_reach(view);
+}
+
+void cldf_view_lower_alignment(cldf_view *view, uint64_t address)
+{
+    while (address % (uint64_t)view->alignment != 0)
+        view->alignment /= 2;
 }
 
 cldf_status cldf_view_require(const cldf_tensor *tensor, const char *name, cldf_role role,
@@ -174,6 +182,5 @@ bool cldf_view_is_wide(const cldf_view *view)
 
 cldf_span cldf_view_at(const cldf_view *view, int64_t elements)
 {
-    return (cldf_span){view->span.buffer,
-                       view->span.offset + (cl_ulong)(elements * cldf_dtype_size(view->dtype))};
+    return cldf_span_at(view->span, elements * cldf_dtype_size(view->dtype));
 }

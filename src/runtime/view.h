@@ -6,10 +6,10 @@
 
 #include <stdbool.h>
 
-/* A place in device memory. Kernels receive it through BUFFER() of cl/common/base.cl. */
+/* A place in a call's memory. Kernels receive it through BUFFER() of cl/common/base.cl. */
 typedef struct cldf_span {
-    cl_mem buffer;
-    cl_ulong offset; /* Bytes. */
+    const char *owner; /* The name of a view, or of the scratch, by its address. NULL: nowhere. */
+    int64_t offset;    /* Bytes from the element whose indices are all 0. */
 } cldf_span;
 
 static inline cldf_span cldf_span_at(cldf_span span, int64_t bytes)
@@ -19,7 +19,7 @@ static inline cldf_span cldf_span_at(cldf_span span, int64_t bytes)
 }
 
 typedef struct cldf_view {
-    const char *name; /* The argument's, for messages. */
+    const char *name; /* The argument's: a static string that no other view of the call has. */
     bool present;
     bool is_result;
     uint32_t dtype;
@@ -29,15 +29,14 @@ typedef struct cldf_view {
     int64_t count;                 /* Elements. */
     int64_t lowest, highest;       /* The range of element offsets from span. */
     cldf_span span;
-    int alignment;       /* A power of two, up to 128, that divides the address of span. */
-    size_t size_limit;   /* cldf_memory.size */
-    cl_mem root;         /* The buffer, a sub-buffer's parent, or NULL for host memory. */
-    int64_t root_offset; /* Bytes from root to span. */
+    /* A power of two, up to 128, that divides the address of span. Binding may lower it. */
+    int alignment;
+    cldf_memory memory; /* Until binding takes it, so that equal calls have equal views. */
 } cldf_view;
 
 typedef enum cldf_role { CLDF_OPERAND, CLDF_RESULT } cldf_role;
 
-/* Checks all that needs no OpenCL call. A NULL tensor gives a view that is not present. */
+/* Checks all that needs no driver. A NULL tensor gives a view that is not present. */
 cldf_status cldf_view_parse(const cldf_tensor *tensor, const char *name, cldf_role role,
                             cldf_view *view);
 /* As cldf_view_parse, but NULL is an error. */
@@ -58,6 +57,8 @@ cldf_status cldf_view_expect_dtype(const cldf_view *view, const cldf_view *like)
 /* The data's type, or F32 beside 16-bit data. */
 cldf_status cldf_view_expect_coordinate_dtype(const cldf_view *view, const cldf_view *data);
 
+/* Makes the alignment divide this address or offset too. */
+void cldf_view_lower_alignment(cldf_view *view, uint64_t address);
 /* Whether an offset from span can exceed 32 bits. */
 bool cldf_view_is_wide(const cldf_view *view);
 /* The span of the element at this offset. */

@@ -1,6 +1,7 @@
 /* Devices that the OpenCL specification allows and this machine lacks, made by changing some of
  * the real driver's answers. */
-#include "runtime/context.h"
+#include "backend/opencl/device.h"
+#include "base/error.h"
 
 #include <check.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 #include "evidence.h"
 
+#include "backend/opencl/error.h"
 #include "base/arith.h"
 #include "base/dtype.h"
 #include "files.h"
 #include "npy.h"
-#include "runtime/opencl_error.h"
 #include "synthetic.h"
 #include "verify/layout.h"
 

@@ -1,4 +1,5 @@
 /* cldeform info: the devices, and what each offers. */
+#include "backend/opencl/device.h"
 #include "commands.h"
 #include "job.h"
 #include "session.h"

@@ -1,8 +1,9 @@
 #include "job.h"
 
+#include "backend/opencl/state.h"
 #include "base/arith.h"
 #include "base/dtype.h"
-#include "runtime/opencl_error.h"
+#include "runtime/context.h"
 #include "verify/layout.h"
 
 #include <inttypes.h>
@@ -214,8 +215,8 @@ cldf_status job_allocate(job *problem, const cldf_context *ctx)
     for (int slot = 0; slot < SLOT_COUNT && code == CL_SUCCESS; slot++) {
         const size_t bytes = (size_t)job_bytes(problem, slot);
         if (bytes > 0)
-            problem->tensors[slot].memory.buffer =
-                clCreateBuffer(ctx->handle, CL_MEM_READ_WRITE, bytes, NULL, &code);
+            problem->tensors[slot].memory.buffer = clCreateBuffer(
+                cldf_opencl_of(ctx->backend)->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
     }
     return cldf_opencl_check(code, "creating a buffer");
 }

@@ -1,9 +1,9 @@
 #include "run_files.h"
 
+#include "backend/opencl/error.h"
 #include "base/dtype.h"
 #include "files.h"
 #include "progress.h"
-#include "runtime/opencl_error.h"
 #include "verify/layout.h"
 
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 #include "synthetic.h"
 
+#include "backend/opencl/error.h"
 #include "base/arith.h"
 #include "base/dtype.h"
 #include "layer_job.h"
 #include "parallel.h"
-#include "runtime/opencl_error.h"
 #include "verify/layout.h"
 #include "verify/rng.h"
 #include "verify/scalar.h"

@@ -1,7 +1,8 @@
 #include "timing.h"
 
+#include "backend/opencl/state.h"
 #include "base/arith.h"
-#include "runtime/opencl_error.h"
+#include "runtime/context.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -93,7 +94,8 @@ cldf_status timing_copy_bandwidth(const cldf_context *ctx, cl_command_queue queu
     const size_t bytes = (size_t)cldf_pow2_floor(
         cldf_min(beyond_caches, cldf_min(device->max_alloc_bytes, device->global_bytes / 4)));
     cl_int code = CL_SUCCESS;
-    cl_mem halves = clCreateBuffer(ctx->handle, CL_MEM_READ_WRITE, bytes, NULL, &code);
+    cl_mem halves = clCreateBuffer(cldf_opencl_of(ctx->backend)->context, CL_MEM_READ_WRITE, bytes,
+                                   NULL, &code);
     CLDF_TRY(cldf_opencl_check(code, "creating a buffer"));
 
     /* Pages that were never written may all be one page of zeros. */

@@ -1,6 +1,6 @@
 #include "verify/runner.h"
 
-#include "runtime/opencl_error.h"
+#include "backend/opencl/error.h"
 #include "verify/allocate.h"
 
 #include <inttypes.h>
@@ -125,18 +125,14 @@ static bool prepare(trial *run)
     return verdict->outcome == VERIFY_PASSED;
 }
 
-/* Leaves the pool one buffer, full of NaN, for the next call to pick. The caller releases it. */
+/* A buffer full of NaN. The caller releases it. */
 static cldf_status poison_scratch(const verify_session *session, size_t size, cl_mem *buffer)
 {
-    cldf_scratch_pool *pool = &session->ctx->scratch;
-    cldf_lease *lease;
-    cldf_scratch_trim(pool);
-    CLDF_TRY(cldf_scratch_acquire(pool, session->context, session->queue, size, &lease));
-    cl_event filled = NULL;
-    const cl_int code = clEnqueueFillBuffer(session->queue, lease->buffer, &(uint8_t){POISON}, 1, 0,
-                                            size, 0, NULL, &filled);
-    clRetainMemObject(*buffer = lease->buffer);
-    cldf_scratch_release(pool, lease, filled);
+    cl_int code;
+    *buffer = clCreateBuffer(session->context, CL_MEM_READ_WRITE, size, NULL, &code);
+    if (code == CL_SUCCESS)
+        code = clEnqueueFillBuffer(session->queue, *buffer, &(uint8_t){POISON}, 1, 0, size, 0, NULL,
+                                   NULL);
     return cldf_opencl_check(code, "filling the scratch memory");
 }
 
@@ -158,10 +154,11 @@ static cldf_status call_direction(const trial *run, const verify_stage *stage,
     const int64_t limit = run->session->ctx->scratch_limit = run->scratch_limit[direction];
     const size_t planned = run->scratch_bytes[direction];
     cldf_report report;
-    const cldf_launch launch = launch_of(run, &report);
+    cldf_launch launch = launch_of(run, &report);
     cl_mem scratch = NULL;
     cldf_status status =
         planned ? poison_scratch(run->session, planned + SCRATCH_GUARD_BYTES, &scratch) : CLDF_OK;
+    launch.workspace = &(cldf_memory){.buffer = scratch, .size = planned};
     if (status == CLDF_OK)
         status = verify_stage_call(stage, run->session->ctx, direction, &launch);
     if (status == CLDF_OK && report.scratch_bytes != planned)

@@ -1,8 +1,8 @@
 #include "verify/stage.h"
 
+#include "backend/opencl/error.h"
 #include "base/arith.h"
 #include "base/dtype.h"
-#include "runtime/opencl_error.h"
 #include "verify/allocate.h"
 #include "verify/compare.h"
 #include "verify/layout.h"

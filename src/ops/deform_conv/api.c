@@ -28,7 +28,7 @@ static cldf_status run(cldf_context *ctx, const cldf_deform_conv *op, const cldf
                                 &p.grad_mask, &p.grad_weight, &p.grad_bias};
     const cldf_request request = {.table = &cldf_deform_conv_paths,
                                   .direction = grads ? CLDF_BACKWARD : CLDF_FORWARD,
-                                  .problem = &p,
+                                  CLDF_PROBLEM(&p),
                                   .views = views,
                                   .view_count = CLDF_COUNT(views),
                                   .trivial = p.images == 0 ? zero_parameter_gradients : NULL};

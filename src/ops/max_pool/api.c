@@ -9,7 +9,7 @@ static cldf_status dispatch(cldf_context *ctx, cldf_pool_problem *problem,
     const cldf_request request = {
         .table = &cldf_max_pool_paths,
         .direction = problem->direction,
-        .problem = problem,
+        CLDF_PROBLEM(problem),
         .views = views,
         .view_count = CLDF_COUNT(views),
     };

@@ -5,7 +5,6 @@
 #include "ops/deform_conv/paths.h"
 #include "ops/deform_conv/position_sums.h"
 #include "prims/fill.h"
-#include "prims/matmul.h"
 #include "sampling/backward.h"
 
 /* CLBlast does not split a long sum among work-groups, so the weights' gradient does. */
@@ -34,6 +33,8 @@ typedef struct chunk {
 static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
 {
     const cldf_conv_problem *p = problem;
+    if (device->lacks_clblast)
+        return "CLBlast needs OpenCL";
     return p->grad_input.present ? cldf_scatter_decline(device, p->dtype, flags) : NULL;
 }
 
@@ -140,7 +141,7 @@ static void multiply_columns(cldf_call *call, const layer *l, const chunk *c)
     const cldf_conv_problem *p = l->p;
     const int64_t run = p->dtype == CLDF_F32 ? cldf_even_piece(l->terms, LONGEST_RUN) : l->terms;
     for (int64_t first = 0; first < l->terms; first += run) {
-        const cldf_matmul product = {
+        const cldf_gemm product = {
             .dtype = l->real,
             .m = rows_of(c->extent),
             .n = p->group_outputs,
@@ -150,7 +151,7 @@ static void multiply_columns(cldf_call *call, const layer *l, const chunk *c)
             .b = {skip(l, l->packed, first), l->terms, p->group_outputs * l->terms, true},
             .c = {c->outputs.span, p->outputs, p->group_outputs, false},
             .add = first > 0};
-        cldf_matmul_enqueue(call, &product);
+        cldf_call_gemm(call, &product);
     }
 }
 
@@ -183,7 +184,7 @@ static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, c
     const cldf_image part = outputs_of(l, extent);
     const cldf_image staged = cldf_staged_at(workspace, &part, &l->output_staging, extent.images);
     cldf_stage(call, &plain, &staged, &l->output_staging, extent);
-    const cldf_matmul product = {
+    const cldf_gemm product = {
         .dtype = l->real,
         .m = rows.count,
         .n = l->terms,
@@ -192,7 +193,7 @@ static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, c
         .a = {staged.span, p->outputs, p->group_outputs, false},
         .b = {l->packed, p->group_outputs, l->terms * p->group_outputs, true},
         .c = {lines, p->groups * l->terms, l->terms, false}};
-    cldf_matmul_enqueue(call, &product);
+    cldf_call_gemm(call, &product);
 }
 
 static void data_gradients(cldf_call *call, const layer *whole)
@@ -240,7 +241,7 @@ static void add_splits(cldf_call *call, const layer *l, const chunk *c,
     const int64_t *inner = batch_splits ? by_split : by_group,
                   *outer = batch_splits ? by_group : by_split;
     for (int64_t i = 0; i < cldf_min(splits, p->groups); i++) {
-        const cldf_matmul product = {
+        const cldf_gemm product = {
             .dtype = l->real,
             .m = p->group_outputs,
             .n = l->terms,
@@ -251,7 +252,7 @@ static void add_splits(cldf_call *call, const layer *l, const chunk *c,
             .b = {skip(l, c->columns, first_row * line + i * outer[1]), line, inner[1], false},
             .c = {skip(l, partials->span, i * outer[2]), l->terms, inner[2], false},
             .add = true};
-        cldf_matmul_enqueue(call, &product);
+        cldf_call_gemm(call, &product);
     }
 }
 

@@ -1,6 +1,6 @@
-#include "runtime/scratch.h"
+#include "backend/opencl/scratch.h"
 
-#include "runtime/opencl_error.h"
+#include "backend/opencl/error.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
@@ -11,8 +11,8 @@ static void free_lease(cldf_lease *lease)
         clReleaseEvent(lease->last_use);
     if (lease->queue)
         clReleaseCommandQueue(lease->queue);
-    if (lease->buffer)
-        clReleaseMemObject(lease->buffer);
+    if (lease->memory.buffer)
+        clReleaseMemObject(lease->memory.buffer);
     free(lease);
 }
 
@@ -28,7 +28,7 @@ static bool has_finished(const cldf_lease *lease)
  * when it is too small keeps the pool at one buffer per call in flight. */
 static cldf_lease *take_idle(cldf_scratch_pool *pool, cl_command_queue queue)
 {
-    pthread_mutex_lock(&pool->lock);
+    cldf_lock_acquire(&pool->lock);
     cldf_lease **link = &pool->idle;
     while (*link && (!queue || (*link)->queue != queue))
         link = &(*link)->next;
@@ -40,23 +40,20 @@ static cldf_lease *take_idle(cldf_scratch_pool *pool, cl_command_queue queue)
     cldf_lease *lease = *link;
     if (lease)
         *link = lease->next;
-    pthread_mutex_unlock(&pool->lock);
+    cldf_lock_release(&pool->lock);
     return lease;
 }
 
-static cldf_status fit(cldf_lease *lease, cl_context context, cl_command_queue queue, size_t size)
+static cldf_status fit(cldf_scratch_pool *pool, cldf_lease *lease, cl_command_queue queue,
+                       size_t size)
 {
-    if (lease->size < size) {
-        if (lease->buffer)
-            clReleaseMemObject(lease->buffer);
-        cl_int code;
-        lease->buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, size, NULL, &code);
-        if (code != CL_SUCCESS)
-            return cldf_fail(CLDF_ERROR_MEMORY,
-                             "the device has no room for %zu bytes of scratch (OpenCL error %d); "
-                             "lower scratch_limit",
-                             size, code);
-        lease->size = size;
+    if (lease->memory.size < size) {
+        if (lease->memory.buffer)
+            clReleaseMemObject(lease->memory.buffer);
+        const cldf_status status =
+            CLDF_BACKEND(pool->backend, allocate, size, NULL, false, &lease->memory);
+        if (status != CLDF_OK)
+            return cldf_fail(status, "%s; lower scratch_limit", cldf_last_error());
     }
     if (lease->queue != queue) {
         if (queue)
@@ -68,15 +65,15 @@ static cldf_status fit(cldf_lease *lease, cl_context context, cl_command_queue q
     return CLDF_OK;
 }
 
-cldf_status cldf_scratch_acquire(cldf_scratch_pool *pool, cl_context context,
-                                 cl_command_queue queue, size_t size, cldf_lease **lease)
+cldf_status cldf_scratch_acquire(cldf_scratch_pool *pool, cl_command_queue queue, size_t size,
+                                 cldf_lease **lease)
 {
     cldf_lease *taken = take_idle(pool, queue);
     if (!taken)
         taken = calloc(1, sizeof *taken);
     if (!taken)
         return cldf_fail(CLDF_ERROR_MEMORY, "out of host memory for a scratch lease");
-    const cldf_status status = fit(taken, context, queue, size);
+    const cldf_status status = fit(pool, taken, queue, size);
     if (status == CLDF_OK)
         *lease = taken;
     else
@@ -93,21 +90,30 @@ void cldf_scratch_release(cldf_scratch_pool *pool, cldf_lease *lease, cl_event l
     if (lease->last_use)
         clReleaseEvent(lease->last_use);
     lease->last_use = last_use;
-    pthread_mutex_lock(&pool->lock);
+    cldf_lock_acquire(&pool->lock);
     lease->next = pool->idle;
     pool->idle = lease;
-    pthread_mutex_unlock(&pool->lock);
+    cldf_lock_release(&pool->lock);
 }
 
-void cldf_scratch_trim(cldf_scratch_pool *pool)
+void cldf_scratch_forget(cldf_scratch_pool *pool, cl_command_queue queue)
 {
-    pthread_mutex_lock(&pool->lock);
-    cldf_lease *lease = pool->idle;
-    pool->idle = NULL;
-    pthread_mutex_unlock(&pool->lock);
-    while (lease) {
-        cldf_lease *next = lease->next;
-        free_lease(lease);
-        lease = next;
+    cldf_lease *taken = NULL;
+    cldf_lock_acquire(&pool->lock);
+    for (cldf_lease **link = &pool->idle; *link;) {
+        cldf_lease *lease = *link;
+        if (queue && lease->queue != queue) {
+            link = &lease->next;
+            continue;
+        }
+        *link = lease->next;
+        lease->next = taken;
+        taken = lease;
+    }
+    cldf_lock_release(&pool->lock);
+    while (taken) {
+        cldf_lease *next = taken->next;
+        free_lease(taken);
+        taken = next;
     }
 }

@@ -1,6 +1,6 @@
 /* Turns OpenCL's error codes into ours. */
-#ifndef CLDF_RUNTIME_OPENCL_ERROR_H
-#define CLDF_RUNTIME_OPENCL_ERROR_H
+#ifndef CLDF_BACKEND_OPENCL_ERROR_H
+#define CLDF_BACKEND_OPENCL_ERROR_H
 
 #include "base/error.h"
 

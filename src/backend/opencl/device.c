@@ -1,7 +1,7 @@
-#include "runtime/device.h"
+#include "backend/opencl/device.h"
 
+#include "backend/opencl/error.h"
 #include "base/arith.h"
-#include "runtime/opencl_error.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +11,7 @@
 enum {
     QUERY_NVIDIA_MAJOR = 0x4000,
     QUERY_NVIDIA_MINOR = 0x4001,
+    QUERY_INTEL_EUS_PER_CORE = 0x4254,
     QUERY_F32_ATOMICS = 0x4231,
     GLOBAL_ATOMIC_ADD_BIT = 1 << 1,
     QUERY_ATOMIC_SCOPES = 0x1063,
@@ -71,14 +72,20 @@ static int version_number(const cldf_device *device)
     return (int)(cldf_clamp(major, 0, 99) * 100 + cldf_clamp(minor, 0, 9) * 10);
 }
 
+static cldf_status refuse(const cldf_device *device, const char *reason)
+{
+    return cldf_fail(CLDF_ERROR_UNSUPPORTED, "%s (%s) cannot be used: %s", device->name,
+                     device->version, reason);
+}
+
 /* An older driver lacks functions that every call uses, and calling one crashes. With the other
  * byte order, kernels would misread the structs that they are passed. */
-static cldf_status check_usable(const cldf_device *device)
+static cldf_status check_usable(cl_device_id id, const cldf_device *device)
 {
     cl_bool available, has_compiler, little_endian;
-    QUERY(device->id, CL_DEVICE_AVAILABLE, available);
-    QUERY(device->id, CL_DEVICE_COMPILER_AVAILABLE, has_compiler);
-    QUERY(device->id, CL_DEVICE_ENDIAN_LITTLE, little_endian);
+    QUERY(id, CL_DEVICE_AVAILABLE, available);
+    QUERY(id, CL_DEVICE_COMPILER_AVAILABLE, has_compiler);
+    QUERY(id, CL_DEVICE_ENDIAN_LITTLE, little_endian);
     const char *reason = NULL;
     if (version_number(device) < 120)
         reason = "cldeform needs OpenCL 1.2 or later";
@@ -88,10 +95,7 @@ static cldf_status check_usable(const cldf_device *device)
         reason = "its driver has no compiler";
     else if (!little_endian || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__)
         reason = "cldeform needs a little-endian host and device";
-    if (!reason)
-        return CLDF_OK;
-    return cldf_fail(CLDF_ERROR_UNSUPPORTED, "%s (%s) cannot be used: %s", device->name,
-                     device->version, reason);
+    return reason ? refuse(device, reason) : CLDF_OK;
 }
 
 static cldf_status query_limits(cl_device_id id, cldf_device *device)
@@ -99,7 +103,7 @@ static cldf_status query_limits(cl_device_id id, cldf_device *device)
     cl_uint units, width, axes;
     cl_ulong local, alloc, global;
     cl_bool unified;
-    size_t group, items[16] = {0};
+    size_t group, argument_bytes, items[16] = {0};
     QUERY(id, CL_DEVICE_MAX_COMPUTE_UNITS, units);
     QUERY(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, width);
     QUERY(id, CL_DEVICE_LOCAL_MEM_SIZE, local);
@@ -107,6 +111,7 @@ static cldf_status query_limits(cl_device_id id, cldf_device *device)
     QUERY(id, CL_DEVICE_GLOBAL_MEM_SIZE, global);
     QUERY(id, CL_DEVICE_HOST_UNIFIED_MEMORY, unified);
     QUERY(id, CL_DEVICE_MAX_WORK_GROUP_SIZE, group);
+    QUERY(id, CL_DEVICE_MAX_PARAMETER_SIZE, argument_bytes);
     QUERY(id, CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS, axes);
     CLDF_TRY(query(id, CL_DEVICE_MAX_WORK_ITEM_SIZES,
                    sizeof items[0] * (size_t)cldf_min(axes, CLDF_COUNT(items)), items));
@@ -116,24 +121,57 @@ static cldf_status query_limits(cl_device_id id, cldf_device *device)
     device->max_alloc_bytes = (int64_t)alloc;
     device->global_bytes = (int64_t)global;
     device->shares_host_memory = unified;
+    device->max_argument_bytes = (int)cldf_min((int64_t)argument_bytes, 1 << 20);
     device->max_group_size =
         (int)cldf_clamp((int64_t)(group < items[0] ? group : items[0]), 1, 1024);
     return CLDF_OK;
 }
 
-static cldf_status choose_atomic_add(const char *extensions, cldf_device *device)
+/* The embedded profile makes optional what the kernels and their tolerances rely on. */
+static cldf_status check_profile(cl_device_id id, const char *extensions, const cldf_device *device)
+{
+    const cl_device_fp_config needed = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
+    char profile[CLDF_LABEL_SIZE];
+    cl_device_fp_config floats;
+    CLDF_TRY(query_label(NULL, id, CL_DEVICE_PROFILE, profile));
+    if (strcmp(profile, "EMBEDDED_PROFILE") != 0)
+        return CLDF_OK;
+    QUERY(id, CL_DEVICE_SINGLE_FP_CONFIG, floats);
+    if (!has_word(extensions, "cles_khr_int64"))
+        return refuse(device, "its embedded profile has no 64-bit integers");
+    if ((floats & needed) != needed)
+        return refuse(device, "its embedded profile lacks rounding to nearest, infinity or NaN");
+    return CLDF_OK;
+}
+
+static bool is_amds_driver(const cldf_device *device)
+{
+    return strstr(device->platform, "AMD Accelerated Parallel Processing") != NULL;
+}
+
+/* Intel's driver counts execution units, of which 8 or 16 share a core and its local memory. */
+static cldf_status count_intel_cores(cl_device_id id, const char *extensions, cldf_device *device)
+{
+    cl_uint per_core = 8;
+    if (has_word(extensions, "cl_intel_device_attribute_query"))
+        QUERY(id, QUERY_INTEL_EUS_PER_CORE, per_core);
+    device->compute_units = (int)cldf_ceil_div(device->compute_units, cldf_max(per_core, 1));
+    return CLDF_OK;
+}
+
+static cldf_status choose_atomic_add(cl_device_id id, const char *extensions, cldf_device *device)
 {
     device->atomic_add = CLDF_ATOMIC_COMPARE_AND_SWAP;
     if (!has_word(extensions, "cl_ext_float_atomics")) {
         device->atomic_reason = "the device does not list cl_ext_float_atomics";
         return CLDF_OK;
     }
-    if (strstr(device->platform, "AMD Accelerated Parallel Processing")) {
+    if (is_amds_driver(device)) {
         device->atomic_reason = "AMD's device library lacks the extension's add";
         return CLDF_OK;
     }
     cl_ulong offered = 0;
-    QUERY(device->id, QUERY_F32_ATOMICS, offered);
+    QUERY(id, QUERY_F32_ATOMICS, offered);
     if (!(offered & GLOBAL_ATOMIC_ADD_BIT)) {
         device->atomic_reason = "cl_ext_float_atomics offers no f32 add on global memory";
         return CLDF_OK;
@@ -142,7 +180,7 @@ static cldf_status choose_atomic_add(const char *extensions, cldf_device *device
     const int version = version_number(device);
     cl_ulong scopes = version >= 200 ? DEVICE_SCOPE_BIT : 0;
     if (version >= 300)
-        QUERY(device->id, QUERY_ATOMIC_SCOPES, scopes);
+        QUERY(id, QUERY_ATOMIC_SCOPES, scopes);
     if (!(scopes & DEVICE_SCOPE_BIT)) {
         device->atomic_reason = "the device's atomics do not reach across work-groups";
         return CLDF_OK;
@@ -153,43 +191,54 @@ static cldf_status choose_atomic_add(const char *extensions, cldf_device *device
     return CLDF_OK;
 }
 
-static cldf_status read_extensions(const char *extensions, cldf_device *device)
+static cldf_status read_extensions(cl_device_id id, const char *extensions, cldf_device *device)
 {
     cl_device_type type;
-    QUERY(device->id, CL_DEVICE_TYPE, type);
+    CLDF_TRY(check_profile(id, extensions, device));
+    QUERY(id, CL_DEVICE_TYPE, type);
     device->family = type & CL_DEVICE_TYPE_CPU ? CLDF_FAMILY_CPU : CLDF_FAMILY_GPU;
     device->is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
-    device->compiles_at_launch = strstr(device->platform, "Portable Computing Language") != NULL;
+    device->compiles_at_launch = strstr(device->platform, CLDF_POCL_PLATFORM) != NULL;
     device->fp64 = has_word(extensions, "cl_khr_fp64");
     device->int64_atomics = has_word(extensions, "cl_khr_int64_base_atomics");
     /* Other drivers for NVIDIA cards offer the query too, but take no inline PTX. */
     if (has_word(extensions, "cl_nv_device_attribute_query") &&
         strstr(device->platform, "NVIDIA CUDA")) {
         cl_uint major, minor;
-        QUERY(device->id, QUERY_NVIDIA_MAJOR, major);
-        QUERY(device->id, QUERY_NVIDIA_MINOR, minor);
+        QUERY(id, QUERY_NVIDIA_MAJOR, major);
+        QUERY(id, QUERY_NVIDIA_MINOR, minor);
         device->family = CLDF_FAMILY_NVIDIA;
         device->nvidia_capability = (int)(major * 10 + minor);
+        (void)snprintf(device->architecture, CLDF_ARCHITECTURE_SIZE, "sm_%d",
+                       device->nvidia_capability);
     }
-    return choose_atomic_add(extensions, device);
+    /* AMD's driver names a GPU by its target, such as "gfx90a:sramecc+:xnack-". */
+    if (is_amds_driver(device) && strncmp(device->name, "gfx", 3) == 0)
+        (void)snprintf(device->architecture, CLDF_ARCHITECTURE_SIZE, "%.*s",
+                       (int)strcspn(device->name, ":"), device->name);
+    if (device->is_gpu && !device->nvidia_capability)
+        device->grid_limit = CLDF_GRID_32_BIT_ITEMS;
+    if (device->is_gpu && strstr(device->platform, "Intel(R) OpenCL"))
+        CLDF_TRY(count_intel_cores(id, extensions, device));
+    return choose_atomic_add(id, extensions, device);
 }
 
 cldf_status cldf_device_query(cl_device_id id, cldf_device *device)
 {
-    *device = (cldf_device){.id = id};
+    *device = (cldf_device){0};
     cl_platform_id platform;
     CLDF_TRY(query(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform));
     CLDF_TRY(query_label(platform, NULL, CL_PLATFORM_NAME, device->platform));
     CLDF_TRY(query_label(NULL, id, CL_DEVICE_NAME, device->name));
     CLDF_TRY(query_label(NULL, id, CL_DRIVER_VERSION, device->driver));
     CLDF_TRY(query_label(NULL, id, CL_DEVICE_VERSION, device->version));
-    CLDF_TRY(check_usable(device));
+    CLDF_TRY(check_usable(id, device));
     CLDF_TRY(query_limits(id, device));
 
     char *extensions;
     cldf_status status = query_text(NULL, id, CL_DEVICE_EXTENSIONS, &extensions);
     if (status == CLDF_OK)
-        status = read_extensions(extensions, device);
+        status = read_extensions(id, extensions, device);
     free(extensions);
     return status;
 }

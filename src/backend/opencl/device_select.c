@@ -1,9 +1,9 @@
 /* Finds devices, and picks one by a selector. */
-#include "runtime/device.h"
+#include "backend/opencl/device.h"
 
-#include "runtime/opencl_error.h"
+#include "backend/opencl/error.h"
+#include "os/os.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +11,14 @@
 
 enum { MAX_PLATFORMS = 32 };
 
-static int list_devices(cl_device_id ids[CLDF_MAX_DEVICES])
+static bool is_pocl(cl_platform_id platform)
+{
+    char name[CLDF_LABEL_SIZE] = "";
+    (void)clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
+    return strstr(name, CLDF_POCL_PLATFORM) != NULL;
+}
+
+static int list_devices(cl_device_id ids[CLDF_MAX_DEVICES], bool *has_pocl)
 {
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint platform_count = 0;
@@ -25,6 +32,7 @@ static int list_devices(cl_device_id ids[CLDF_MAX_DEVICES])
         if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, room, ids + count, &found) ==
             CL_SUCCESS)
             count += (int)(found < room ? found : room);
+        *has_pocl |= found == 0 && is_pocl(platforms[i]);
     }
     return count;
 }
@@ -33,10 +41,16 @@ cldf_status cldf_device_list(cl_device_id ids[CLDF_MAX_DEVICES], int *count)
 {
     /* Drivers start up inside the first enumeration, and PoCL finds no device for a second thread
      * that arrives meanwhile. */
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
-    *count = list_devices(ids);
-    pthread_mutex_unlock(&lock);
+    static cldf_lock lock = CLDF_LOCK_INIT;
+    bool has_pocl = false;
+    cldf_lock_acquire(&lock);
+    *count = list_devices(ids, &has_pocl);
+    cldf_lock_release(&lock);
+    if (*count == 0 && has_pocl)
+        return cldf_fail(CLDF_ERROR_NO_DEVICE,
+                         "PoCL is installed, but offers no device. It does so when it cannot write "
+                         "its cache folder, which is ~/.cache/pocl or $XDG_CACHE_HOME/pocl: set "
+                         "POCL_CACHE_DIR to a folder that you can write");
     if (*count == 0)
         return cldf_fail(CLDF_ERROR_NO_DEVICE,
                          "no OpenCL device found: install your GPU's OpenCL driver, or PoCL to run "
@@ -67,9 +81,10 @@ static int rate(const cldf_device *device, int number, const char *selector)
     else if (strlen(selector) <= 2 && selector[strspn(selector, "0123456789")] == '\0')
         matches = strtol(selector, NULL, 10) == number; /* Longer numbers are model names. */
     else
-        matches = contains_ignoring_case(device->name, selector) ||
-                  contains_ignoring_case(device->platform, selector) ||
-                  (strcasecmp(selector, "pocl") == 0 && strstr(device->platform, "Portable Comp"));
+        matches =
+            contains_ignoring_case(device->name, selector) ||
+            contains_ignoring_case(device->platform, selector) ||
+            (strcasecmp(selector, "pocl") == 0 && strstr(device->platform, CLDF_POCL_PLATFORM));
     return matches ? speed : 0;
 }
 

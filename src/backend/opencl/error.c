@@ -1,4 +1,4 @@
-#include "runtime/opencl_error.h"
+#include "backend/opencl/error.h"
 
 #define NAMED(code)                                                                                \
     case code:                                                                                     \

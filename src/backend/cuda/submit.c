@@ -1,0 +1,135 @@
+/* Launches a recording on a stream. Nothing here waits or allocates outside the stream's order,
+ * unless a profiler asks, so a graph can capture it. */
+#include "backend/cuda/state.h"
+
+#include <stdlib.h>
+
+cldf_status cldf_cuda_check_launch(cldf_backend *self, const cldf_launch *launch)
+{
+    const cldf_cuda *cuda = cldf_cuda_of(self);
+    if (launch->queue || launch->wait_count > 0 || launch->done)
+        return cldf_invalid("launch.%s is set, but ctx runs on CUDA, which takes launch.stream",
+                            launch->queue  ? "queue"
+                            : launch->done ? "done"
+                                           : "wait_count");
+    void *context = NULL;
+    const cldf_cuda_visit visit = cldf_cuda_enter(cuda);
+    const int code = cuda->driver.cuStreamGetCtx(launch->stream, &context);
+    cldf_cuda_leave(cuda, visit);
+    CLDF_TRY(cldf_cuda_check(&cuda->driver, code, "cuStreamGetCtx on launch.stream"));
+    if (context != cuda->context)
+        return cldf_invalid("launch.stream is %p, which is not in the primary context of device %d",
+                            launch->stream, cuda->ordinal);
+    return CLDF_OK;
+}
+
+cldf_status cldf_cuda_finish(cldf_backend *self, const cldf_launch *launch)
+{
+    const cldf_cuda *cuda = cldf_cuda_of(self);
+    const cldf_cuda_visit visit = cldf_cuda_enter(cuda);
+    const cldf_status status = CLDF_CUDA(&cuda->driver, cuStreamSynchronize, launch->stream);
+    cldf_cuda_leave(cuda, visit);
+    return status;
+}
+
+typedef struct run {
+    const cldf_cuda_driver *cu;
+    const cldf_submission *submission;
+    void *stream;
+    uint64_t addresses[CLDF_SLOT_COUNT];
+} run;
+
+static cldf_status launch_kernel(run *r, const cldf_command *command)
+{
+    const cldf_recording *recording = r->submission->recording;
+    void *parameters[2 * CLDF_MAX_ARGS], **next = parameters;
+    for (size_t i = 0; i < command->arg_count; i++) {
+        cldf_recorded_arg *arg = &recording->args[command->first_arg + i];
+        if (arg->size > 0) {
+            *next++ = recording->values + arg->at;
+        } else {
+            *next++ = &r->addresses[arg->place.slot];
+            *next++ = &arg->place.offset;
+        }
+    }
+    const cldf_cuda_kernel *kernel = command->kernel;
+    const int64_t *groups = command->grid.groups;
+    const int code =
+        r->cu->cuLaunchKernel(kernel->function, (unsigned)groups[0], (unsigned)groups[1],
+                              (unsigned)groups[2], (unsigned)command->grid.group_size, 1, 1,
+                              kernel->dynamic_shared_bytes, r->stream, parameters, NULL);
+    return cldf_cuda_check(r->cu, code, command->name);
+}
+
+/* events has room for one before each command, and one after the last. */
+static cldf_status launch_between_events(run *r, void **events)
+{
+    const cldf_recording *recording = r->submission->recording;
+    const cldf_profiler *profiler = r->submission->profiler;
+    const size_t count = recording->command_count;
+    for (size_t i = 0; i <= count; i++)
+        CLDF_TRY(CLDF_CUDA(r->cu, cuEventCreate, &events[i], 0));
+    for (size_t i = 0; i <= count; i++) {
+        CLDF_TRY(CLDF_CUDA(r->cu, cuEventRecord, events[i], r->stream));
+        if (i < count)
+            CLDF_TRY(launch_kernel(r, &recording->commands[i]));
+    }
+    CLDF_TRY(CLDF_CUDA(r->cu, cuStreamSynchronize, r->stream));
+    float start = 0, end = 0;
+    for (size_t i = 0; i < count; i++, start = end) {
+        CLDF_TRY(CLDF_CUDA(r->cu, cuEventElapsedTime, &end, events[0], events[i + 1]));
+        profiler->report(profiler->user, recording->commands[i].name, start, end);
+    }
+    return CLDF_OK;
+}
+
+static cldf_status launch_all(run *r)
+{
+    const cldf_recording *recording = r->submission->recording;
+    if (!r->submission->profiler) {
+        for (size_t i = 0; i < recording->command_count; i++)
+            CLDF_TRY(launch_kernel(r, &recording->commands[i]));
+        return CLDF_OK;
+    }
+    void **events = calloc(recording->command_count + 1, sizeof *events);
+    if (!events)
+        return cldf_fail(CLDF_ERROR_MEMORY, "out of host memory for a profile");
+    const cldf_status status = launch_between_events(r, events);
+    for (size_t i = 0; i <= recording->command_count && events[i]; i++)
+        (void)r->cu->cuEventDestroy_v2(events[i]);
+    free(events);
+    return status;
+}
+
+static cldf_status launch_with_scratch(const cldf_cuda *self, run *r, bool *started)
+{
+    const size_t bytes = (size_t)r->submission->recording->scratch_bytes;
+    const bool from_pool = bytes > 0 && !r->submission->launch->workspace;
+    uint64_t *scratch = &r->addresses[CLDF_SCRATCH_SLOT];
+    if (from_pool && !self->pool)
+        return cldf_fail(CLDF_ERROR_UNSUPPORTED,
+                         "CUDA device %d has no memory pools, so the call needs a "
+                         "launch.workspace of %zu bytes",
+                         self->ordinal, bytes);
+    if (from_pool)
+        CLDF_TRY(CLDF_CUDA(r->cu, cuMemAllocFromPoolAsync, scratch, bytes, self->pool, r->stream));
+    *started = true;
+    const cldf_status status = launch_all(r);
+    if (from_pool)
+        (void)r->cu->cuMemFreeAsync(*scratch, r->stream);
+    return status;
+}
+
+cldf_status cldf_cuda_submit(cldf_backend *self, const cldf_submission *submission, bool *started)
+{
+    if (submission->recording->command_count == 0)
+        return CLDF_OK;
+    const cldf_cuda *cuda = cldf_cuda_of(self);
+    run r = {.cu = &cuda->driver, .submission = submission, .stream = submission->launch->stream};
+    for (int slot = 0; slot < CLDF_SLOT_COUNT; slot++)
+        r.addresses[slot] = submission->slots[slot].offset;
+    const cldf_cuda_visit visit = cldf_cuda_enter(cuda);
+    const cldf_status status = launch_with_scratch(cuda, &r, started);
+    cldf_cuda_leave(cuda, visit);
+    return status;
+}

@@ -1,0 +1,65 @@
+#include "self_test/drivers.h"
+
+#include "base/error.h"
+
+#include <string.h>
+
+typedef struct driver {
+    const char *platform; /* A part of its name. */
+    const char *version;  /* The start of it. */
+    const char *architecture;
+} driver;
+
+static const driver tested_on_gpus[] = {
+    {"NVIDIA CUDA", "580.", "sm_90"},
+    {CLDF_CUDA_PLATFORM, "13.0", "sm_90"},
+};
+
+static const driver tested_on_x86[] = {
+    {CLDF_POCL_PLATFORM, "3.1", NULL},    {CLDF_POCL_PLATFORM, "5.0", NULL},
+    {CLDF_POCL_PLATFORM, "7.1", NULL},    {"Intel(R) OpenCL", "2026.", NULL},
+    {"Oclgrind", "Oclgrind 21.10", NULL},
+};
+
+static const struct {
+    driver driver;
+    int32_t op;
+    const char *path;
+} crashes[] = {
+    {{"rusticl", "25.0", NULL}, CLDF_OP_DEFORM_CONV, "gather"},
+};
+
+static bool matches(const driver *known, const cldf_device *device)
+{
+    return strstr(device->platform, known->platform) &&
+           strncmp(device->driver, known->version, strlen(known->version)) == 0 &&
+           (!known->architecture || strcmp(device->architecture, known->architecture) == 0);
+}
+
+static bool is_listed(const driver *list, size_t count, const cldf_device *device)
+{
+    for (size_t i = 0; i < count; i++)
+        if (matches(&list[i], device))
+            return true;
+    return false;
+}
+
+bool cldf_driver_is_tested(const cldf_device *device)
+{
+#ifdef __x86_64__
+    const bool on_x86 = device->family == CLDF_FAMILY_CPU;
+#else
+    const bool on_x86 = false;
+#endif
+    return is_listed(tested_on_gpus, CLDF_COUNT(tested_on_gpus), device) ||
+           (on_x86 && is_listed(tested_on_x86, CLDF_COUNT(tested_on_x86), device));
+}
+
+bool cldf_driver_crashes(const cldf_device *device, int32_t op, const char *path)
+{
+    for (size_t i = 0; i < CLDF_COUNT(crashes); i++)
+        if (crashes[i].op == op && strcmp(crashes[i].path, path) == 0 &&
+            matches(&crashes[i].driver, device))
+            return true;
+    return false;
+}

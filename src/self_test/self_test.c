@@ -1,0 +1,138 @@
+#include "self_test/self_test.h"
+
+#include "base/dtype.h"
+#include "ops/catalog.h"
+#include "runtime/cache_entry.h"
+#include "runtime/embedded.h"
+#include "self_test/drivers.h"
+#include "self_test/quiz.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A verdict is this, or what was wrong. */
+#define PASSED "passed"
+enum { TEXT_SIZE = 256 };
+
+static cldf_quiz_function *const quizzes[] = {
+    [CLDF_OP_DEFORM_CONV] = cldf_quiz_deform_conv,
+    [CLDF_OP_MAX_POOL] = cldf_quiz_max_pool,
+    [CLDF_OP_DCN] = cldf_quiz_dcn,
+    [CLDF_OP_DEFORM_ATTN] = cldf_quiz_deform_attn,
+};
+
+cldf_status cldf_self_test_is_due(const cldf_device *device, bool *due)
+{
+    const char *setting = getenv("CLDEFORM_SELF_TEST");
+    if (!setting || !*setting) {
+        *due = !cldf_driver_is_tested(device);
+        return CLDF_OK;
+    }
+    *due = strcmp(setting, "1") == 0;
+    if (*due || strcmp(setting, "0") == 0)
+        return CLDF_OK;
+    return cldf_invalid("CLDEFORM_SELF_TEST is \"%s\"; expected 0 for never, or 1 for every driver",
+                        setting);
+}
+
+/* Poses each variant of the problem until the path accepts one. The flags go last, since a path
+ * may honour them only for the gradients that the real call wants. */
+static cldf_status pose(cldf_quiz *quiz, const cldf_trial *trial)
+{
+    cldf_quiz_function *run = quizzes[cldf_catalog_operator(trial->table)];
+    cldf_status status = CLDF_ERROR_UNSUPPORTED;
+    for (int turn = 0; turn < 2 * CLDF_QUIZ_VARIANTS && status == CLDF_ERROR_UNSUPPORTED; turn++) {
+        quiz->launch.flags = turn < CLDF_QUIZ_VARIANTS ? trial->flags : 0;
+        cldf_quiz_clear(quiz);
+        status = run(quiz, turn % CLDF_QUIZ_VARIANTS);
+    }
+    return status;
+}
+
+static cldf_status run_quiz(const cldf_context *ctx, const cldf_trial *trial,
+                            char verdict[TEXT_SIZE])
+{
+    cldf_context examiner = *ctx;
+    examiner.self_test = NULL;
+    examiner.recordings = NULL;
+    examiner.scratch_limit = 0;
+    examiner.profiler.report = NULL;
+    examiner.tuning.observe = NULL;
+    examiner.logger.write = NULL;
+    cldf_quiz *quiz = malloc(sizeof *quiz);
+    if (!quiz)
+        return cldf_fail(CLDF_ERROR_MEMORY, "out of host memory for the driver's self-test");
+    quiz->ctx = &examiner;
+    quiz->direction = trial->direction;
+    quiz->dtype = cldf_dtype_is_float(trial->dtype) ? trial->dtype : CLDF_F32;
+    cldf_status status = CLDF_BACKEND(ctx->backend, open_queue, false, &quiz->launch);
+    if (status == CLDF_OK) {
+        quiz->launch.path = trial->path->name;
+        status = pose(quiz, trial);
+        CLDF_BACKEND(ctx->backend, close_queue, &quiz->launch);
+    }
+    if (status == CLDF_OK && cldf_quiz_mark(quiz, verdict, TEXT_SIZE))
+        (void)snprintf(verdict, TEXT_SIZE, PASSED);
+    free(quiz);
+    return status;
+}
+
+/* A stored verdict holds for these kernels only. */
+static void describe_library(char text[TEXT_SIZE])
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < cldf_source_count; i++)
+        hash = hash * 31 +
+               cldf_cache_hash(cldf_bytes_of(cldf_sources[i].text, strlen(cldf_sources[i].text)));
+    (void)snprintf(text, TEXT_SIZE, "cldeform %x, kernels %" PRIx64, CLDF_VERSION, hash);
+}
+
+static bool take_verdict(void *verdict, cldf_bytes content)
+{
+    (void)snprintf(verdict, TEXT_SIZE, "%.*s", (int)content.size, (const char *)content.data);
+    return true;
+}
+
+static cldf_status find_verdict(cldf_context *ctx, const cldf_trial *trial, char verdict[TEXT_SIZE])
+{
+    char title[TEXT_SIZE], library[TEXT_SIZE];
+    (void)snprintf(title, sizeof title, "%s %s on the path \"%s\" in %s%s",
+                   trial->table->operator_name, cldf_direction_name(trial->direction),
+                   trial->path->name, cldf_dtype_name(trial->dtype),
+                   trial->flags ? ", deterministic" : "");
+    const char *known = cldf_memo_find(ctx->memo, title);
+    if (known) {
+        (void)snprintf(verdict, TEXT_SIZE, "%s", known);
+        return CLDF_OK;
+    }
+    describe_library(library);
+    const cldf_cache_name name = {title, library};
+    if (!cldf_disk_cache_load(&ctx->cache, name, take_verdict, verdict)) {
+        cldf_log(&ctx->logger, CLDF_LOG_INFO, "testing the driver: %s", title);
+        CLDF_TRY(run_quiz(ctx, trial, verdict));
+        cldf_disk_cache_store(&ctx->cache, name, cldf_bytes_of(verdict, strlen(verdict)));
+    }
+    cldf_memo_add(ctx->memo, title, verdict);
+    return CLDF_OK;
+}
+
+cldf_status cldf_self_test(cldf_context *ctx, const cldf_trial *trial)
+{
+    const cldf_device *device = &ctx->device;
+    char verdict[TEXT_SIZE] = "it is known to crash";
+    if (!cldf_driver_crashes(device, cldf_catalog_operator(trial->table), trial->path->name)) {
+        const cldf_status status = find_verdict(ctx, trial, verdict);
+        if (status != CLDF_OK)
+            return cldf_fail(status, "the self-test of the driver %s %s could not run: %s",
+                             device->platform, device->driver, cldf_last_error());
+    }
+    if (strcmp(verdict, PASSED) == 0)
+        return CLDF_OK;
+    return cldf_fail(CLDF_ERROR_UNSUPPORTED,
+                     "the driver %s %s cannot be trusted with the path \"%s\" of %s on %s: %s. "
+                     "Use another driver or version",
+                     device->platform, device->driver, trial->path->name,
+                     trial->table->operator_name, device->name, verdict);
+}
