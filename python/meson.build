@@ -1,9 +1,43 @@
-if not get_option('tools')
+# pip sets -Dpython=true and installs the package. Any other build makes only the extension, for the
+# package in the source tree, and only if it finds Python's headers.
+is_wheel = get_option('python')
+if is_wheel and not get_option('tools')
   error('The Python package carries the cldeform command, so -Dpython=true needs -Dtools=true')
 endif
 
-python = import('python').find_installation()
+python = import('python').find_installation(required: is_wheel)
+if not python.found() or python.language_version().version_compare('<3.10')
+  subdir_done()
+endif
+python_includes = include_directories(python.get_path('include'), is_system: true)
+if not cc.has_header('Python.h', include_directories: python_includes)
+  assert(not is_wheel, 'Python.h is missing. On Debian or Ubuntu: apt install python3-dev')
+  subdir_done()
+endif
 package_dir = python.get_install_dir(pure: false) / 'cldeform'
+
+shared_module('_native',
+  files(
+    'native/call.c',
+    'native/context.c',
+    'native/errors.c',
+    'native/module.c',
+    'native/operator.c',
+  ),
+  name_prefix: '',
+  name_suffix: 'abi3.so',
+  c_args: '-DPy_LIMITED_API=0x030a0000',
+  gnu_symbol_visibility: 'hidden',
+  include_directories: [public_includes, python_includes],
+  link_with: cldeform_shared,
+  dependencies: opencl_dep,
+  install: is_wheel,
+  install_dir: package_dir,
+  install_tag: 'python-runtime',
+)
+if not is_wheel
+  subdir_done()
+endif
 
 install_subdir('cldeform',
   install_dir: python.get_install_dir(pure: false),

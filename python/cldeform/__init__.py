@@ -1,19 +1,35 @@
-"""Deformable convolution and max pooling on OpenCL, for NumPy and PyOpenCL arrays.
+"""Deformable convolution, its relatives and max pooling on OpenCL, for NumPy and PyOpenCL arrays.
 
 The operators for PyTorch are in `cldeform.torch`.
 """
 
-from . import _abi, _functions
+from . import _functions, _library
 from ._context import device_name, set_device, trim
-from ._errors import ArgumentError, Error
-from ._functions import DeformConvGradients
+from ._errors import ArgumentError, Error, UnsupportedError
+from ._functions import (
+    dcnv3,
+    dcnv3_backward,
+    dcnv4,
+    dcnv4_backward,
+    ms_deform_attn,
+    ms_deform_attn_backward,
+)
+from ._gradients import Dcnv3Gradients, Dcnv4Gradients, DeformAttnGradients, DeformConvGradients
 
-__version__ = ".".join(str(part) for part in _abi.VERSION.to_bytes(3, "big"))
+__version__ = ".".join(str(part) for part in _library.VERSION.to_bytes(3, "big"))
 
 __all__ = [
     "ArgumentError",
+    "Dcnv3Gradients",
+    "Dcnv4Gradients",
+    "DeformAttnGradients",
     "DeformConvGradients",
     "Error",
+    "UnsupportedError",
+    "dcnv3",
+    "dcnv3_backward",
+    "dcnv4",
+    "dcnv4_backward",
     "deform_conv1d",
     "deform_conv1d_backward",
     "deform_conv2d",
@@ -27,6 +43,8 @@ __all__ = [
     "max_pool2d_backward",
     "max_pool3d",
     "max_pool3d_backward",
+    "ms_deform_attn",
+    "ms_deform_attn_backward",
     "set_device",
     "trim",
 ]

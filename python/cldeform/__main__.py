@@ -5,13 +5,13 @@ import signal
 import sys
 
 from ._errors import Error
-from ._library import PACKAGE_DIR, library
+from ._library import PACKAGE_DIR, native
 
 
 def main() -> None:
     program = PACKAGE_DIR / "cldeform-command"
     try:
-        library()  # It needs what the program needs, and its failure says what to install.
+        native()  # It needs what the program needs, and its failure says what to install.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them; exec keeps that.
             signal.signal(number, signal.SIG_DFL)
         os.execv(program, ["cldeform", *sys.argv[1:]])

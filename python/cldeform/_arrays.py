@@ -3,29 +3,26 @@
 import functools
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from ctypes import c_void_p, pointer
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import _abi, _host, _log
-from ._context import context_for
+from . import _log
+from ._context import context_for, host_device
 from ._errors import ArgumentError
-from ._operators import Step
-from ._views import View, is_channels_last, to_tensors
+from ._layout import is_channels_last, is_scattered
+from ._library import native
 
 
 @functools.cache
-def _type_name(dtype: Any) -> str:
-    """NumPy takes microseconds to work this out."""
-    return str(dtype.name)
+def _type_code(dtype: Any) -> object:
+    """NumPy takes microseconds to work out a name."""
+    return native().TYPE_CODES.get(dtype.name, dtype.name)
 
 
-def _view(array: Any, address: int) -> View:
-    itemsize = array.dtype.itemsize or 1
-    strides = tuple(stride // itemsize for stride in array.strides)
-    return View(_type_name(array.dtype), itemsize, tuple(array.shape), strides, address)
+def _strides(array: Any) -> tuple[int, ...]:
+    return tuple(stride // (array.dtype.itemsize or 1) for stride in array.strides)
 
 
 def _has_whole_strides(array: Any) -> bool:
@@ -33,35 +30,61 @@ def _has_whole_strides(array: Any) -> bool:
 
 
 class Arrays(ABC):
-    """Holds the operands, makes the results beside them, and runs an operator on both."""
+    """Holds the operands by name, makes results beside them, and runs an operator on both."""
 
     def __init__(self, operands: Mapping[str, Any]) -> None:
-        self.operands = operands
-        self.views = {name: self._view(array) for name, array in operands.items()}
-        self.results: dict[str, Any] = {}
+        self._operands = operands
 
     @abstractmethod
-    def _view(self, array: Any) -> View: ...
+    def _place(self, array: Any) -> tuple[int, ...]:
+        """The entries of a view after its strides."""
 
     @abstractmethod
     def _empty(self, shape: tuple[int, ...], dtype: Any) -> Any: ...
 
     @abstractmethod
-    def run(self, step: Step, launch: _abi.Launch) -> None: ...
+    def _submit(self, call: tuple[object, ...], arrays: Sequence[Any]) -> None: ...
 
-    def add_result(self, name: str, shape: tuple[int, ...], like: str, dtype: Any = None) -> Any:
-        """Has the type of the operand `like`, and is channels-last if that is."""
-        dtype = self.operands[like].dtype if dtype is None else dtype
-        model = self.views[like]
-        if len(shape) > 2 and 0 not in shape and is_channels_last(model.shape, model.strides):
+    def __getitem__(self, name: str) -> Any:
+        """An operand as the library will read it, or None if it is absent."""
+        return self._operands.get(name)
+
+    def new_result(self, shape: tuple[int, ...], like: Any, dtype: Any = None) -> Any:
+        """Has the type of `like`, and is channels-last if that is."""
+        dtype = like.dtype if dtype is None else dtype
+        if len(shape) > 2 and 0 not in shape and is_channels_last(like.shape, _strides(like)):
             stored = self._empty((shape[0], *shape[2:], shape[1]), dtype)
-            self.results[name] = stored.transpose((0, len(shape) - 1, *range(1, len(shape) - 1)))
-        else:
-            self.results[name] = self._empty(shape, dtype)
-        return self.results[name]
+            return stored.transpose((0, len(shape) - 1, *range(1, len(shape) - 1)))
+        return self._empty(shape, dtype)
 
-    def _result_views(self) -> dict[str, View]:
-        return {name: self._view(array) for name, array in self.results.items()}
+    def new_output(self, operator: object, operands: Sequence[Any]) -> Any:
+        shapes = [None if array is None else array.shape for array in operands]
+        return self.new_result(native().output_shape(operator, shapes), like=operands[0])
+
+    def _view(self, array: Any) -> tuple[object, ...] | None:
+        if array is None:
+            return None
+        return _type_code(array.dtype), array.shape, _strides(array), *self._place(array)
+
+    def run(
+        self,
+        operator: object,
+        operands: Sequence[Any],
+        output: Any,
+        gradients: Sequence[Any] | None = None,
+        *,
+        deterministic: bool = False,
+        allow_tf32: bool = False,
+        path: str | None = None,
+    ) -> None:
+        """With `gradients` this is the backward, and `output` is the output's gradient."""
+        views = (
+            [self._view(array) for array in operands],
+            self._view(output),
+            None if gradients is None else [self._view(array) for array in gradients],
+        )
+        call = operator, *views, deterministic, allow_tf32, None if path is None else str(path)
+        self._submit(call, [a for a in (*operands, output, *(gradients or ())) if a is not None])
 
 
 class _NumpyArrays(Arrays):
@@ -71,18 +94,18 @@ class _NumpyArrays(Arrays):
     def _usable(self, array: Any) -> Any:
         """The array itself, unless a device cannot address it as it lies."""
         is_plain = array.dtype.isnative and array.flags.aligned and _has_whole_strides(array)
-        if is_plain and (array.flags.forc or not _host.is_too_scattered(self._view(array))):
+        if is_plain and (array.flags.forc or not is_scattered(array.shape, _strides(array))):
             return array
         return np.array(array, dtype=array.dtype.newbyteorder("="))
 
-    def _view(self, array: Any) -> View:
-        return _view(array, array.ctypes.data)
+    def _place(self, array: Any) -> tuple[int, ...]:
+        return (array.ctypes.data,)
 
     def _empty(self, shape: tuple[int, ...], dtype: Any) -> Any:
         return np.empty(shape, dtype)
 
-    def run(self, step: Step, launch: _abi.Launch) -> None:
-        _host.run(step, self.views, self._result_views(), launch)
+    def _submit(self, call: tuple[object, ...], arrays: Sequence[Any]) -> None:
+        host_device().run(call)
 
 
 class _PyopenclArrays(Arrays):
@@ -109,46 +132,41 @@ class _PyopenclArrays(Arrays):
                 f"type {array.dtype.str} and strides {array.strides}"
             )
 
-    def _view(self, array: Any) -> View:
-        return _view(array, array.offset)
+    def _place(self, array: Any) -> tuple[int, ...]:
+        return (array.offset, array.base_data.int_ptr) if array.size else (0,)
 
     def _empty(self, shape: tuple[int, ...], dtype: Any) -> Any:
         return self._cl.array.empty(self._queue, shape, dtype, allocator=self._first.allocator)
 
-    def run(self, step: Step, launch: _abi.Launch) -> None:
-        arrays = {**self.operands, **self.results}
-        tensors = to_tensors({**self.views, **self._result_views()})
-        for name, array in arrays.items():
-            if array.size:
-                tensors[name].memory = _abi.Memory(array.base_data.int_ptr, array.offset)
-        waits = [event for array in self.operands.values() for event in array.events]
-        done = c_void_p()
-        launch.queue, launch.done = self._queue.int_ptr, pointer(done)
-        if waits:
-            launch.wait = (c_void_p * len(waits))(*(event.int_ptr for event in waits))
-            launch.wait_count = len(waits)
+    def _submit(self, call: tuple[object, ...], arrays: Sequence[Any]) -> None:
+        waits = [event for array in arrays for event in array.events]
         try:
-            step(self._context.handle, tensors, launch)
+            done = native().run_on_queue(
+                self._context.handle, call, self._queue.int_ptr, [event.int_ptr for event in waits]
+            )
         finally:
             _log.clear_progress()
-        event = self._cl.Event.from_int_ptr(done.value, retain=False)
+        event = self._cl.Event.from_int_ptr(done, retain=False)
         self._queue.flush()  # Other queues may wait for the event only after this.
-        for array in arrays.values():  # The operands too: a later write must not overtake the call.
+        for array in arrays:  # The operands too: a later write must not overtake the call.
             array.add_event(event)
 
 
-def gather(required: Mapping[str, Any], optional: Mapping[str, Any] | None = None) -> Arrays:
-    """The first operand decides between NumPy and PyOpenCL. An optional one may be None."""
-    given = {name: array for name, array in (optional or {}).items() if array is not None}
-    operands = {**required, **given}
+def gather(**named: Any) -> Arrays:
+    """The first operand decides between NumPy and PyOpenCL."""
     pyopencl_array = getattr(sys.modules.get("pyopencl.array"), "Array", ())
-    first_name, first = next(iter(operands.items()))
+    first_name, first = next(iter(named.items()))
     on_device = isinstance(first, pyopencl_array)
-    for name, array in operands.items():
+    for name, array in named.items():
         if not isinstance(array, pyopencl_array if on_device else np.ndarray):
             wanted = f"of the same kind as {first_name}" if name != first_name else "an array"
             raise TypeError(
                 f"{name} must be {wanted} (numpy.ndarray or pyopencl.array.Array; cldeform.torch "
                 f"takes tensors), but is a {type(array).__module__}.{type(array).__qualname__}"
             )
-    return _PyopenclArrays(operands) if on_device else _NumpyArrays(operands)
+    return _PyopenclArrays(named) if on_device else _NumpyArrays(named)
+
+
+def given(**named: Any) -> dict[str, Any]:
+    """Those of the optional operands that are not None."""
+    return {name: array for name, array in named.items() if array is not None}

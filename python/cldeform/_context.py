@@ -1,15 +1,14 @@
-"""Owns the library's contexts: one for host arrays, and one for each PyOpenCL context."""
+"""Owns the library's contexts: for host arrays, for each CUDA device and each PyOpenCL context."""
 
 import atexit
 import os
 import threading
 import weakref
 from collections.abc import Callable
-from ctypes import byref, c_void_p
 from pathlib import Path
 
-from . import _abi, _fork, _log, _opencl
-from ._library import call, library
+from . import _fork, _log
+from ._library import native
 
 # A context keeps its OpenCL context and scratch memory alive, so only the latest few stay.
 _KEPT_CONTEXTS = 8
@@ -34,36 +33,31 @@ def _release_with(owner: object, release: Callable[..., object], *arguments: obj
 class Context:
     """A cldf_context. It lives for as long as any call holds a reference to it."""
 
-    def __init__(self, cl_context: int, device: int) -> None:
-        _fork.require_live_driver(cl_context, device)
-        folder = cache_dir()
-        params = _abi.ContextParams(
-            log_level=_log.level(), log=_log.CALLBACK, cache_dir=folder and os.fsencode(folder)
-        )
-        self.handle = c_void_p()
-        handles = c_void_p(cl_context), c_void_p(device)
-        call("cldf_context_create", *handles, byref(params), byref(self.handle))
-        _release_with(self, library().cldf_context_destroy, self.handle)
+    def __init__(self, create: Callable[..., int], *device: int) -> None:
+        self.handle = create(*device, (_log.wants_trace(), os.fsencode(cache_dir() or "")))
+        _release_with(self, native().destroy_context, self.handle)
 
 
 class HostDevice:
     """The device that works on arrays in host memory, with a queue of its own."""
 
     def __init__(self, selector: str | None) -> None:
-        handles = c_void_p(), c_void_p(), c_void_p()
-        call("cldf_open_device", (selector or "").encode(), *map(byref, handles))
-        self.cl_context, device, self.queue = (handle.value or 0 for handle in handles)
-        _release_with(self, _opencl.call, "clReleaseContext", self.cl_context)
-        _release_with(self, _opencl.call, "clReleaseCommandQueue", self.queue)
-        self.context = Context(self.cl_context, device)
-        self.name = _opencl.device_name(device)
-        self.shares_memory = _opencl.shares_host_memory(device)
-        self.largest_buffer = _opencl.largest_buffer(device)
+        cl_context, device, self._queue, name = native().open_device(selector)
+        _release_with(self, native().close_device, cl_context, self._queue)
+        self.name: str = name
+        self.context = Context(native().create_context, cl_context, device)
+
+    def run(self, call: tuple[object, ...]) -> None:
+        try:
+            native().run_on_host(self.context.handle, call, self._queue)
+        finally:
+            _log.clear_progress()
 
 
 _lock = threading.RLock()
 _host_device: HostDevice | None = None
 _contexts: dict[tuple[int, int], Context] = {}  # The least recently used comes first.
+_cuda_contexts: dict[int, Context] = {}  # These stay, since CUDA graphs refer to their kernels.
 
 
 def host_device() -> HostDevice:
@@ -79,15 +73,23 @@ def context_for(cl_context: int, device: int) -> Context:
     _fork.claim_driver()
     key = cl_context, device
     with _lock:
-        context = _contexts.pop(key) if key in _contexts else Context(*key)
+        context = _contexts.pop(key, None) or Context(native().create_context, *key)
         _contexts[key] = context
         if len(_contexts) > _KEPT_CONTEXTS:
             del _contexts[next(iter(_contexts))]
         return context
 
 
+def cuda_context(ordinal: int) -> Context:
+    _fork.claim_driver()
+    with _lock:
+        if ordinal not in _cuda_contexts:
+            _cuda_contexts[ordinal] = Context(native().create_cuda_context, ordinal)
+        return _cuda_contexts[ordinal]
+
+
 def set_device(selector: str | None) -> None:
-    """Chooses the OpenCL device for NumPy arrays and PyTorch tensors, in all threads.
+    """Chooses the OpenCL device for NumPy arrays and CPU tensors, in all threads.
 
     `selector` is "gpu", "cpu", a device number as `cldeform info` lists them, or part of a
     device's or platform's name. None is the default: $CLDEFORM_DEVICE, else a GPU if there is one.
@@ -99,7 +101,7 @@ def set_device(selector: str | None) -> None:
 
 
 def device_name() -> str:
-    """The name of the OpenCL device that works on NumPy arrays and PyTorch tensors."""
+    """The name of the OpenCL device that works on NumPy arrays and CPU tensors."""
     return host_device().name
 
 
@@ -109,7 +111,7 @@ def trim() -> None:
         return
     with _lock:
         for context in [*_contexts.values(), *([_host_device.context] if _host_device else [])]:
-            library().cldf_context_trim(context.handle)
+            native().trim_context(context.handle)
 
 
 # Trimming also completes the disk cache, with the machine code that PoCL makes at a first launch.

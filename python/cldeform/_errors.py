@@ -11,3 +11,9 @@ class ArgumentError(Error, ValueError):
     """An argument is wrong. The message names it and its value."""
 
     __module__ = "cldeform"
+
+
+class UnsupportedError(Error):
+    """The arguments are sound, but this device or path cannot run them."""
+
+    __module__ = "cldeform"

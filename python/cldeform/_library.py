@@ -1,54 +1,37 @@
-"""Loads the C library at first use, and turns its failures into exceptions.
-
-ctypes releases the GIL for the length of each call.
-"""
+"""Loads the C library and the extension at first use, so that importing the package never fails."""
 
 import ctypes
 import functools
+import importlib.util
 import os
 from pathlib import Path
+from typing import Any
 
-from . import _abi
-from ._errors import ArgumentError, Error
+from ._errors import Error
 
 PACKAGE_DIR = Path(__file__).parent
+VERSION = 0x010100  # CLDF_VERSION.
 
-_INSTALL_HINTS = {
-    "libOpenCL": "an OpenCL loader and a driver. On Debian or Ubuntu: "
-    "`sudo apt install ocl-icd-libopencl1`, and your GPU's driver or, for the CPU, "
-    "`sudo apt install pocl-opencl-icd`",
-    "libclblast": "CLBlast. On Debian or Ubuntu: `sudo apt install libclblast1`",
-}
-
-
-def _explain_load_failure(path: str, reason: str) -> str:
-    for name, hint in _INSTALL_HINTS.items():
-        if name in reason:
-            return f"cldeform needs {hint} ({reason})"
-    return (
-        f"cannot load {path} ({reason}). Install the package with pip, or set CLDEFORM_LIBRARY "
-        "to the libcldeform.so of a build folder"
-    )
+_EXTENSION = "_native.abi3.so"
+_HINT = (
+    "It needs an OpenCL loader and CLBlast (on Debian or Ubuntu: `sudo apt install libclblast1 "
+    "ocl-icd-libopencl1`). In a source tree, set CLDEFORM_LIBRARY to src/libcldeform.so of a build "
+    "folder that had Python's headers"
+)
 
 
 @functools.cache
-def library() -> ctypes.CDLL:
-    """The C library. Its handle also resolves the OpenCL functions that it is linked with."""
-    path = os.environ.get("CLDEFORM_LIBRARY") or str(PACKAGE_DIR / "libcldeform.so")
+def native() -> Any:
+    """The module of _native.pyi. It binds to the library that is loaded just before it."""
+    library = Path(os.environ.get("CLDEFORM_LIBRARY") or PACKAGE_DIR / "libcldeform.so")
+    extension = PACKAGE_DIR / _EXTENSION
+    if not extension.exists():
+        extension = library.resolve().parent.parent / "python" / _EXTENSION
     try:
-        loaded = ctypes.CDLL(path)
-        version = loaded.cldf_version()
-    except (OSError, AttributeError) as error:
-        raise Error(_explain_load_failure(path, str(error))) from None
-    if version >> 16 != _abi.VERSION >> 16 or version < _abi.VERSION:
-        raise Error(f"{path} has version {version:#08x}; this package needs {_abi.VERSION:#08x}")
-    loaded.cldf_last_error.restype = ctypes.c_char_p
-    return loaded
-
-
-def call(function: str, *arguments: object) -> None:
-    """Calls a function that returns a cldf_status. Every argument is a ctypes object or bytes."""
-    status = getattr(library(), function)(*arguments)
-    if status != 0:
-        message = library().cldf_last_error().decode(errors="replace")
-        raise (ArgumentError if status == _abi.ERROR_INVALID else Error)(message)
+        version = ctypes.CDLL(os.environ.get("CLDEFORM_LIBRARY") or library).cldf_version()
+        if version >> 16 != VERSION >> 16 or version < VERSION:
+            raise Error(f"{library} has version {version:#08x}; this package needs {VERSION:#08x}")
+        spec: Any = importlib.util.spec_from_file_location("cldeform._native", extension)
+        return importlib.util.module_from_spec(spec)
+    except (OSError, AttributeError, ImportError) as error:
+        raise Error(f"cannot load cldeform's library: {error}. {_HINT}") from None

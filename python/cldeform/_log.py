@@ -4,22 +4,16 @@ import logging
 import shutil
 import sys
 
-from . import _abi
-
-_LEVELS = {
-    _abi.LOG_WARNING: logging.WARNING,
-    _abi.LOG_INFO: logging.INFO,
-    _abi.LOG_TRACE: logging.DEBUG,
-}
+_LEVELS = (logging.WARNING, logging.INFO, logging.DEBUG)  # By CLDF_LOG_*.
 _ERASE_LINE = "\r\x1b[K"
 
-_logger = logging.getLogger("cldeform")
+logger = logging.getLogger("cldeform")
 _progress_is_shown = False
 
 
-def level() -> int:
+def wants_trace() -> bool:
     """Tracing costs time in every call, so a context has it only if it is wanted at its start."""
-    return _abi.LOG_TRACE if _logger.isEnabledFor(logging.DEBUG) else _abi.LOG_INFO
+    return logger.isEnabledFor(logging.DEBUG)
 
 
 def _show_progress(text: str) -> None:
@@ -37,14 +31,12 @@ def clear_progress() -> None:
         print(_ERASE_LINE, end="", file=sys.stderr, flush=True)
 
 
-def _receive(_user: int | None, library_level: int, line: bytes) -> None:
+def receive(library_level: int, line: bytes) -> None:
+    """The extension calls this with each line."""
     text = line.decode(errors="replace")
-    python_level = _LEVELS.get(library_level, logging.DEBUG)
-    if _logger.isEnabledFor(python_level):
+    python_level = _LEVELS[min(library_level, len(_LEVELS) - 1)]
+    if logger.isEnabledFor(python_level):
         clear_progress()
-        _logger.log(python_level, "%s", text)
-    elif python_level == logging.INFO and _logger.level == logging.NOTSET:
+        logger.log(python_level, "%s", text)
+    elif python_level == logging.INFO and logger.level == logging.NOTSET:
         _show_progress(text)
-
-
-CALLBACK = _abi.LogFunction(_receive)

@@ -1,4 +1,4 @@
-"""Turns Python's forms of a window into the C struct.
+"""Turns Python's forms of a window into the library's.
 
 Only what C cannot see is checked here: values that do not fit its fields, and zeros, which it
 would read as a request for the default.
@@ -8,7 +8,6 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from . import _abi
 from ._errors import ArgumentError
 
 Size = int | Sequence[int]
@@ -40,9 +39,10 @@ def sizes(name: str, value: object, count: int, lowest: int = 1) -> tuple[int, .
     return tuple(integer(name, entry, lowest) for entry in _spread(name, value, count))
 
 
-def window(axes: int, stride: Size, padding: Padding, dilation: Size) -> _abi.Window:
+def window(
+    axes: int, stride: Size, padding: Padding, dilation: Size
+) -> tuple[tuple[int, ...], ...]:
+    """The fields of cldf_window."""
     pairs = [sizes("padding", entry, 2, lowest=0) for entry in _spread("padding", padding, axes)]
     pad_begin, pad_end = zip(*pairs, strict=True)
-    return _abi.Window(
-        sizes("stride", stride, axes), sizes("dilation", dilation, axes), pad_begin, pad_end
-    )
+    return sizes("stride", stride, axes), sizes("dilation", dilation, axes), pad_begin, pad_end
