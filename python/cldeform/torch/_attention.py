@@ -1,53 +1,93 @@
 """Multi-scale deformable attention, with the arguments of Deformable DETR's function."""
 
-from typing import Any
+from operator import mul
+from typing import TYPE_CHECKING, Any
 
 import torch
+import torch.fx
 from torch import Tensor
 
+from .. import _operators
 from .._errors import ArgumentError
-from .._operators import DeformAttn
+from .._gradients import DeformAttnGradients, Needs
+from . import _formulas, _levels, _onnx
 from ._sampling import SamplingOp
+from ._settings import as_list, remembered
+
+# TorchScript reads the annotations, and takes the levels only as tensors.
+if TYPE_CHECKING:
+    _Levels = Any
+else:
+    _Levels = Tensor
+
+_REST = (
+    "Tensor sampling_locations, Tensor attention_weights, int[] level_points=[], "
+    "bool zero_slope_at_minus_one=False"
+)
+_OPERANDS = {0: "value", 3: "sampling_locations", 4: "attention_weights"}
+_TENSORS = (Tensor, torch.fx.Proxy)
+
+_bind_settings = remembered(_operators.deform_attn)
 
 
-def _integers(name: str, tensor: Tensor, shape: tuple[int, ...], layout: str) -> Any:
-    if tensor.shape != shape or tensor.is_floating_point() or tensor.is_complex():
+def _bind(value: Tensor, shapes: list[int], starts: list[int], *rest: Any) -> object:
+    operator = _bind_settings(shapes, starts, *rest[2:])
+    positions = sum(map(mul, shapes[::2], shapes[1::2]))
+    if value.dim() == 4 and positions != value.shape[1]:
         raise ArgumentError(
-            f"{name} must be integers of shape {layout}, but has type {tensor.dtype} and "
-            f"shape {tuple(tensor.shape)}"
+            f"spatial_shapes add up to {positions} positions, but value has {value.shape[1]}"
         )
-    return tensor.tolist()
+    return operator
 
 
-def _bind(_value: Tensor, shapes: Tensor, starts: Tensor | None, *_: Tensor) -> DeformAttn:
-    levels = shapes.shape[:1]
-    return DeformAttn(
-        _integers("spatial_shapes", shapes, (*levels, 2), "(levels, 2)"),
-        None if starts is None else _integers("level_start_index", starts, levels, "(levels,)"),
-    )
-
-
-def _symbolic_shape(value: Tensor, _shapes: Any, _starts: Any, locations: Tensor, _: Any) -> Any:
+def _symbolic_shape(value: Tensor, _shapes: Any, _starts: Any, locations: Tensor, *_: Any) -> Any:
     return value.shape[0], locations.shape[1], value.shape[2] * value.shape[3]
 
 
-SamplingOp(
+_ON_TENSORS = SamplingOp(
     "ms_deform_attn",
-    "Tensor value, Tensor spatial_shapes, Tensor? level_start_index, Tensor sampling_locations, "
-    "Tensor attention_weights",
-    operands={0: "value", 3: "locations", 4: "weights"},
+    f"Tensor value, Tensor spatial_shapes, Tensor? level_start_index, {_REST}",
+    operands=_OPERANDS,
+    bind=lambda value, shapes, starts, *rest: _bind(value, *_levels.read(shapes, starts), *rest),
+    symbolic_shape=_symbolic_shape,
+    formula=_formulas.ms_deform_attn,
+    to_onnx=_onnx.ms_deform_attn,
+    reads_on_host=True,
+)
+
+# `level_shapes` has each level's height and width in turn, and `level_starts` may be empty.
+_ON_LISTS = SamplingOp(
+    "deform_attn",
+    f"Tensor value, SymInt[] level_shapes, SymInt[] level_starts, {_REST}",
+    operands=_OPERANDS,
     bind=_bind,
     symbolic_shape=_symbolic_shape,
-).register()
+    formula=_formulas.deform_attn,
+    to_onnx=_onnx.deform_attn,
+)
+
+
+def _choose(shapes: Any, starts: Any) -> tuple[SamplingOp, Any, Any]:
+    """The operator that takes the levels in the given form, and its two arguments for them."""
+    if isinstance(shapes, _TENSORS):
+        if not (starts is None or isinstance(starts, _TENSORS)):
+            starts = torch.tensor(as_list(starts), device="cpu")
+        return _ON_TENSORS, shapes, starts
+    flat = _operators.flat_level_shapes(shapes)
+    if isinstance(starts, _TENSORS):
+        return _ON_TENSORS, torch.tensor(flat, device="cpu").view(-1, 2), starts
+    return _ON_LISTS, flat, [] if starts is None else as_list(starts)
 
 
 def ms_deform_attn(
     value: Tensor,
-    spatial_shapes: Tensor,
-    level_start_index: Tensor | None,
+    spatial_shapes: _Levels,
+    level_start_index: _Levels | None,
     sampling_locations: Tensor,
     attention_weights: Tensor,
     im2col_step: int = 64,
+    level_points: list[int] | None = None,
+    zero_slope_at_minus_one: bool = False,
 ) -> Tensor:
     """Q queries and M heads sample P points in each of L levels, and sum them with weights.
 
@@ -55,16 +95,44 @@ def ms_deform_attn(
 
     Args:
         value: (N, S, M, D): the levels one after another, each row-major.
-        spatial_shapes: (L, 2) integers, as (height, width), on any device.
-        level_start_index: (L,) integers, which are checked against the shapes; or None.
+        spatial_shapes: L pairs (height, width), in a list or in a tensor on any device.
+        level_start_index: L integers likewise, which are checked against the shapes; or None.
         sampling_locations: (N, Q, M, L, P, 2) as (x, y), with 0 to 1 spanning the level.
         attention_weights: (N, Q, M, L, P), after any softmax.
         im2col_step: Has no effect: any batch size works.
+        level_points: The points in each level. The axes L and P are then one axis of their sum.
+        zero_slope_at_minus_one: A coordinate of exactly -1 pixel gets no gradient, as in mmcv.
 
     Returns:
         (N, Q, M * D).
     """
-    output: Tensor = torch.ops.cldeform.ms_deform_attn(
-        value, spatial_shapes, level_start_index, sampling_locations, attention_weights
-    )
+    points: list[int] = [] if level_points is None else as_list(level_points)
+    rest = sampling_locations, attention_weights, points, zero_slope_at_minus_one
+    if torch.jit.is_scripting():
+        output: Tensor = torch.ops.cldeform.ms_deform_attn(
+            value, spatial_shapes, level_start_index, *rest
+        )
+    else:
+        op, shapes, starts = _choose(spatial_shapes, level_start_index)
+        output = op(value, shapes, starts, *rest)
     return output
+
+
+def ms_deform_attn_backward(
+    grad_output: Tensor,
+    value: Tensor,
+    spatial_shapes: _Levels,
+    level_start_index: _Levels | None,
+    sampling_locations: Tensor,
+    attention_weights: Tensor,
+    im2col_step: int = 64,
+    level_points: list[int] | None = None,
+    zero_slope_at_minus_one: bool = False,
+    *,
+    needs: Needs = None,
+) -> DeformAttnGradients:
+    """The gradients of `ms_deform_attn` that `needs` names, by default all."""
+    points = [] if level_points is None else as_list(level_points)
+    rest = sampling_locations, attention_weights, points, zero_slope_at_minus_one
+    op, shapes, starts = _choose(spatial_shapes, level_start_index)
+    return DeformAttnGradients(*op.gradients(grad_output, needs, value, shapes, starts, *rest))

@@ -7,7 +7,7 @@ import contextlib
 import inspect
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -16,6 +16,7 @@ from torch.library import Library
 from torch.utils import flop_counter
 
 Kernel = Callable[..., Any]
+_Function = TypeVar("_Function", bound=Kernel)
 
 
 def _present(holder: object, *names: str) -> tuple[str, ...]:
@@ -45,10 +46,19 @@ def below_autocast() -> Any:
     return torch._C._ExcludeDispatchKeyGuard(_autocast_key_set)
 
 
-def define(library: Library, schema: str) -> None:
-    """Declares an operator that torch.compile may trace, and must call with the traced strides."""
-    if _TAGS:
-        library.define(schema, tags=_TAGS)
+def is_autocast_on_cpu(name: str) -> bool:
+    """Whether the CPU's autocast changes the arguments of this operator of PyTorch's."""
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", "AutocastCPU"))
+
+
+def define(library: Library, schema: str, *, reads_on_host: bool = False) -> None:
+    """Declares an operator that torch.compile may trace, and must call with the traced strides.
+
+    One that reads a tensor's values on the host stays out of the compiler's CUDA graphs.
+    """
+    unsafe = _present(torch.Tag, "cudagraph_unsafe") if reads_on_host else ()
+    if tags := (*_TAGS, *(getattr(torch.Tag, name) for name in unsafe)):
+        library.define(schema, tags=tags)
     else:
         library.define(schema)
 
@@ -142,6 +152,62 @@ def register_flops(op: Any, formula: Callable[..., int]) -> None:
         counter.register_flop_formula(op)(formula)
     else:
         counter.flop_mapping[op] = formula
+
+
+def constant_while_compiling(function: _Function) -> _Function:
+    """torch.compile calls this function while it traces, and keeps the result.
+
+    The public decorator would import the compiler, which takes seconds.
+    """
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+# Eager mode.
+
+PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+
+_included_keys = torch._C._dispatch_tls_local_include_set
+_USUAL_KEYS = torch._C.DispatchKeySet(_Key.BackendSelect) | torch._C.DispatchKeySet(
+    _Key.ADInplaceOrView
+)
+
+
+def is_plain_eager(tensors: Sequence[Any]) -> bool:
+    """Whether the dispatcher would lead this call only through autocast and autograd.
+
+    Tracers, dispatch modes and transforms all add keys to the thread's set.
+    """
+    for t in tensors:
+        if type(t) not in PLAIN_TYPES or t.is_neg() or t._is_zerotensor():
+            return False
+        if not (t.is_cuda or (t.is_cpu and not t.is_quantized)):
+            return False
+    return not (
+        (_included_keys() - _USUAL_KEYS).highestPriorityTypeId() != _Key.Undefined
+        or torch._C._is_torch_function_mode_enabled()
+        or torch.autograd._profiler_enabled()
+        or forward_ad._current_level >= 0
+    )
+
+
+def is_autocast_enabled(tensor: Tensor) -> bool:
+    """For a CPU or CUDA tensor."""
+    if tensor.is_cuda:
+        return torch.is_autocast_enabled()
+    if hasattr(torch, "get_autocast_dtype"):
+        return torch.is_autocast_enabled("cpu")
+    return torch.is_autocast_cpu_enabled()
+
+
+def current_stream(device_index: int) -> int:
+    """The CUstream, without the microseconds that a torch.cuda.Stream takes to make."""
+    return torch._C._cuda_getCurrentRawStream(device_index)
+
+
+def version(tensor: Tensor) -> int | None:
+    """A count of the changes to a tensor. Those made in inference mode have none."""
+    return None if tensor.is_inference() else tensor._version
 
 
 # Global settings.

@@ -5,47 +5,54 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _operators
 from .._errors import ArgumentError
-from .._operators import Dcn
-from .._window import window
+from .._gradients import Dcnv3Gradients, Dcnv4Gradients, Needs
+from . import _formulas, _onnx
 from ._sampling import SamplingOp
+from ._settings import remembered
 
 _SETTINGS = (
     "int[2] kernel_size, int[2] stride, int[2] padding, int[2] dilation, int group, "
-    "int group_channels, float offset_scale, int remove_center"
+    "int group_channels, float offset_scale, int remove_center, bool zero_slope_at_minus_one=False"
 )
 
+_bind_settings = remembered(_operators.dcn)
 
-def _bind(input: Tensor, *settings: Any, packed: bool) -> Dcn:
-    kernel_size, stride, padding, dilation, group, group_channels, scale, remove_center = settings
+
+def _bind(packed: bool, input: Tensor, *settings: Any) -> object:
+    *window, group, group_channels, scale, remove_center, zero_slope = settings
     if input.dim() == 4 and input.shape[3] != group * group_channels:
         raise ArgumentError(
             f"input must be (N, H, W, group * group_channels), but has shape {tuple(input.shape)} "
             f"with group {group} and group_channels {group_channels}"
         )
-    sliding = window(2, stride, padding, dilation)
-    return Dcn(kernel_size, sliding, group, scale, remove_center=bool(remove_center), packed=packed)
+    return _bind_settings(packed, *window, group, float(scale), remove_center, zero_slope)
 
 
 def _symbolic_shape(input: Tensor, offset: Tensor, *_: Any) -> tuple[int, ...]:
     return input.shape[0], offset.shape[1], offset.shape[2], input.shape[3]
 
 
-SamplingOp(
+_DCNV3 = SamplingOp(
     "dcnv3",
     f"Tensor input, Tensor offset, Tensor mask, {_SETTINGS}",
     operands={0: "input", 1: "offset", 2: "mask"},
-    bind=lambda input, _offset, _mask, *settings: _bind(input, *settings, packed=False),
+    bind=lambda input, _offset, _mask, *settings: _bind(False, input, *settings),
     symbolic_shape=_symbolic_shape,
-).register()
+    formula=_formulas.dcnv3,
+    to_onnx=_onnx.dcnv3,
+)
 
-SamplingOp(
+_DCNV4 = SamplingOp(
     "dcnv4",
     f"Tensor input, Tensor offset_mask, {_SETTINGS}",
-    operands={0: "input", 1: "offset"},
-    bind=lambda input, _offset_mask, *settings: _bind(input, *settings, packed=True),
+    operands={0: "input", 1: "offset_mask"},
+    bind=lambda input, _offset_mask, *settings: _bind(True, input, *settings),
     symbolic_shape=_symbolic_shape,
-).register()
+    formula=_formulas.dcnv4,
+    to_onnx=_onnx.dcnv4,
+)
 
 
 def dcnv3(
@@ -65,24 +72,58 @@ def dcnv3(
     offset_scale: float,
     im2col_step: int = 256,
     remove_center: int = 0,
+    zero_slope_at_minus_one: bool = False,
 ) -> Tensor:
     """InternImage's grouped deformable aggregation. Replaces DCNv3Function.apply.
 
     With G groups and P points, ordered with the kernel's column slowest, `input` is
     (N, H, W, G * group_channels), `offset` is (N, Ho, Wo, G * P * 2) with (dx, dy) for each point,
     and `mask` is (N, Ho, Wo, G * P), after any softmax. `remove_center` drops the middle point.
-    `im2col_step` has no effect: any batch size works.
+    `im2col_step` has no effect: any batch size works. With `zero_slope_at_minus_one`, a coordinate
+    of exactly -1 gets no offset gradient, as in InternImage's CUDA kernel.
 
     Returns:
         (N, Ho, Wo, G * group_channels).
     """
     kernel, stride = [kernel_h, kernel_w], [stride_h, stride_w]
     padding, dilation = [pad_h, pad_w], [dilation_h, dilation_w]
-    output: Tensor = torch.ops.cldeform.dcnv3(
-        input, offset, mask, kernel, stride, padding, dilation,
-        group, group_channels, offset_scale, remove_center,
-    )  # fmt: skip
+    rest = group, group_channels, offset_scale, remove_center, zero_slope_at_minus_one
+    args = (input, offset, mask, kernel, stride, padding, dilation, *rest)
+    if torch.jit.is_scripting():
+        output: Tensor = torch.ops.cldeform.dcnv3(*args)
+    else:
+        output = _DCNV3(*args)
     return output
+
+
+def dcnv3_backward(
+    grad_output: Tensor,
+    input: Tensor,
+    offset: Tensor,
+    mask: Tensor,
+    kernel_h: int,
+    kernel_w: int,
+    stride_h: int,
+    stride_w: int,
+    pad_h: int,
+    pad_w: int,
+    dilation_h: int,
+    dilation_w: int,
+    group: int,
+    group_channels: int,
+    offset_scale: float,
+    im2col_step: int = 256,
+    remove_center: int = 0,
+    zero_slope_at_minus_one: bool = False,
+    *,
+    needs: Needs = None,
+) -> Dcnv3Gradients:
+    """The gradients of `dcnv3` that `needs` names, by default all."""
+    kernel, stride = [kernel_h, kernel_w], [stride_h, stride_w]
+    padding, dilation = [pad_h, pad_w], [dilation_h, dilation_w]
+    rest = group, group_channels, offset_scale, remove_center, zero_slope_at_minus_one
+    args = (input, offset, mask, kernel, stride, padding, dilation, *rest)
+    return Dcnv3Gradients(*_DCNV3.gradients(grad_output, needs, *args))
 
 
 def dcnv4(
@@ -101,6 +142,7 @@ def dcnv4(
     offset_scale: float,
     im2col_step: int = 256,
     remove_center: int = 0,
+    zero_slope_at_minus_one: bool = False,
 ) -> Tensor:
     """`dcnv3` with offsets and weights in one tensor. Replaces DCNv4Function.apply.
 
@@ -109,8 +151,39 @@ def dcnv4(
     """
     kernel, stride = [kernel_h, kernel_w], [stride_h, stride_w]
     padding, dilation = [pad_h, pad_w], [dilation_h, dilation_w]
-    output: Tensor = torch.ops.cldeform.dcnv4(
-        input, offset_mask, kernel, stride, padding, dilation,
-        group, group_channels, offset_scale, remove_center,
-    )  # fmt: skip
+    rest = group, group_channels, offset_scale, remove_center, zero_slope_at_minus_one
+    args = (input, offset_mask, kernel, stride, padding, dilation, *rest)
+    if torch.jit.is_scripting():
+        output: Tensor = torch.ops.cldeform.dcnv4(*args)
+    else:
+        output = _DCNV4(*args)
     return output
+
+
+def dcnv4_backward(
+    grad_output: Tensor,
+    input: Tensor,
+    offset_mask: Tensor,
+    kernel_h: int,
+    kernel_w: int,
+    stride_h: int,
+    stride_w: int,
+    pad_h: int,
+    pad_w: int,
+    dilation_h: int,
+    dilation_w: int,
+    group: int,
+    group_channels: int,
+    offset_scale: float,
+    im2col_step: int = 256,
+    remove_center: int = 0,
+    zero_slope_at_minus_one: bool = False,
+    *,
+    needs: Needs = None,
+) -> Dcnv4Gradients:
+    """The gradients of `dcnv4` that `needs` names, by default all."""
+    kernel, stride = [kernel_h, kernel_w], [stride_h, stride_w]
+    padding, dilation = [pad_h, pad_w], [dilation_h, dilation_w]
+    rest = group, group_channels, offset_scale, remove_center, zero_slope_at_minus_one
+    args = (input, offset_mask, kernel, stride, padding, dilation, *rest)
+    return Dcnv4Gradients(*_DCNV4.gradients(grad_output, needs, *args))

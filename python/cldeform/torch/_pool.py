@@ -11,8 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from .._window import Size
-from . import _pool_ops
-from ._registry import as_list
+from . import _compat
+from ._pool_ops import PoolOps
+from ._settings import as_list
 
 _DOC = """Max pooling over {0} spatial axes. Replaces torch.nn.functional.max_pool{0}d.
 
@@ -22,8 +23,7 @@ indices that count row-major through one channel, as PyTorch's do.
 
 
 def _make_function(axes: int) -> Callable[..., Any]:
-    _pool_ops.register(axes)
-    name = f"max_pool{axes}d"
+    ops, name = PoolOps(axes), f"max_pool{axes}d"
     values_op = getattr(torch.ops.cldeform, name)
     indices_op = getattr(torch.ops.cldeform, f"{name}_with_indices")
 
@@ -37,9 +37,9 @@ def _make_function(axes: int) -> Callable[..., Any]:
         return_indices: bool = False,
     ) -> Any:
         window = (kernel_size, kernel_size if stride is None else stride, padding, dilation)
-        if torch.jit.is_tracing() and torch.onnx.is_in_onnx_export():  # With dynamo=False.
+        if _compat.is_tracing_to_onnx():
             return getattr(nn.functional, name)(input, *window, ceil_mode, return_indices)
-        op = indices_op if return_indices else values_op
+        op = ops.with_indices if return_indices else ops.values
         return op(input, *[as_list(value) for value in window], ceil_mode)
 
     max_pool.__name__ = max_pool.__qualname__ = name

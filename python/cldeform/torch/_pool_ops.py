@@ -1,110 +1,135 @@
 """Registers max pooling with the dispatcher. An input may lack the batch axis, as in PyTorch."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from .. import _operators
 from .._errors import ArgumentError
-from .._operators import MaxPool
+from .._library import native
 from .._window import sizes
-from . import _registry, _tensors
+from . import _compat, _devices, _tensors
+from ._registry import Kernel, Op
+from ._settings import remembered
 
 
-@dataclass(frozen=True)
-class _PoolOps:
+@remembered
+def _bind(axes: int, *window: Any) -> object:
+    kernel_size, stride, padding, dilation, ceil_mode = window
+    kernel = sizes("kernel_size", kernel_size, axes)
+    pads = sizes("padding", padding, axes, lowest=0)
+    # The C library allows more padding than PyTorch does.
+    if any(2 * pad > size for pad, size in zip(pads, kernel, strict=True)):
+        raise ArgumentError(
+            f"pad should be at most half of kernel size, but padding is {pads} and "
+            f"kernel_size is {kernel}"
+        )
+    return _operators.max_pool(axes, kernel, stride or None, pads, dilation, ceil_mode)
+
+
+def _widen_on_cpu(input: Tensor, *window: Any) -> tuple[Any, ...]:
+    widens = input.is_cpu and input.dtype in (torch.float16, torch.bfloat16)
+    return input.float() if widens else input, *window
+
+
+class PoolOps:
     """`window` is always kernel_size, stride, padding, dilation and ceil_mode."""
 
-    axes: int
-
-    @property
-    def name(self) -> str:
-        return f"max_pool{self.axes}d"
-
-    def register(self) -> None:
-        names = ("kernel_size", "stride", "padding", "dilation")
-        window = "".join(f"int[{self.axes}] {name}, " for name in names) + "bool ceil_mode"
-        _registry.define(
-            self.name,
-            f"(Tensor input, {window}) -> Tensor",
-            real=lambda *args: self._forward(False, *args)[0],
-            fake=lambda *args: self._fake_forward(*args)[0],
-            differentiable=lambda *args: _Forward.apply(self, *args)[0],
-            to_onnx=lambda *args: self._pytorch_forward(self.name, *args),
-        )
-        _registry.define(
-            f"{self.name}_with_indices",
-            f"(Tensor input, {window}) -> (Tensor, Tensor)",
+    def __init__(self, axes: int) -> None:
+        self.axes = axes
+        name = f"max_pool{axes}d"
+        lists = ("kernel_size", "stride", "padding", "dilation")
+        window = "".join(f"int[{axes}] {entry}, " for entry in lists) + "bool ceil_mode"
+        pytorch_values, pytorch_pair = self._pytorchs(name), self._pytorchs(f"{name}_with_indices")
+        self._pytorch_pair = pytorch_pair
+        self.with_indices = Op(
+            f"{name}_with_indices",
+            f"Tensor input, {window}",
+            "(Tensor, Tensor)",
             real=lambda *args: self._forward(True, *args),
             fake=self._fake_forward,
             differentiable=lambda *args: _Forward.apply(self, *args),
-            to_onnx=lambda *args: self._pytorch_forward(f"{self.name}_with_indices", *args),
+            formula=pytorch_pair,
+            to_onnx=pytorch_pair,
         )
-        _registry.define(
-            f"{self.name}_backward",
-            f"(Tensor grad_output, Tensor indices, SymInt[] input_shape, {window}) -> Tensor",
+        self.values = Op(
+            name,
+            f"Tensor input, {window}",
+            "Tensor",
+            real=lambda *args: self._forward(False, *args)[0],
+            fake=lambda *args: self._fake_forward(*args)[0],
+            differentiable=lambda _, *args: self.with_indices(*args)[0],
+            formula=pytorch_values,
+            to_onnx=pytorch_values,
+            # PyTorch's autocast widens the input of this one function, on the CPU alone.
+            cast=_widen_on_cpu if _compat.is_autocast_on_cpu(name) else None,
+        )
+        self.values.implement("QuantizedCPU", pytorch_values)
+        self.backward = Op(
+            f"{name}_backward",
+            f"Tensor grad_output, Tensor indices, SymInt[] input_shape, {window}",
+            "Tensor",
             real=self._backward,
             fake=lambda grad, indices, shape, *_: self._new_like(indices, shape, grad.dtype),
             differentiable=lambda *args: _Backward.apply(self, *args),
+            formula=self._scatter,
         )
 
-    def _bind(self, *window: Any) -> MaxPool:
-        kernel_size, stride, padding, dilation, ceil_mode = window
-        kernel = sizes("kernel_size", kernel_size, self.axes)
-        pads = sizes("padding", padding, self.axes, lowest=0)
-        # The C library allows more padding than PyTorch does.
-        if any(2 * pad > size for pad, size in zip(pads, kernel, strict=True)):
-            raise ArgumentError(
-                f"pad should be at most half of kernel size, but padding is {pads} and "
-                f"kernel_size is {kernel}"
-            )
-        return MaxPool(self.axes, kernel, stride or None, pads, dilation, ceil_mode)
+    def _pytorchs(self, name: str) -> Kernel:
+        def pool(input: Tensor, *window: Any) -> Any:
+            *lists, ceil_mode = window
+            per_axis = (entries * self.axes if len(entries) == 1 else entries for entries in lists)
+            return getattr(torch.ops.aten, name)(input, *per_axis, ceil_mode)
 
-    def _is_unbatched(self, tensor: Tensor) -> bool:
-        return tensor.dim() == self.axes + 1
+        return pool
 
-    def _batched(self, **tensors: Tensor) -> dict[str, Tensor]:
-        return {name: t[None] if self._is_unbatched(t) else t for name, t in tensors.items()}
+    def _batched(self, tensor: Tensor) -> Tensor:
+        return tensor[None] if tensor.dim() == self.axes + 1 else tensor
 
     def _new_like(self, like: Tensor, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
-        if self._is_unbatched(like):
+        if like.dim() == self.axes + 1:
             return like.new_empty(shape, dtype=dtype)
         return _tensors.new_image(like, shape, dtype)
 
-    def _forward(self, with_indices: bool, input: Tensor, *window: Any) -> tuple[Tensor, ...]:
-        operator, operands = self._bind(*window), self._batched(input=input)
-        shape = operator.output_shape(_tensors.views(operands))[-input.dim() :]
-        results = {"output": self._new_like(input, shape, input.dtype)}
-        if with_indices:
-            results["indices"] = self._new_like(input, shape, torch.int64)
-        _tensors.run(operator.forward, operands, self._batched(**results))
-        return tuple(results.values())
-
-    def _pytorch_forward(self, name: str, input: Tensor, *window: Any) -> Any:
-        *lists, ceil_mode = window
-        per_axis = (entries * self.axes if len(entries) == 1 else entries for entries in lists)
-        return getattr(torch.ops.aten, name)(input, *per_axis, ceil_mode)
+    def _forward(self, with_indices: bool, input: Tensor, *window: Any) -> tuple[Tensor, Any]:
+        operator, batch = _bind(self.axes, *window), self._batched(input)
+        shape = native().output_shape(operator, [batch.shape, None])[-input.dim() :]
+        output = self._new_like(input, shape, input.dtype)
+        indices = self._new_like(input, shape, torch.int64) if with_indices else None
+        written = [None if indices is None else self._batched(indices)]
+        _devices.run(operator, [batch, *written], self._batched(output), None, written)
+        return output, indices
 
     def _fake_forward(self, input: Tensor, *window: Any) -> tuple[Tensor, Tensor]:
         """C cannot take symbolic sizes, so PyTorch's own pooling supplies the shape."""
-        shape = self._pytorch_forward(f"{self.name}_with_indices", input.detach(), *window)[0].shape
+        shape = self._pytorch_pair(input.detach(), *window)[0].shape
         return self._new_like(input, shape, input.dtype), self._new_like(input, shape, torch.int64)
 
     def _backward(
         self, grad_output: Tensor, indices: Tensor, input_shape: Sequence[int], *window: Any
     ) -> Tensor:
+        _tensors.require_one_device(("grad_output", "indices"), (grad_output, indices))
         grad_input = self._new_like(indices, input_shape, grad_output.dtype)
-        operands = self._batched(grad_output=grad_output, indices=indices)
-        _tensors.run(self._bind(*window).backward, operands, self._batched(grad_input=grad_input))
+        operands, gradients = [None, self._batched(indices)], [self._batched(grad_input), None]
+        _devices.run(_bind(self.axes, *window), operands, self._batched(grad_output), gradients)
         return grad_input
+
+    def _scatter(
+        self, grad_output: Tensor, indices: Tensor, input_shape: Sequence[int], *_: Any
+    ) -> Tensor:
+        places = indices.flatten(-self.axes).long()
+        terms = grad_output.flatten(-self.axes).masked_fill(places < 0, 0)
+        sums = terms.new_zeros(input_shape).flatten(-self.axes)
+        return sums.scatter_add(-1, places.clamp(min=0), terms).reshape(input_shape)
 
 
 class _Forward(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, ops: _PoolOps, input: Tensor, *window: Any) -> Any:
-        output, indices = _registry.call_below_autograd(f"{ops.name}_with_indices", input, *window)
+    def forward(ctx: Any, ops: PoolOps, compute: Kernel, input: Tensor, *window: Any) -> Any:
+        output, indices = compute(input, *window)
         ctx.ops, ctx.input_shape, ctx.window = ops, input.shape, window
         ctx.mark_non_differentiable(indices)
         ctx.set_materialize_grads(False)
@@ -115,28 +140,25 @@ class _Forward(torch.autograd.Function):
     def backward(ctx: Any, grad_output: Tensor | None, _: None) -> Any:
         grad_input = None
         if grad_output is not None:
-            backward = _registry.operator(f"{ctx.ops.name}_backward")
-            grad_input = backward(grad_output, *ctx.saved_tensors, ctx.input_shape, *ctx.window)
-        return None, grad_input, *(None for _ in ctx.window)
+            (indices,) = ctx.saved_tensors
+            grad_input = ctx.ops.backward(grad_output, indices, ctx.input_shape, *ctx.window)
+        return None, None, grad_input, *(None for _ in ctx.window)
 
 
 class _Backward(torch.autograd.Function):
     """The backward is linear, and its own derivative picks the values at the indices."""
 
     @staticmethod
-    def forward(ctx: Any, ops: _PoolOps, grad_output: Tensor, indices: Tensor, *rest: Any) -> Any:
+    def forward(ctx: Any, ops: PoolOps, compute: Kernel, *args: Any) -> Any:
         ctx.axes = ops.axes
-        ctx.save_for_backward(indices)
-        return _registry.call_below_autograd(f"{ops.name}_backward", grad_output, indices, *rest)
+        ctx.save_for_backward(args[1])
+        return compute(*args)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
         (indices,) = ctx.saved_tensors
         places = indices.flatten(-ctx.axes).long()
-        picked = grad.flatten(-ctx.axes).gather(-1, places.clamp(min=0))
+        picked = grad.reshape(*grad.shape[: -ctx.axes], math.prod(grad.shape[-ctx.axes :]))
+        picked = picked.gather(-1, places.clamp(min=0))
         picked = picked.masked_fill(places < 0, 0).reshape(indices.shape)
-        return None, picked, *(None for _ in ctx.needs_input_grad[2:])
-
-
-def register(axes: int) -> None:
-    _PoolOps(axes).register()
+        return None, None, picked, *(None for _ in ctx.needs_input_grad[3:])

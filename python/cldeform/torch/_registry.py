@@ -1,118 +1,130 @@
 """Defines operators in the `cldeform` namespace of PyTorch's dispatcher.
 
-Saved TorchScript and exported programs refer to the names and schemas, so those never change.
+Saved TorchScript and exported programs refer to the names and schemas, so a schema may only gain
+parameters at its end, with defaults.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
-from torch import Tensor
-from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 
 from .._errors import ArgumentError
+from . import _compat
 
 Kernel = Callable[..., Any]
 
-AUTOCAST_KEYS = ("AutocastCPU", "AutocastCUDA", "AutocastXPU", "AutocastMPS")
-
-_library = torch.library.Library("cldeform", "DEF")
+library = torch.library.Library("cldeform", "DEF")
 
 
-if TYPE_CHECKING:
-    _Integers = Any
-else:
-    _Integers = list[int]
+class Op:
+    """An operator. Its callables take all its arguments, the first of which is a tensor.
 
+    Args:
+        parameters: In the dispatcher's schema language, as `returns` is.
+        real: Computes the results.
+        fake: Makes results of the right shapes, for tracing.
+        differentiable: Records the call for autograd. Before the arguments it gets the function
+            that computes the results.
+        formula: The same in PyTorch's own operators, for torch.func and forward mode.
+        to_onnx: Runs in place of the operator under the ONNX exporter.
+        cast: Makes the arguments that the operator gets under autocast.
+        reads_on_host: Whether it reads a tensor's values, which a CUDA graph would not repeat.
+    """
 
-def as_list(value: _Integers) -> list[int]:
-    """An `int[]` argument from an integer, also a symbolic one, or from a sequence."""
-    if not torch.jit.is_scripting():
-        return list(value) if isinstance(value, Iterable) else [value]
-    else:  # noqa: RET505  # TorchScript skips only an explicit branch.
-        return list(value)
+    def __init__(
+        self,
+        name: str,
+        parameters: str,
+        returns: str,
+        *,
+        real: Kernel,
+        fake: Kernel,
+        differentiable: Kernel,
+        formula: Kernel,
+        to_onnx: Kernel | None = None,
+        cast: Callable[..., Sequence[Any]] | None = None,
+        reads_on_host: bool = False,
+    ) -> None:
+        self.name = name
+        self._real, self._fake, self._differentiable = real, fake, differentiable
+        self._formula, self._to_onnx, self._cast = formula, to_onnx, cast
+        declared = parameters.split(", ")
+        self.tensor_positions = [at for at, p in enumerate(declared) if p.startswith("Tensor")]
+        self._defaults = [ast.literal_eval(p.partition("=")[2] or "None") for p in declared]
 
+        _compat.define(library, f"{name}({parameters}) -> {returns}", reads_on_host=reads_on_host)
+        self._dispatch = getattr(torch.ops.cldeform, name).default
+        self.implement("CompositeExplicitAutograd", real)
+        self.implement("Autograd", self._autograd_kernel)
+        _compat.register_fake(library, name, self._with_defaults(self._fake_kernel))
+        for key in _compat.AUTOCAST_KEYS if cast else ():
+            self.implement(key, self._autocast_kernel)
 
-def operator(name: str) -> Any:
-    return getattr(torch.ops.cldeform, name).default
+    def implement(self, key: str, kernel: Kernel) -> None:
+        library.impl(self.name, self._with_defaults(kernel), key)
 
+    def __call__(self, *args: Any) -> Any:
+        """Takes every argument.
 
-def call_below_autograd(name: str, *arguments: Any) -> Any:
-    with torch._C._AutoDispatchBelowAutograd():
-        return operator(name)(*arguments)
+        Each trip through the dispatcher to a Python kernel costs as much as a launch or two, and a
+        call makes up to three. So a call that nothing watches or transforms does without.
+        """
+        if _compat.is_compiling():
+            return self._dispatch(*args)
+        tensors = self._tensors(args)
+        if not _compat.is_plain_eager(tensors):
+            return self._dispatch(*args)
+        if self._cast and _compat.is_autocast_enabled(args[0]):
+            args = tuple(self._cast(*args))
+        if _records_gradients(tensors):
+            return self._differentiable(self._real, *args)
+        return self._real(*args)
 
+    def _tensors(self, args: Sequence[Any]) -> list[Any]:
+        return [args[at] for at in self.tensor_positions if args[at] is not None]
 
-def _refuse_tangents(name: str, tensors: Sequence[Tensor]) -> None:
-    if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
-        raise NotImplementedError(f"cldeform::{name} has no forward-mode derivative")
+    def _with_defaults(self, kernel: Kernel) -> Kernel:
+        """The dispatcher leaves out the last arguments where they have their defaults."""
+        return lambda *args: kernel(*args, *self._defaults[len(args) :])
 
+    def _below_autograd(self, *args: Any) -> Any:
+        with _compat.below_autograd():
+            return self._dispatch(*args)
 
-def _autograd_kernel(name: str, differentiable: Kernel, to_onnx: Kernel | None) -> Kernel:
-    """Stands in for torch.library.register_autograd, which drops tangents without a word."""
+    def _autograd_kernel(self, *args: Any) -> Any:
+        """Stands in for torch.library.register_autograd, which drops tangents without a word."""
+        if self._to_onnx and _compat.is_lowering_to_onnx(args[0]):
+            return self._to_onnx(*args)
+        tensors = self._tensors(args)
+        compute = self._real if _compat.is_plain_eager(tensors) else self._below_autograd
+        records = _records_gradients(tensors)
+        if (records and _compat.functorch_is_active()) or _has_tangent(tensors):
+            return self._formula(*args)
+        return self._differentiable(compute, *args) if records else compute(*args)
 
-    def kernel(*arguments: Any) -> Any:
-        # The ONNX exporter traces the captured graph once more, on functional tensors.
-        if (
-            to_onnx
-            and isinstance(arguments[0], FunctionalTensor)
-            and torch.onnx.is_in_onnx_export()
-        ):
-            return to_onnx(*arguments)
-        tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
-        _refuse_tangents(name, tensors)
-        if not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)):
-            return call_below_autograd(name, *arguments)
-        if torch._C._are_functorch_transforms_active():
-            raise NotImplementedError(
-                f"cldeform::{name} cannot be differentiated by torch.func; use torch.autograd"
-            )
-        return differentiable(*arguments)
+    def _autocast_kernel(self, *args: Any) -> Any:
+        assert self._cast
+        with _compat.below_autocast():
+            return self._dispatch(*self._cast(*args))
 
-    return kernel
-
-
-def _fake_kernel(name: str, fake: Kernel) -> Kernel:
-    """One meta tensor among real ones leads here too, and would get uninitialised results."""
-
-    def kernel(*arguments: Any) -> Any:
-        on_meta = [argument.is_meta for argument in arguments if isinstance(argument, Tensor)]
-        if any(on_meta) and not on_meta[0]:
+    def _fake_kernel(self, *args: Any) -> Any:
+        """One meta tensor among real ones leads here too, and would get uninitialised results."""
+        if not args[0].is_meta and any(tensor.is_meta for tensor in self._tensors(args)):
             raise ArgumentError(
-                f"Expected all tensors to be on the same device, but cldeform::{name} got some on "
-                f"{arguments[0].device} and some on meta"
+                f"Expected all tensors to be on the same device, but cldeform::{self.name} got "
+                f"some on {args[0].device} and some on meta"
             )
-        return fake(*arguments)
-
-    return kernel
+        return self._fake(*args)
 
 
-def define(
-    name: str,
-    signature: str,
-    *,
-    real: Kernel,
-    fake: Kernel,
-    differentiable: Kernel,
-    to_onnx: Kernel | None = None,
-) -> None:
-    """`differentiable` runs when a gradient is needed, and `to_onnx` under the ONNX exporter."""
-    tags = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
-    _library.define(name + signature, tags=tags)
-    _library.impl(name, real, "CompositeExplicitAutograd")
-    _library.impl(name, _autograd_kernel(name, differentiable, to_onnx), "Autograd")
-    torch.library.register_fake(f"cldeform::{name}", _fake_kernel(name, fake), lib=_library)
+def _records_gradients(tensors: Sequence[torch.Tensor]) -> bool:
+    return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
 
 
-def define_autocast(name: str, cast: Callable[..., Sequence[Any]]) -> None:
-    """Under autocast, the operator gets the arguments that `cast` makes of the caller's."""
-    keys = torch._C.DispatchKeySet(torch._C.DispatchKey.Undefined)
-    for key in AUTOCAST_KEYS:
-        keys = keys.add(getattr(torch._C.DispatchKey, key))
-
-    def kernel(*arguments: Any) -> Any:
-        with torch._C._ExcludeDispatchKeyGuard(keys):
-            return operator(name)(*cast(*arguments))
-
-    for key in AUTOCAST_KEYS:
-        _library.impl(name, kernel, key)
+def _has_tangent(tensors: Sequence[torch.Tensor]) -> bool:
+    return _compat.forward_mode_is_active() and any(
+        forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors
+    )

@@ -1,25 +1,15 @@
-"""Runs an operator on PyTorch tensors, under PyTorch's global settings."""
+"""What the operators ask of their tensors, and the layout of their results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from .. import _host
 from .._errors import ArgumentError
-from .._operators import Step, new_launch
-from .._views import View, is_channels_last
+from .._layout import is_channels_last
 
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
-
-
-def view(tensor: Tensor) -> View:
-    dtype = str(tensor.dtype).removeprefix("torch.")
-    return View(dtype, tensor.itemsize, tuple(tensor.shape), tensor.stride(), tensor.data_ptr())
-
-
-def views(tensors: Mapping[str, Tensor]) -> dict[str, View]:
-    return {name: view(tensor) for name, tensor in tensors.items()}
 
 
 def new_image(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = None) -> Tensor:
@@ -31,35 +21,12 @@ def new_image(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = No
     return torch.empty(shape, dtype=dtype, device=like.device, memory_format=memory_format)
 
 
-def _host_twin(tensor: Tensor) -> Tensor:
-    return torch.empty_like(tensor, device="cpu", pin_memory=tensor.is_cuda)
-
-
-def _readable_on_host(tensor: Tensor) -> Tensor:
-    if tensor.is_cpu and not _host.is_too_scattered(view(tensor)):
-        return tensor
-    return _host_twin(tensor).copy_(tensor)
-
-
-def _require_one_device(operands: Mapping[str, Tensor]) -> None:
-    (first_name, first), *others = operands.items()
-    for name, tensor in others:
-        if tensor.device != first.device:
+def require_one_device(names: Sequence[str], tensors: Sequence[Any]) -> None:
+    """Any tensor but the first may be None."""
+    device = tensors[0].device
+    for at, tensor in enumerate(tensors):
+        if tensor is not None and tensor.device != device:
             raise ArgumentError(
-                f"Expected all tensors to be on the same device, but {first_name} is on "
-                f"{first.device} and {name} is on {tensor.device}"
+                f"Expected all tensors to be on the same device, but {names[0]} is on {device} "
+                f"and {names[at]} is on {tensor.device}"
             )
-
-
-def run(step: Step, operands: Mapping[str, Tensor], results: Mapping[str, Tensor]) -> None:
-    """Tensors of another device than the CPU go through host memory, there and back."""
-    _require_one_device(operands)
-    host_operands = {name: _readable_on_host(tensor) for name, tensor in operands.items()}
-    twins = {name: _host_twin(tensor) for name, tensor in results.items() if not tensor.is_cpu}
-    launch = new_launch(
-        deterministic=torch.are_deterministic_algorithms_enabled(),
-        allow_tf32=torch.backends.cuda.matmul.fp32_precision == "tf32",
-    )
-    _host.run(step, views(host_operands), views({**results, **twins}), launch)
-    for name, twin in twins.items():
-        results[name].copy_(twin)
