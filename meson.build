@@ -34,7 +34,7 @@ endif
 if get_option('tools')
   subdir('tools/cli')
 endif
-if get_option('python')
+if get_option('python') or not meson.is_subproject()
   subdir('python')
 endif
 if not get_option('python') and not meson.is_subproject()

@@ -27,6 +27,42 @@ def _seed():
         sys.modules["torch"].manual_seed(0)
 
 
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request, monkeypatch):
+    """Runs a test for each kind of tensor. The problems of `support` are made on that device."""
+    import torch
+
+    import support
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("PyTorch has no CUDA device")
+    monkeypatch.setattr(support, "DEVICE", request.param)
+    # Otherwise cuDNN rounds the float32 layers around ours.
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def queue():
+    """A PyOpenCL queue on the device that serves host arrays."""
+    import cldeform
+
+    cl = pytest.importorskip("pyopencl")
+    devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+    device = next(device for device in devices if device.name == cldeform.device_name())
+    return cl.CommandQueue(cl.Context([device]))
+
+
+@pytest.fixture
+def library_calls(monkeypatch):
+    """The operands, output and gradients of each call that PyTorch tensors make of the library."""
+    from cldeform.torch import _devices
+
+    calls, run = [], _devices.run
+    monkeypatch.setattr(_devices, "run", lambda *args: calls.append(args[1:4]) or run(*args))
+    return calls
+
+
 @pytest.fixture
 def deterministic():
     import torch

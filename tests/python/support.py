@@ -10,6 +10,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
 import torch
 
 # Newer versions of PyTorch keep TorchScript, but no longer name these in torch.jit.
@@ -18,6 +19,9 @@ from torch.jit._serialization import load as load_script  # noqa: F401
 from torch.jit._trace import trace  # noqa: F401
 
 ROOT = Path(__file__).resolve().parents[2]
+
+DEVICE = "cpu"  # The `device` fixture sets it.
+on_each_device = pytest.mark.usefixtures("device")
 
 TOLERANCES = {
     torch.float64: 1e-12,
@@ -41,6 +45,10 @@ def assert_matches(actual, expected, dtype=None):
         assert error.abs().max() <= 10 * tolerance * expected.abs().max().item()
 
 
+def randn(*shape):
+    return torch.randn(*shape).to(DEVICE)
+
+
 def conv_problem(
     dtype=torch.float32, *, batch=2, size=(7, 9), groups=1, offset_groups=1, kernel=(3, 3), **window
 ):
@@ -56,7 +64,7 @@ def conv_problem(
         "bias": torch.randn(4),
         "mask": torch.randn(batch, offset_groups * taps, *out),
     }
-    return {name: tensor.to(dtype) for name, tensor in tensors.items()} | window
+    return {name: tensor.to(DEVICE, dtype) for name, tensor in tensors.items()} | window
 
 
 def dcn_problem(dtype=torch.float32, *, batch=2, size=(6, 7), remove_center=0, **changes):
@@ -76,7 +84,7 @@ def dcn_problem(dtype=torch.float32, *, batch=2, size=(6, 7), remove_center=0, *
         "offset": 2 * torch.randn(batch, *out, 2 * points),
         "mask": torch.randn(batch, *out, points),
     }
-    return {name: tensor.to(dtype) for name, tensor in tensors.items()} | settings
+    return {name: tensor.to(DEVICE, dtype) for name, tensor in tensors.items()} | settings
 
 
 def packed(problem):
@@ -90,15 +98,15 @@ def packed(problem):
 
 
 def attention_problem(dtype=torch.float32, *, batch=2, queries=5, width=8, levels=((6, 7), (3, 4))):
-    shapes = torch.tensor(levels)
+    shapes = torch.tensor(levels, device=DEVICE)
     areas = shapes.prod(1)
     points = (batch, queries, 2, len(levels), 4)
     return {
-        "value": torch.randn(batch, int(areas.sum()), 2, width).to(dtype),
+        "value": torch.randn(batch, int(areas.sum()), 2, width).to(DEVICE, dtype),
         "spatial_shapes": shapes,
         "level_start_index": areas.cumsum(0) - areas,
-        "sampling_locations": (1.4 * torch.rand(*points, 2) - 0.2).to(dtype),
-        "attention_weights": torch.rand(points).to(dtype),
+        "sampling_locations": (1.4 * torch.rand(*points, 2) - 0.2).to(DEVICE, dtype),
+        "attention_weights": torch.rand(points).to(DEVICE, dtype),
     }
 
 
@@ -115,7 +123,7 @@ def as_leaves(problem):
 
 
 def as_numpy(problem):
-    return with_tensors(problem, torch.Tensor.numpy)
+    return with_tensors(problem, lambda tensor: tensor.cpu().numpy())
 
 
 def output_gradient(shape):
@@ -134,9 +142,10 @@ def results(function, problem):
 
 
 def assert_same_results(function, reference, problem, dtype=None):
-    """Against the reference in float64, on the same rounded operands."""
+    """Against the reference on the CPU in float64, on the same rounded operands."""
     actual = results(function, problem)
-    expected = results(reference, with_tensors(problem, torch.Tensor.double))
+    on_cpu = {name: v.cpu() if isinstance(v, torch.Tensor) else v for name, v in problem.items()}
+    expected = results(reference, with_tensors(on_cpu, torch.Tensor.double))
     for name, result in actual.items():
         assert_matches(result, expected[name], dtype or actual["output"].dtype)
     return actual

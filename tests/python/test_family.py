@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -17,6 +18,7 @@ from support import (
     attention_problem,
     conv_problem,
     dcn_problem,
+    on_each_device,
     output_gradient,
     packed,
     results,
@@ -109,6 +111,7 @@ CONVOLUTIONS = {
 
 
 @pytest.mark.parametrize("case", CONVOLUTIONS)
+@on_each_device
 def test_convolution(case):
     axes, dtype, settings = CONVOLUTIONS[case]
     problem = conv_problem(dtype, **settings)
@@ -141,6 +144,7 @@ def test_the_functions_name_fixes_the_rank():
 
 
 @pytest.mark.parametrize("dtype", TYPES)
+@on_each_device
 def test_dcnv3(dtype):
     assert_same_results(ct.dcnv3, sampled_dcn, off_the_grid(dcn_problem(dtype)))
 
@@ -159,6 +163,7 @@ DCN_SETTINGS = {
 
 
 @pytest.mark.parametrize("case", DCN_SETTINGS)
+@on_each_device
 def test_dcnv3_and_dcnv4_with_upstreams_positional_arguments(case):
     dtype, settings = DCN_SETTINGS[case]
     problem = dcn_problem(dtype, **settings)
@@ -187,11 +192,13 @@ def test_bad_dcn_arguments_are_named(change, message):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
+@on_each_device
 def test_attention(dtype):
     problem = off_the_grid(attention_problem(dtype), "sampling_locations")
     assert_same_results(ct.ms_deform_attn, sampled_attention, problem)
 
 
+@on_each_device
 def test_attention_with_an_odd_width_and_thin_levels():
     problem = attention_problem(torch.float64, width=5, levels=((9, 2), (1, 6), (1, 1)))
     assert_same_results(ct.ms_deform_attn, sampled_attention, problem)
@@ -205,11 +212,129 @@ def test_attention_with_an_odd_width_and_thin_levels():
         ({"spatial_shapes": torch.ones(2, 2)}, "spatial_shapes must be integers"),
         ({"level_start_index": torch.tensor([0, 41])}, "41"),
         ({"level_start_index": torch.tensor([0])}, r"level_start_index must .* shape \(1,\)"),
+        ({"spatial_shapes": [6, 7, 3, 4]}, r"a \(height, width\) pair for each level, but has 6"),
+        ({"spatial_shapes": [(6, 7), (3, 4)], "level_start_index": [0, 41]}, "41"),
+        ({"spatial_shapes": [(6, 7), (3, 4)], "level_start_index": [0]}, r"2 levels, but is \[0\]"),
+        ({"spatial_shapes": [(6, 7), (3, 4.0)], "level_start_index": None}, r"integers, but has 4\.0"),
+        ({"level_points": [4]}, r"level_points must have 2 entries"),
     ],
 )
 def test_bad_levels_are_named(change, message):
     with pytest.raises(RuntimeError, match=message):
         ct.ms_deform_attn(**attention_problem() | change)
+
+
+LEVEL_FORMS = {
+    "list": torch.Tensor.tolist,
+    "tuple": lambda tensor: tuple(tensor.tolist()),
+    "numpy": lambda tensor: tensor.cpu().numpy(),
+    "rows": list,
+    "cpu": torch.Tensor.cpu,
+    "int32": torch.Tensor.int,
+}
+
+
+@pytest.mark.parametrize("form", LEVEL_FORMS)
+@on_each_device
+def test_levels_in_any_form_give_the_same_results(form):
+    problem = attention_problem()
+    expected = results(ct.ms_deform_attn, problem)
+    shapes, starts = ({n: LEVEL_FORMS[form](problem[n])} for n in ("spatial_shapes", "level_start_index"))
+    for change in shapes, starts, shapes | starts, shapes | {"level_start_index": None}:
+        torch.testing.assert_close(results(ct.ms_deform_attn, problem | change), expected)
+
+
+def with_level_points(problem, counts):
+    """The first points of each level; and the same problem with the others weighted by zero."""
+    kept = torch.arange(4) < torch.tensor(counts)[:, None]
+    kept = kept.to(problem["value"].device)
+    names = "sampling_locations", "attention_weights"
+    uneven = {name: problem[name][:, :, :, kept] for name in names} | {"level_points": counts}
+    return problem | uneven, problem | {"attention_weights": problem["attention_weights"] * kept}, kept
+
+
+@on_each_device
+def test_levels_may_differ_in_their_points():
+    uneven, padded, kept = with_level_points(attention_problem(), [1, 3])
+    actual, expected = results(ct.ms_deform_attn, uneven), results(ct.ms_deform_attn, padded)
+    for name, result in actual.items():
+        assert_matches(result, expected[name] if name in ("output", "value") else expected[name][:, :, :, kept])
+
+
+def at_minus_one(name):
+    """A problem whose first sample has a coordinate of exactly -1, and the operand that moves it."""
+    if name == "ms_deform_attn":
+        problem = attention_problem(levels=((8, 8), (4, 4)))
+        problem["sampling_locations"].view(-1)[:2] = torch.tensor([-1 / 16, 0.4])
+        return problem, "sampling_locations"
+    problem = conv_problem(padding=(1, 1)) if name == "deform_conv2d" else dcn_problem()
+    first, second = (0,) * 4, (0, 1, 0, 0) if name == "deform_conv2d" else (0, 0, 0, 1)
+    problem["offset"][first], problem["offset"][second] = 0, 1.5
+    return (packed(problem), "offset_mask") if name == "dcnv4" else (problem, "offset")
+
+
+PUBLIC = ["deform_conv2d", "dcnv3", "dcnv4", "ms_deform_attn"]
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+@on_each_device
+def test_the_flag_zeroes_the_slope_at_minus_one_and_nothing_else(name):
+    problem, moving = at_minus_one(name)
+    usual = results(getattr(ct, name), problem)
+    flagged = results(getattr(ct, name), problem | {"zero_slope_at_minus_one": True})
+    assert usual[moving].view(-1)[0] != 0
+    assert flagged[moving].view(-1)[0] == 0
+    usual[moving].view(-1)[0] = 0
+    torch.testing.assert_close(flagged, usual)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+@on_each_device
+def test_backward_functions_give_what_autograd_gives(name):
+    problem = at_minus_one(name)[0] | {"zero_slope_at_minus_one": True}
+    expected = results(getattr(ct, name), problem)
+    output = expected.pop("output")
+    backward = functools.partial(getattr(ct, f"{name}_backward"), output_gradient(output.shape).to(output))
+    torch.testing.assert_close(backward(**problem)._asdict(), expected)
+    last = list(expected)[-1]
+    only = {key: value for key, value in backward(**problem, needs=[last])._asdict().items() if value is not None}
+    torch.testing.assert_close(only, {last: expected[last]})
+
+
+def array_arguments(problem):
+    """The arguments for the function of the same name on arrays."""
+    arguments = as_numpy(problem)
+    if "kernel_h" in problem:
+        names = dict(kernel="kernel_size", stride="stride", pad="padding", dilation="dilation")
+        for old, new in names.items():
+            arguments[new] = arguments.pop(f"{old}_h"), arguments.pop(f"{old}_w")
+        arguments["groups"] = arguments.pop("group")
+        del arguments["group_channels"], arguments["im2col_step"]
+    return arguments
+
+
+ARRAY_PROBLEMS = {
+    "dcnv3": lambda: dcn_problem(torch.float64, **DCN_SETTINGS["skewed"][1]),
+    "dcnv4": lambda: packed(dcn_problem(torch.float64, **DCN_SETTINGS["no-centre"][1])),
+    "ms_deform_attn": lambda: with_level_points(attention_problem(), [1, 3])[0],
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize("kind", ["numpy", "pyopencl"])
+def test_arrays_give_what_tensors_give(name, kind, request):
+    place = np.asarray
+    if kind == "pyopencl":
+        queue = request.getfixturevalue("queue")
+        place = functools.partial(pytest.importorskip("pyopencl.array").to_device, queue)
+    flagged = at_minus_one(name)[0] | {"zero_slope_at_minus_one": True}
+    for problem in [flagged, *([ARRAY_PROBLEMS[name]()] if name in ARRAY_PROBLEMS else [])]:
+        arrays = {k: place(v) if isinstance(v, np.ndarray) else v for k, v in array_arguments(problem).items()}
+        output = getattr(cldeform, name)(**arrays)
+        grad_output = place(output_gradient(output.shape).numpy().astype(output.dtype))
+        actual = getattr(cldeform, f"{name}_backward")(grad_output, **arrays)._asdict() | {"output": output}
+        for key, expected in results(getattr(ct, name), problem).items():
+            assert_matches(actual[key].get() if kind == "pyopencl" else actual[key], expected)
 
 
 SAMPLERS = {
@@ -219,18 +344,19 @@ SAMPLERS = {
 
 
 @pytest.mark.parametrize("name", SAMPLERS)
-def test_autocast_keeps_positions_in_float32(name):
+def test_autocast_keeps_positions_in_float32(name, device):
     function, reference, make = SAMPLERS[name]
     problem = make()
     data = next(iter(problem))
     problem[data] = problem[data].bfloat16()
     actual = assert_same_results(
-        torch.autocast("cpu", torch.bfloat16)(function), reference, problem
+        torch.autocast(device, torch.bfloat16)(function), reference, problem
     )
     assert actual["output"].dtype == torch.bfloat16
 
 
 @pytest.mark.parametrize("name", SAMPLERS)
+@on_each_device
 def test_deterministic_mode_repeats_every_bit(name, deterministic):
     function, _, make = SAMPLERS[name]
     run = functools.partial(results, function, with_tensors(make(batch=8), lambda t: t / 8))

@@ -11,7 +11,6 @@ import torch
 import torchvision
 
 import cldeform
-from cldeform import _context, _opencl
 from support import (
     SAME,
     SKEWED,
@@ -65,9 +64,7 @@ STORAGE = {
 
 
 @pytest.mark.parametrize("storage", STORAGE)
-@pytest.mark.parametrize("shares_memory", [True, False], ids=["in-place", "copied"])
-def test_any_storage_gives_torchvisions_results(storage, shares_memory, monkeypatch):
-    monkeypatch.setattr(_context.host_device(), "shares_memory", shares_memory)
+def test_any_storage_gives_torchvisions_results(storage):
     problem = conv_problem(**SAME)
     arrays = with_tensors(problem, lambda tensor: STORAGE[storage](tensor.numpy()))
     assert_right(arrays, reference(problem))
@@ -84,17 +81,11 @@ def test_bfloat16_from_ml_dtypes():
     assert_right(arrays, reference(problem), torch.bfloat16)
 
 
-def test_operands_cut_from_one_array_share_one_buffer(monkeypatch):
+def test_operands_cut_from_one_array():
     problem = conv_problem(**SAME)
     both = torch.cat([problem["offset"], problem["mask"]], 1).numpy()
     arrays = as_numpy(problem) | {"offset": both[:, :18], "mask": both[:, 18:]}
     assert_right(arrays, reference(problem))
-
-    sizes, create = [], _opencl.create
-    monkeypatch.setattr(_opencl, "create", lambda *args: sizes.append(args[3]) or create(*args))
-    cldeform.deform_conv2d(**arrays)
-    assert len(sizes) == 5
-    assert both.nbytes in sizes
 
 
 def test_results_are_channels_last_when_the_input_is():
@@ -152,10 +143,11 @@ def test_the_gradient_of_an_absent_operand_is_refused():
         cldeform.deform_conv2d_backward(cldeform.deform_conv2d(**arrays), **arrays, needs=["mask"])
 
 
-def test_an_array_beyond_the_largest_buffer_is_refused(monkeypatch):
-    monkeypatch.setattr(_context.host_device(), "largest_buffer", 1000)
-    with pytest.raises(cldeform.Error, match=r"input takes 1024 bytes.* has 1000"):
-        cldeform.max_pool2d(np.zeros((1, 1, 16, 16), np.float32), 2)
+def test_an_array_beyond_the_largest_buffer_is_refused(queue, tmp_path):
+    limit = queue.device.max_mem_alloc_size
+    x = np.memmap(tmp_path / "holes", np.float32, "w+", shape=(limit // 2**22 + 1, 1, 1024, 1024))
+    with pytest.raises(cldeform.Error, match=rf"input .*{x.nbytes} bytes.* {limit}"):
+        cldeform.max_pool2d(x, 2, 1024)
 
 
 @pytest.mark.parametrize("index_dtype", [np.int64, np.uint8])

@@ -47,6 +47,7 @@ def wheel_from_sdist(source, scratch):
     run([*build, f"-C{QUICK_BUILD}", "--outdir", scratch / "dist", source], **CLEAN)
     (wheel,) = (scratch / "dist").glob("*.whl")
     names = zipfile.ZipFile(wheel).namelist()
+    assert "-abi3-" in wheel.name
     assert "cldeform/py.typed" in names
     assert all(name.startswith(("cldeform/", "cldeform-")) for name in names)
     assert not any(".data/" in name or "__pycache__" in name for name in names)

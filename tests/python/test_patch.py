@@ -5,16 +5,20 @@ import torch
 import torchvision
 from torchvision.ops import deform_conv2d as imported_earlier
 
-from cldeform import _host
-from cldeform.torch import patch
+from cldeform.torch import _devices, patch
 from support import SAME, SKEWED, assert_same_results, conv_problem, results, script
 
 
 @pytest.fixture
 def steps(monkeypatch):
     """The names of the library's calls, as they are made."""
-    names, run = [], _host.run
-    monkeypatch.setattr(_host, "run", lambda *args: names.append(args[0].__name__) or run(*args))
+    names, run = [], _devices.run
+
+    def counted(*args):
+        names.append("forward" if args[3] is None else "backward")
+        run(*args)
+
+    monkeypatch.setattr(_devices, "run", counted)
     return names
 
 

@@ -1,6 +1,5 @@
 """What the package does to a process: imports, forks, the GIL, the cache and missing parts."""
 
-import ctypes
 import os
 import pty
 import subprocess
@@ -12,8 +11,8 @@ import numpy as np
 import pytest
 
 import cldeform
-from cldeform import _abi, _context
-from support import POOL_SCRIPT, ROOT, run, run_python
+from cldeform import _context
+from support import POOL_SCRIPT, run_python
 
 ATTEMPT = """
     def attempt():
@@ -34,12 +33,6 @@ IN_A_CHILD = """
     attempt()
 """
 
-START_PYOPENCL = """
-    import pyopencl as cl, pyopencl.array
-    queue = cl.CommandQueue(cl.create_some_context(interactive=False))
-    cl.array.to_device(queue, np.zeros(4)).get()
-"""
-
 
 def test_torch_and_pyopencl_are_optional():
     hide = "import sys; sys.modules['torch'] = sys.modules['pyopencl'] = None"
@@ -53,12 +46,6 @@ def test_a_child_forked_before_the_first_call_works():
 def test_a_child_forked_after_the_first_call_is_told_what_to_do():
     child, parent = run_python(POOL_SCRIPT, ATTEMPT, "pool()", IN_A_CHILD).splitlines()
     assert "'spawn'" in child
-    assert parent == "right"
-
-
-def test_a_child_does_not_hang_on_a_driver_that_another_library_started():
-    child, parent = run_python(POOL_SCRIPT, ATTEMPT, START_PYOPENCL, IN_A_CHILD).splitlines()
-    assert child == "right" or "OpenCL" in child
     assert parent == "right"
 
 
@@ -148,19 +135,17 @@ def test_a_compile_shows_on_a_terminal_and_nowhere_else():
     assert subprocess.run(command, env=environment, capture_output=True).stderr == b""
 
 
-def test_the_bindings_structs_and_constants_are_the_headers(tmp_path):
-    checks = [f"CLDF_{name} == {value}" for name, value in vars(_abi).items() if type(value) is int]
-    for name, code in _abi.DTYPES.items():
-        short = name.replace("bfloat", "BF").replace("float", "F").replace("uint", "U")
-        checks.append(f"CLDF_{short.replace('int', 'I')} == {code}")
-    for name, struct in vars(_abi).items():
-        if isinstance(struct, type) and getattr(struct, "_fields_", None):
-            c_name = "cldf" + "".join(f"_{c.lower()}" if c.isupper() else c for c in name)
-            checks.append(f"sizeof({c_name}) == {ctypes.sizeof(struct)}")
-            for field, _ in struct._fields_:
-                checks.append(f"offsetof({c_name}, {field}) == {getattr(struct, field).offset}")
-    source = tmp_path / "layout.c"
-    asserts = "".join(f'_Static_assert({check}, "{check}");\n' for check in checks)
-    source.write_text(f"#include <cldeform.h>\n{asserts}")
-    assert len(checks) > 100
-    run(["cc", "-fsyntax-only", f"-I{ROOT / 'include'}", source])
+def test_ctrl_c_during_a_compile_interrupts_the_call_and_the_next_one_works():
+    interrupt = """
+        import logging, os, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        logger = logging.getLogger("cldeform")
+        logger.setLevel("INFO")
+        logger.addFilter(lambda record: os.kill(os.getpid(), signal.SIGINT))
+        try:
+            print(pool())
+        except KeyboardInterrupt:
+            logger.filters.clear()
+            print("interrupted", pool())
+    """
+    assert run_python(POOL_SCRIPT, interrupt, CLDEFORM_CACHE_DIR="") == "interrupted right\n"

@@ -13,13 +13,6 @@ from support import SAME, assert_matches, conv_problem, output_gradient, results
 COMPLETE = cl.command_execution_status.COMPLETE
 
 
-@pytest.fixture(scope="module")
-def queue():
-    devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
-    device = next(device for device in devices if device.name == cldeform.device_name())
-    return cl.CommandQueue(cl.Context([device]))
-
-
 def test_convolution_stays_on_the_arrays_queue(queue):
     problem = conv_problem(**SAME)
     expected = results(torchvision.ops.deform_conv2d, with_tensors(problem, torch.Tensor.double))

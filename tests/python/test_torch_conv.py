@@ -3,12 +3,13 @@
 import inspect
 import random
 
+import numpy as np
 import pytest
 import torch
 import torchvision
 from torchvision.models.feature_extraction import get_graph_node_names
 
-from cldeform import _context, _host, _opencl
+from cldeform import _context
 from cldeform.torch import DeformConv2d, deform_conv2d
 from support import (
     SAME,
@@ -17,6 +18,7 @@ from support import (
     assert_matches,
     assert_same_results,
     conv_problem,
+    on_each_device,
     results,
     run_python,
     with_tensors,
@@ -36,6 +38,7 @@ def grouped_problem(**changes):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@on_each_device
 def test_random_problems_match_torchvision(seed):
     rng = random.Random(seed)
     torch.manual_seed(seed)
@@ -46,19 +49,23 @@ def test_random_problems_match_torchvision(seed):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@on_each_device
 def test_16_bit_types(dtype):
     assert_same_results(deform_conv2d, THEIRS, conv_problem(dtype, **SAME))
 
 
+@on_each_device
 def test_zero_offsets_have_torchvisions_slope_at_the_border():
     problem = conv_problem(**SAME)
     assert_same_results(deform_conv2d, THEIRS, problem | {"offset": 0 * problem["offset"]})
 
 
+@on_each_device
 def test_an_empty_batch():
     assert_same_results(deform_conv2d, THEIRS, grouped_problem(batch=0))
 
 
+@on_each_device
 def test_gradcheck():
     problem = as_leaves(grouped_problem())
     assert torch.autograd.gradcheck(
@@ -69,6 +76,7 @@ def test_gradcheck():
     )
 
 
+@on_each_device
 def test_the_gradient_of_a_sum_arrives_with_zero_strides():
     assert_same_results(
         lambda **problem: deform_conv2d(**problem).sum(),
@@ -78,25 +86,55 @@ def test_the_gradient_of_a_sum_arrives_with_zero_strides():
 
 
 @pytest.mark.parametrize("name", OPERANDS)
-def test_autograd_computes_only_what_is_needed(name, monkeypatch):
+@on_each_device
+def test_autograd_computes_only_what_is_needed(name, library_calls):
     problem = conv_problem(**SAME)
     problem[name].requires_grad_()
-    computed, run = [], _host.run
-    monkeypatch.setattr(_host, "run", lambda *args: computed.extend(args[2]) or run(*args))
     deform_conv2d(**problem).sum().backward()
-    assert computed == ["output", f"grad_{name}"]
+    forward, backward = (gradients for *_, gradients in library_calls)
+    assert forward is None
+    assert [gradient is not None for gradient in backward] == [other == name for other in OPERANDS]
 
 
-def test_cpu_tensors_are_used_in_place(monkeypatch):
-    if not _context.host_device().shares_memory:
-        pytest.skip("the device has memory of its own")
+def test_cpu_tensors_reach_the_library_where_they_lie(monkeypatch):
+    calls, run = [], _context.HostDevice.run
+    monkeypatch.setattr(_context.HostDevice, "run", lambda *args: calls.append(args[1]) or run(*args))
     problem = conv_problem(**SAME)
-    addresses, create = set(), _opencl.create
-    monkeypatch.setattr(_opencl, "create", lambda *args: addresses.add(args[4]) or create(*args))
     output = deform_conv2d(**problem)
-    assert addresses == {output.data_ptr(), *(problem[name].data_ptr() for name in OPERANDS)}
+    ((_, operands, result, *_),) = calls
+    assert [view[3] for view in operands] == [problem[name].data_ptr() for name in OPERANDS]
+    assert result[3] == output.data_ptr()
 
 
+@on_each_device
+def test_a_small_crop_and_a_lazy_negation_are_read_as_their_values():
+    problem = conv_problem(**SAME)
+    problem["input"] = problem["input"].repeat(1, 1, 9, 9)[:, :, 7:14, 9:18]
+    problem["mask"] = torch.complex(problem["mask"], problem["mask"]).conj().imag
+    assert problem["mask"].is_neg()
+    assert_same_results(deform_conv2d, THEIRS, problem)
+
+
+@pytest.mark.parametrize(
+    "stride",
+    [2, [2, 2], np.int64(2), (np.int32(2), 2), np.array([2, 2]), torch.tensor([2, 2]), torch.Size([2, 2])],
+    ids=lambda stride: type(stride).__name__,
+)
+def test_every_form_of_a_window_that_torchvision_takes(stride):
+    assert_same_results(deform_conv2d, THEIRS, conv_problem(stride=2, **SAME) | {"stride": stride})
+
+
+def test_a_setting_is_checked_whatever_came_before_it():
+    problem = conv_problem(**SAME)
+    stride = torch.tensor([1, 1])
+    deform_conv2d(**problem, stride=stride)
+    with pytest.raises(RuntimeError, match="offset"):
+        deform_conv2d(**problem, stride=stride.add_(1))
+    with pytest.raises(ValueError, match=r"stride must be made of integers, but has 1\.0"):
+        deform_conv2d(**problem, stride=(1.0, 1.0))
+
+
+@on_each_device
 def test_channels_last_is_kept():
     problem = conv_problem(**SAME)
     problem["input"] = problem["input"].contiguous(memory_format=torch.channels_last)
@@ -107,21 +145,22 @@ def test_channels_last_is_kept():
 
 @pytest.mark.parametrize("low", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("lowered", ["input", "offset"])
-def test_autocast_takes_mixed_types_and_keeps_the_inputs(low, lowered):
+def test_autocast_takes_mixed_types_and_keeps_the_inputs(low, lowered, device):
     problem = conv_problem(**SAME)
     problem[lowered] = problem[lowered].to(low)
     problem |= {name: problem[name].to(low).float() for name in ("weight", "bias")}
-    actual = results(torch.autocast("cpu", low)(deform_conv2d), problem)
+    actual = results(torch.autocast(device, low)(deform_conv2d), problem)
     expected = results(THEIRS, with_tensors(problem, torch.Tensor.double))
     assert actual["output"].dtype == problem["input"].dtype
     for name, result in actual.items():
         assert_matches(result, expected[name], low if lowered in ("input", name) else torch.float32)
 
 
+@on_each_device
 def test_deterministic_mode_repeats_every_bit(deterministic):
     problem = conv_problem(batch=4, size=(32, 32), **SAME)
     grid = torch.stack(torch.meshgrid(torch.arange(32), torch.arange(32), indexing="ij"))
-    problem["offset"] = problem["offset"] / 4 + (16 - grid).repeat(9, 1, 1)
+    problem["offset"] = problem["offset"] / 4 + (16 - grid).repeat(9, 1, 1).to(problem["offset"])
     first = assert_same_results(deform_conv2d, THEIRS, problem)
     for _ in range(10):
         torch.testing.assert_close(results(deform_conv2d, problem), first, rtol=0, atol=0)
@@ -169,7 +208,8 @@ def test_names_and_defaults_are_torchvisions(ours, theirs):
             (p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()
         ]
 
-    assert described(ours) == described(theirs)
+    shared = [entry for entry in described(ours) if entry[0] != "zero_slope_at_minus_one"]
+    assert shared == described(theirs) == described(ours)[: len(shared)]
 
 
 @pytest.mark.parametrize(
@@ -210,13 +250,3 @@ def test_torchvision_is_optional():
         print(layer)
     """)
     assert printed.startswith("DeformConv2d(6, 4")
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no CUDA device")
-def test_cuda_tensors_go_there_and_back():
-    problem = with_tensors(conv_problem(**SAME), torch.Tensor.cuda)
-    problem["input"] = problem["input"].contiguous(memory_format=torch.channels_last)
-    actual = assert_same_results(deform_conv2d, THEIRS, problem)
-    assert all(result.is_cuda for result in actual.values())
-    with pytest.raises(RuntimeError, match="input is on cuda:0 and bias is on cpu"):
-        deform_conv2d(**problem | {"bias": problem["bias"].cpu()})

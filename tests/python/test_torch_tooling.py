@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from torch.autograd import forward_ad
+from torch.utils.checkpoint import checkpoint
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import cldeform.torch as ct
@@ -22,7 +22,9 @@ from support import (
     dcn_problem,
     is_float_tensor,
     load_script,
+    on_each_device,
     packed,
+    randn,
     results,
     script,
     trace,
@@ -38,13 +40,28 @@ PROBLEMS = {
     ct.dcnv4: lambda n: with_tensors(packed(dcn_problem(batch=n)), torch.nan_to_num),
     ct.ms_deform_attn: lambda n: attention_problem(batch=n, levels=((n + 4, 7), (3, n))),
     ct.max_pool2d: lambda n: {
-        "input": torch.randn(n, 3, n + 9, 2 * n + 20),
+        "input": randn(n, 3, n + 9, 2 * n + 20),
         "kernel_size": 3,
         "stride": 2,
         "padding": 1,
     },
 }
 SAMPLERS = [function for function in PROBLEMS if function is not ct.max_pool2d]
+
+
+def attention_on_lists(value, first, sampling_locations, attention_weights):
+    """As in Mask2Former, the level shapes are those of tensors."""
+    shapes = [first.shape, (3, value.shape[0])]
+    return ct.ms_deform_attn(value, shapes, None, sampling_locations, attention_weights)
+
+
+def listed_problem(n):
+    problem = PROBLEMS[ct.ms_deform_attn](n)
+    del problem["spatial_shapes"], problem["level_start_index"]
+    return problem | {"first": problem["value"].new_empty((n + 4, 7), dtype=torch.bool)}
+
+
+PROBLEMS[attention_on_lists] = listed_problem
 
 
 def each(functions):
@@ -79,6 +96,7 @@ class Recorder(TorchDispatchMode):
 
 
 @each(PROBLEMS)
+@on_each_device
 def test_opcheck_of_forward_and_backward(function):
     problem = PROBLEMS[function](2)
     if function in (ct.deform_conv2d, ct.max_pool2d):
@@ -93,6 +111,7 @@ def test_opcheck_of_forward_and_backward(function):
 
 
 @each(PROBLEMS)
+@on_each_device
 def test_one_compiled_graph_serves_every_size(function):
     torch.compiler.reset()
     compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
@@ -104,17 +123,17 @@ def test_one_compiled_graph_serves_every_size(function):
             assert_matches(actual[name], expected)
 
 
-def test_inductor_with_dynamic_shapes_and_channels_last():
-    model = Model()
+def test_inductor_with_dynamic_shapes_and_channels_last(device):
+    model = Model().to(device)
     compiled = torch.compile(model, fullgraph=True, dynamic=True)
     for shape in (2, 6, 7, 9), (3, 6, 12, 11):
-        problem = {"x": torch.randn(shape).contiguous(memory_format=torch.channels_last)}
+        problem = {"x": randn(shape).contiguous(memory_format=torch.channels_last)}
         torch.testing.assert_close(results(compiled, problem), results(model, problem))
 
 
-def test_compile_under_autocast():
-    model, x = Model(), torch.randn(2, 6, 7, 9).bfloat16()
-    with torch.autocast("cpu", torch.bfloat16):
+def test_compile_under_autocast(device):
+    model, x = Model().to(device), randn(2, 6, 7, 9).bfloat16()
+    with torch.autocast(device, torch.bfloat16):
         output = torch.compile(model, fullgraph=True, backend="aot_eager")(x)
         assert output.dtype == torch.bfloat16
         assert_matches(output, model(x))
@@ -164,8 +183,8 @@ def test_pickles_name_only_the_public_module():
     assert b"cldeform.torch._" not in pickle.dumps(Model())
 
 
-def test_inference_mode_and_meta_tensors():
-    model, x = Model(), torch.randn(2, 6, 7, 9)
+def test_inference_mode_and_meta_tensors(device):
+    model, x = Model().to(device), randn(2, 6, 7, 9)
     expected = model(x)
     with torch.inference_mode():
         assert_matches(model(x), expected)
@@ -214,26 +233,80 @@ def test_onnx_export_of_groups_a_skewed_window_and_absent_operands():
     assert_matches(output, layer(*example), torch.float32)
 
 
-@each(SAMPLERS)
-def test_a_second_derivative_is_an_error(function):
-    problem = as_leaves(PROBLEMS[function](2))
-    data = next(iter(problem.values()))
-    (slope,) = torch.autograd.grad(function(**problem).sum(), data, create_graph=True)
-    with pytest.raises(RuntimeError, match="no second derivative"):
-        (slope.square().sum() + data.sum()).backward()
+def on_tensors(function, problem):
+    """The function of the problem's floating-point tensors alone, and those tensors."""
+    names = [name for name, value in problem.items() if is_float_tensor(value)]
+    tensors = tuple(as_leaves(problem)[name] for name in names)
+    return lambda *args: function(**problem | dict(zip(names, args, strict=True))), tensors
 
 
-@each([ct.deform_conv2d, ct.max_pool2d])
-def test_derivatives_that_we_lack_are_errors_and_never_zero(function):
-    problem = PROBLEMS[function](2)
-    x = problem.pop("input")
+@each([ct.deform_conv2d, ct.dcnv4, ct.ms_deform_attn, ct.max_pool2d])
+@on_each_device
+def test_second_forward_mode_and_batched_derivatives_match_finite_differences(function):
+    call, tensors = on_tensors(function, with_tensors(PROBLEMS[function](2), torch.Tensor.double))
+    options = dict(fast_mode=True, nondet_tol=1e-10, check_batched_grad=True)
+    assert torch.autograd.gradcheck(call, tensors, check_forward_ad=True, **options)
+    assert torch.autograd.gradgradcheck(call, tensors, check_fwd_over_rev=True, **options)
+
+
+@each(PROBLEMS)
+def test_a_vectorised_jacobian_is_the_plain_one(function):
+    call, tensors = on_tensors(function, PROBLEMS[function](2))
+    plain, vectorised = (
+        torch.autograd.functional.jacobian(lambda *args: call(*args).flatten()[5:8], tensors, vectorize=v)
+        for v in (False, True)
+    )
+    for actual, expected in zip(vectorised, plain, strict=True):
+        assert_matches(actual, expected)
+
+
+@each([ct.deform_conv2d, ct.dcnv3, ct.ms_deform_attn, ct.max_pool2d])
+def test_torch_func_gives_what_autograd_gives(function):
+    call, (x, *rest) = on_tensors(function, PROBLEMS[function](2))
 
     def loss(x):
-        return function(x, **problem).sum()
+        return call(x, *rest).square().sum()
 
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
-        loss(forward_ad.make_dual(x, x))
-    with pytest.raises(NotImplementedError, match="forward-mode"):
-        torch.func.jvp(loss, (x,), (x,))
-    with pytest.raises(NotImplementedError, match=r"use torch\.autograd"):
-        torch.func.grad(loss)(x)
+    (expected,) = torch.autograd.grad(loss(x), x)
+    assert_matches(torch.func.grad(loss)(x), expected)
+    with torch.no_grad():
+        assert_matches(torch.vmap(loss)(torch.stack([x, x])), torch.stack([loss(x)] * 2))
+
+
+def test_a_wrong_shape_is_refused_under_torch_func_too():
+    problem = conv_problem(**SAME) | {"padding": 0}
+    x = problem.pop("input")
+    with pytest.raises(ValueError, match=r"offset has shape \(2, 18, 7, 9\)"):
+        torch.func.grad(lambda x: ct.deform_conv2d(x, **problem).sum())(x)
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_checkpointing(reentrant, device):
+    model, problem = Model().to(device), {"x": randn(2, 6, 7, 9)}
+    actual = results(lambda x: checkpoint(model, x, use_reentrant=reentrant), problem)
+    torch.testing.assert_close(actual, results(model, problem))
+
+
+def test_an_operand_changed_before_the_backward_is_an_error():
+    problem = as_leaves(conv_problem(**SAME))
+    output = ct.deform_conv2d(**problem)
+    problem["offset"].detach().add_(1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        output.sum().backward()
+
+
+def test_the_profiler_sees_the_operators():
+    with torch.autograd.profiler.profile() as profile:
+        results(ct.deform_conv2d, conv_problem(**SAME))
+    names = {event.name for event in profile.function_events}
+    assert {"cldeform::deform_conv2d", "cldeform::deform_conv2d_backward"} <= names
+
+
+def test_calls_with_the_schemas_of_version_1_0_still_work():
+    problem = conv_problem(**SAME)
+    x, offset, weight, bias, mask = list(problem.values())[:5]
+    args = x, offset, weight, bias, [1], [1], [1], mask
+    output = torch.ops.cldeform.deform_conv2d(*args)
+    assert_matches(output, ct.deform_conv2d(**problem))
+    (actual,) = torch.ops.cldeform.deform_conv2d_backward(output, [True] + [False] * 4, *args)
+    assert_matches(actual, ct.deform_conv2d_backward(output, **problem).input)

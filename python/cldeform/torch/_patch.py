@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ._compat import AUTOCAST_KEYS
 from ._conv import deform_conv2d
-from ._registry import AUTOCAST_KEYS
 
 # A call meets one of these before any kernel of torchvision's. BackendSelect serves inference mode.
 _KEYS = (
