@@ -2,7 +2,7 @@
 
 The task: see a swirled photograph as the original network sees the straight one. The same training
 runs on cldeform and on torchvision, and the plot shows both loss curves and where one layer has
-learned to sample.
+learned to sample. It runs on a CUDA device if PyTorch has one.
 
 Needs `pip install '.[examples]'`, and downloads 47 MB of weights from the Hugging Face Hub. The
 default photograph is scikit-image's "Chelsea the cat", by Stefan van der Walt (CC0).
@@ -50,7 +50,7 @@ def make_deformable(model: nn.Module, layer_class: Any) -> Any:
     model = copy.deepcopy(model).requires_grad_(False)
     for name, module in list(model.named_modules()):
         if isinstance(module, nn.Conv2d) and module.kernel_size == (3, 3):
-            model.set_submodule(name, Deformable(module, layer_class))
+            model.set_submodule(name, Deformable(module, layer_class).to(module.weight.device))
     return model
 
 
@@ -75,7 +75,7 @@ def sampling_points(model: Any, image: Tensor) -> tuple[Tensor, Tensor]:
     layer, seen = model.get_submodule(PLOTTED_LAYER), []
     with layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
         model(image)
-    offsets = layer.offsets(seen[0])[0].unflatten(0, (3, 3, 2)).permute(3, 4, 0, 1, 2)
+    offsets = layer.offsets(seen[0])[0].unflatten(0, (3, 3, 2)).permute(3, 4, 0, 1, 2).cpu()
     row, column, i, j = torch.meshgrid(*map(torch.arange, offsets.shape[:4]), indexing="ij")
     regular = torch.stack([row, column], -1) * layer.conv.stride[0] + torch.stack([i, j], -1) - 1
     scale = image.shape[-1] / seen[0].shape[-1]
@@ -108,6 +108,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("photo", nargs="?", type=Path, help="an image file (default: a cat)")
     parser.add_argument("--size", type=int, default=224, help="pixels on a side (default: 224)")
     parser.add_argument("--steps", type=int, default=20, help="of training (default: 20)")
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    parser.add_argument("--device", default=device, help=f"of the tensors (default: {device})")
     parser.add_argument("--out", type=Path, default=Path("deformable_resnet.png"), help="the plot")
     arguments = parser.parse_args()
     if arguments.size < 32 or arguments.steps < 1:
@@ -129,17 +131,24 @@ def main() -> None:
     photo = load_photo(arguments.photo, arguments.size)
     swirled = skimage.transform.swirl(photo, strength=1.5, radius=arguments.size)
     original = timm.create_model("resnet18.a1_in1k", pretrained=True).eval().requires_grad_(False)
+    original.to(arguments.device)
+    torch.backends.cudnn.allow_tf32 = False  # Its rounding would hide how well the two agree.
     config = original.pretrained_cfg
     normalize = torchvision.transforms.Normalize(config["mean"], config["std"])
     straight_image, swirled_image = (
-        normalize(torch.tensor(pixels).float().movedim(-1, 0))[None] for pixels in (photo, swirled)
+        normalize(torch.tensor(pixels).float().movedim(-1, 0))[None].to(arguments.device)
+        for pixels in (photo, swirled)
     )
     models = {
         "cldeform": make_deformable(original, cldeform.torch.DeformConv2d),
         "torchvision": make_deformable(original, torchvision.ops.DeformConv2d),
     }
 
-    print(f"OpenCL device: {cldeform.device_name()}")
+    on_gpu = straight_image.is_cuda
+    print(
+        "device:",
+        torch.cuda.get_device_name(arguments.device) if on_gpu else cldeform.device_name(),
+    )
     labels = timm.data.ImageNetInfo()
     for name, model in ("original", original), ("zero offsets", models["cldeform"]):
         chance, index = model(straight_image).softmax(1)[0].max(0)

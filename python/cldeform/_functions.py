@@ -355,7 +355,9 @@ def ms_deform_attn(
         (N, Q, M * D).
     """
     operator = _attention(spatial_shapes, level_start_index, level_points, zero_slope_at_minus_one)
-    arrays = gather(value=value, sampling_locations=sampling_locations, attention_weights=attention_weights)
+    arrays = gather(
+        value=value, sampling_locations=sampling_locations, attention_weights=attention_weights
+    )
     names = DeformAttnGradients._fields
     output: Array = _forward(operator, arrays, names, deterministic=deterministic, path=path)
     return output
@@ -377,6 +379,11 @@ def ms_deform_attn_backward(
 ) -> DeformAttnGradients:
     """The gradients of `ms_deform_attn` that `needs` names, by default all."""
     operator = _attention(spatial_shapes, level_start_index, level_points, zero_slope_at_minus_one)
-    arrays = gather(value=value, sampling_locations=sampling_locations, attention_weights=attention_weights, grad_output=grad_output)
+    arrays = gather(
+        value=value,
+        sampling_locations=sampling_locations,
+        attention_weights=attention_weights,
+        grad_output=grad_output,
+    )
     names, launch = DeformAttnGradients._fields, dict(deterministic=deterministic, path=path)
     return DeformAttnGradients(*_backward(operator, arrays, names, needs, **launch))

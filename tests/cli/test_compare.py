@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from comparison import agreement, report, results
-from comparison.bench import Layer
+from comparison.bench import REPOSITORY, Layer
 from comparison.formulas import arrange
 
 # A later header starts a table for another operator.
@@ -43,6 +43,35 @@ def test_every_operator_agrees_and_the_figures_can_be_reloaded(compare, tmp_path
     }
     assert compare("--load=saved.json", "--chart=chart.svg").stdout == text
     assert "attention" in ElementTree.parse(tmp_path / "chart.svg").getroot().itertext()
+
+
+def test_every_operator_agrees_from_python(compare, tmp_path):
+    (tmp_path / "layers.csv").write_text(LAYERS)
+    options = ("--layers=layers.csv", "--layout=nhwc", "--time=1", "--no-cudnn")
+    assert "All results agree" in compare("--from-python", *options, "--save=saved.json").stdout
+    saved = results.load(tmp_path / "saved.json").results
+    assert [len(result.errors) for result in saved] == [6, 4, 2, 4, 3, 4]
+    assert {result.configuration for result in saved} >= {"f32, nhwc, from Python"}
+
+
+def test_a_whole_model_is_timed_and_reloaded(compare, tmp_path):
+    text = compare("--models=resnet50-dcn", "--device=cpu", "--time=1", "--save=saved.json").stdout
+    (model,) = results.load(tmp_path / "saved.json").models
+    assert f"{model.stock_ms / model.patched_ms:.2f}x" in text
+    assert compare("--load=saved.json").stdout == text
+
+
+def test_options_that_python_would_ignore_are_refused(compare):
+    assert "--path does not apply" in compare.failure("--from-python", "--path=neutral")
+
+
+@pytest.mark.parametrize(
+    "path", sorted((REPOSITORY / "docs/data").glob("*.json")), ids=lambda p: p.name
+)
+def test_the_published_figures_load_and_agree_with_their_peers(path):
+    comparison = results.load(path)
+    assert "speed-up" in report.format_comparison(comparison)
+    assert not any(result.mismatches for result in comparison.results)
 
 
 def test_a_wrong_result_is_noticed(cli):
@@ -87,6 +116,15 @@ def test_means_are_geometric():
     rows = [result("a", results.Times(2, 2, 16 << 20)), result("b", results.Times(8, 18, 64 << 20))]
     text = report.format_comparison(results.Comparison("device", "software", rows))
     assert "all (2) 4.00x / 3.00x 2.00x / 1.00x 0.125" in " ".join(text.split())
+
+
+def test_a_name_stays_text(compare, tmp_path):
+    rows = [result(name, results.Times(1, 1)) for name in ("block$1_$2", "a|<b>")]
+    results.save(results.Comparison("device", "software", rows), tmp_path / "saved.json")
+    text = compare("--load=saved.json", "--chart=chart.svg", "--markdown").stdout
+    drawn = set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
+    assert {"block$1_$2", "a|<b>"} <= drawn
+    assert r"| a\|\<b> " in text
 
 
 def test_a_mismatch_fails_the_command(compare, tmp_path):

@@ -215,7 +215,10 @@ def test_attention_with_an_odd_width_and_thin_levels():
         ({"spatial_shapes": [6, 7, 3, 4]}, r"a \(height, width\) pair for each level, but has 6"),
         ({"spatial_shapes": [(6, 7), (3, 4)], "level_start_index": [0, 41]}, "41"),
         ({"spatial_shapes": [(6, 7), (3, 4)], "level_start_index": [0]}, r"2 levels, but is \[0\]"),
-        ({"spatial_shapes": [(6, 7), (3, 4.0)], "level_start_index": None}, r"integers, but has 4\.0"),
+        (
+            {"spatial_shapes": [(6, 7), (3, 4.0)], "level_start_index": None},
+            r"integers, but has 4\.0",
+        ),
         ({"level_points": [4]}, r"level_points must have 2 entries"),
     ],
 )
@@ -239,7 +242,9 @@ LEVEL_FORMS = {
 def test_levels_in_any_form_give_the_same_results(form):
     problem = attention_problem()
     expected = results(ct.ms_deform_attn, problem)
-    shapes, starts = ({n: LEVEL_FORMS[form](problem[n])} for n in ("spatial_shapes", "level_start_index"))
+    shapes, starts = (
+        {n: LEVEL_FORMS[form](problem[n])} for n in ("spatial_shapes", "level_start_index")
+    )
     for change in shapes, starts, shapes | starts, shapes | {"level_start_index": None}:
         torch.testing.assert_close(results(ct.ms_deform_attn, problem | change), expected)
 
@@ -250,7 +255,11 @@ def with_level_points(problem, counts):
     kept = kept.to(problem["value"].device)
     names = "sampling_locations", "attention_weights"
     uneven = {name: problem[name][:, :, :, kept] for name in names} | {"level_points": counts}
-    return problem | uneven, problem | {"attention_weights": problem["attention_weights"] * kept}, kept
+    return (
+        problem | uneven,
+        problem | {"attention_weights": problem["attention_weights"] * kept},
+        kept,
+    )
 
 
 @on_each_device
@@ -258,11 +267,13 @@ def test_levels_may_differ_in_their_points():
     uneven, padded, kept = with_level_points(attention_problem(), [1, 3])
     actual, expected = results(ct.ms_deform_attn, uneven), results(ct.ms_deform_attn, padded)
     for name, result in actual.items():
-        assert_matches(result, expected[name] if name in ("output", "value") else expected[name][:, :, :, kept])
+        assert_matches(
+            result, expected[name] if name in ("output", "value") else expected[name][:, :, :, kept]
+        )
 
 
 def at_minus_one(name):
-    """A problem whose first sample has a coordinate of exactly -1, and the operand that moves it."""
+    """A problem whose first sample has a coordinate of exactly -1, and its operand."""
     if name == "ms_deform_attn":
         problem = attention_problem(levels=((8, 8), (4, 4)))
         problem["sampling_locations"].view(-1)[:2] = torch.tensor([-1 / 16, 0.4])
@@ -294,10 +305,16 @@ def test_backward_functions_give_what_autograd_gives(name):
     problem = at_minus_one(name)[0] | {"zero_slope_at_minus_one": True}
     expected = results(getattr(ct, name), problem)
     output = expected.pop("output")
-    backward = functools.partial(getattr(ct, f"{name}_backward"), output_gradient(output.shape).to(output))
+    backward = functools.partial(
+        getattr(ct, f"{name}_backward"), output_gradient(output.shape).to(output)
+    )
     torch.testing.assert_close(backward(**problem)._asdict(), expected)
     last = list(expected)[-1]
-    only = {key: value for key, value in backward(**problem, needs=[last])._asdict().items() if value is not None}
+    only = {
+        key: value
+        for key, value in backward(**problem, needs=[last])._asdict().items()
+        if value is not None
+    }
     torch.testing.assert_close(only, {last: expected[last]})
 
 
@@ -329,10 +346,15 @@ def test_arrays_give_what_tensors_give(name, kind, request):
         place = functools.partial(pytest.importorskip("pyopencl.array").to_device, queue)
     flagged = at_minus_one(name)[0] | {"zero_slope_at_minus_one": True}
     for problem in [flagged, *([ARRAY_PROBLEMS[name]()] if name in ARRAY_PROBLEMS else [])]:
-        arrays = {k: place(v) if isinstance(v, np.ndarray) else v for k, v in array_arguments(problem).items()}
+        arrays = {
+            k: place(v) if isinstance(v, np.ndarray) else v
+            for k, v in array_arguments(problem).items()
+        }
         output = getattr(cldeform, name)(**arrays)
         grad_output = place(output_gradient(output.shape).numpy().astype(output.dtype))
-        actual = getattr(cldeform, f"{name}_backward")(grad_output, **arrays)._asdict() | {"output": output}
+        actual = getattr(cldeform, f"{name}_backward")(grad_output, **arrays)._asdict() | {
+            "output": output
+        }
         for key, expected in results(getattr(ct, name), problem).items():
             assert_matches(actual[key].get() if kind == "pyopencl" else actual[key], expected)
 

@@ -98,7 +98,9 @@ def test_autograd_computes_only_what_is_needed(name, library_calls):
 
 def test_cpu_tensors_reach_the_library_where_they_lie(monkeypatch):
     calls, run = [], _context.HostDevice.run
-    monkeypatch.setattr(_context.HostDevice, "run", lambda *args: calls.append(args[1]) or run(*args))
+    monkeypatch.setattr(
+        _context.HostDevice, "run", lambda *args: calls.append(args[1]) or run(*args)
+    )
     problem = conv_problem(**SAME)
     output = deform_conv2d(**problem)
     ((_, operands, result, *_),) = calls
@@ -117,7 +119,15 @@ def test_a_small_crop_and_a_lazy_negation_are_read_as_their_values():
 
 @pytest.mark.parametrize(
     "stride",
-    [2, [2, 2], np.int64(2), (np.int32(2), 2), np.array([2, 2]), torch.tensor([2, 2]), torch.Size([2, 2])],
+    [
+        2,
+        [2, 2],
+        np.int64(2),
+        (np.int32(2), 2),
+        np.array([2, 2]),
+        torch.tensor([2, 2]),
+        torch.Size([2, 2]),
+    ],
     ids=lambda stride: type(stride).__name__,
 )
 def test_every_form_of_a_window_that_torchvision_takes(stride):

@@ -26,7 +26,10 @@ from support import (
     with_tensors,
 )
 
-pytestmark = [pytest.mark.usefixtures("device"), pytest.mark.parametrize("device", ["cuda"], indirect=True)]
+pytestmark = [
+    pytest.mark.usefixtures("device"),
+    pytest.mark.parametrize("device", ["cuda"], indirect=True),
+]
 
 LEVELS = {"spatial_shapes": [(6, 7), (3, 4)], "level_start_index": [0, 42]}
 PROBLEMS = {
@@ -36,14 +39,18 @@ PROBLEMS = {
     ct.ms_deform_attn: lambda: attention_problem() | LEVELS,
     ct.max_pool2d: lambda: dict(input=randn(2, 3, 9, 11), kernel_size=3, stride=2, padding=1),
 }
-each_function = pytest.mark.parametrize("function", PROBLEMS, ids=lambda function: function.__name__)
+each_function = pytest.mark.parametrize(
+    "function", PROBLEMS, ids=lambda function: function.__name__
+)
 
 
 def step(function, problem):
     """The output and all gradients, with no traffic between host and device."""
     leaves = as_leaves(problem)
     output = function(**leaves)
-    return output.detach(), *torch.autograd.grad(output, list(filter(is_float_tensor, leaves.values())), output)
+    return output.detach(), *torch.autograd.grad(
+        output, list(filter(is_float_tensor, leaves.values())), output
+    )
 
 
 def assert_all_match(actual, expected):
@@ -224,5 +231,8 @@ def test_two_processes_train_under_ddp(tmp_path):
             torch.multiprocessing.spawn(train, (sys.argv[1],), nprocs=2)
     """
     (tmp_path / "train.py").write_text(textwrap.dedent(script))
-    printed = run([sys.executable, tmp_path / "train.py", (tmp_path / "store").as_uri()], GLOO_SOCKET_IFNAME="lo")
+    printed = run(
+        [sys.executable, tmp_path / "train.py", (tmp_path / "store").as_uri()],
+        GLOO_SOCKET_IFNAME="lo",
+    )
     assert printed.count("same") == 2

@@ -55,11 +55,15 @@ def test_channels_last_is_kept(axes, layout):
 
 
 @pytest.mark.parametrize(
-    ("axes", "dtype"), [(2, torch.float16), (1, torch.bfloat16), (2, torch.bfloat16), (3, torch.bfloat16)]
+    ("axes", "dtype"),
+    [(2, torch.float16), (1, torch.bfloat16), (2, torch.bfloat16), (3, torch.bfloat16)],
 )
 @pytest.mark.parametrize("return_indices", [False, True])
 def test_autocast_gives_pytorchs_type(axes, dtype, return_indices, device):
-    x, window = randn(2, 3, *(7,) * axes).to(dtype), WINDOWS[axes] | {"return_indices": return_indices}
+    x, window = (
+        randn(2, 3, *(7,) * axes).to(dtype),
+        WINDOWS[axes] | {"return_indices": return_indices},
+    )
     ours, theirs = (getattr(package, f"max_pool{axes}d") for package in (cldeform.torch, F))
     with torch.autocast(device, dtype):
         torch.testing.assert_close(ours(x, **window), theirs(x, **window), rtol=0, atol=0)
@@ -104,7 +108,16 @@ def test_names_and_defaults_are_pytorchs():
     assert ours == theirs
 
 
-@pytest.mark.parametrize("arguments", [(2,), ((2,), ()), ([2, 2], None, [0]), (np.int64(2), []), (torch.tensor(2), torch.Size([2, 2]))])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (2,),
+        ((2,), ()),
+        ([2, 2], None, [0]),
+        (np.int64(2), []),
+        (torch.tensor(2), torch.Size([2, 2])),
+    ],
+)
 def test_short_forms_of_the_window(arguments):
     x = torch.randn(2, 3, 9, 11)
     assert torch.equal(cldeform.torch.max_pool2d(x, *arguments), F.max_pool2d(x, *arguments))

@@ -8,8 +8,8 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from torch.utils.checkpoint import checkpoint
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.checkpoint import checkpoint
 
 import cldeform.torch as ct
 from support import (
@@ -253,7 +253,9 @@ def test_second_forward_mode_and_batched_derivatives_match_finite_differences(fu
 def test_a_vectorised_jacobian_is_the_plain_one(function):
     call, tensors = on_tensors(function, PROBLEMS[function](2))
     plain, vectorised = (
-        torch.autograd.functional.jacobian(lambda *args: call(*args).flatten()[5:8], tensors, vectorize=v)
+        torch.autograd.functional.jacobian(
+            lambda *args: call(*args).flatten()[5:8], tensors, vectorize=v
+        )
         for v in (False, True)
     )
     for actual, expected in zip(vectorised, plain, strict=True):

@@ -63,6 +63,11 @@ def relative_error(found: Tensor, expected: Tensor, whole: Tensor) -> float:
     return float(torch.maximum(root_mean_square, difference.abs().max() / whole.abs().max() / 10))
 
 
+def whole_errors(layer: Layer, tensors: Operands, found: dict[str, Tensor]) -> dict[str, float]:
+    reference = reference_results(layer, tensors)
+    return {name: relative_error(found[name], reference[name], reference[name]) for name in found}
+
+
 def result_errors(
     layer: Layer, tensors: Operands, evidence: Evidence, folder: Path
 ) -> dict[str, float]:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from . import results
 from .bench import REPOSITORY, CompareError
-from .report import format_comparison
 
 DESCRIPTION = """\
 Runs `cldeform bench` and its peers (torchvision, PyTorch's pooling, or a formulation on
@@ -19,6 +18,8 @@ examples:
   tools/compare --dtype f32,f16,bf16 --layout nchw,nhwc --also-neutral --save conv.json
   tools/compare --layers tools/layers/pool.csv --dtype f32,f16 --layout nchw,nhwc
   tools/compare --layers tools/layers/dcn.csv --compile
+  tools/compare --from-python --set dense --dtype f16,f32
+  tools/compare --models all
   tools/compare --load conv.json --dtype f16 --layout nhwc --chart speed.svg
 """
 PASSED_VALUES = {
@@ -33,6 +34,7 @@ PASSED_VALUES = {
     "--jobs": "N",
 }
 PASSED_SWITCHES = ("--deterministic", "--allow-tf32")
+NOT_FROM_PYTHON = ("path", "also_neutral", "scratch_limit", "tuning", "deterministic")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -45,6 +47,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--device", choices=["cpu", "gpu"], help="default: a GPU if PyTorch sees one")
+    add("--from-python", action="store_true", help="time both sides' Python functions, in autograd")
+    add("--models", metavar="LIST", help='time whole models under patch() instead; or "all"')
     add("--also-neutral", action="store_true", help="add f32 with --path neutral")
     add("--compile", action="store_true", help="also time grid_sample under torch.compile")
     add("--no-check", action="store_true", help="do not check the results")
@@ -52,6 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--save", type=Path, metavar="FILE", help="write the figures as JSON")
     add("--load", type=Path, metavar="FILE", help="read saved figures, and measure nothing")
     add("--chart", type=Path, metavar="FILE", help="draw the first configuration as SVG")
+    add("--markdown", action="store_true", help="print the tables as Markdown")
     add("--cldeform", metavar="PATH", help="the command to measure")
     add = parser.add_argument_group("as in `cldeform bench --help`").add_argument
     add("--dtype", metavar="LIST")
@@ -77,28 +82,43 @@ def _load_selected(options: argparse.Namespace) -> results.Comparison:
     for name in ("set", "name", "dtype", "layout", "offsets"):
         if wanted := getattr(options, name):
             kept = [result for result in kept if getattr(result, name) in wanted.split(",")]
-    if not kept:
+    if not kept and not comparison.models:
         raise CompareError(f"no row of {options.load} matches the options")
     return replace(comparison, results=kept)
 
 
-def _run(options: argparse.Namespace) -> bool:
+def _check(options: argparse.Namespace) -> None:
+    for name in NOT_FROM_PYTHON if options.from_python or options.models else ():
+        if getattr(options, name):
+            raise CompareError(f"--{name.replace('_', '-')} does not apply to calls from Python")
     for path in filter(None, (options.save, options.chart)):
         if not path.parent.is_dir() or (path.exists() and not path.is_file()):
             raise CompareError(f"cannot write {path}: it must be a file in an existing folder")
+
+
+def _run(options: argparse.Namespace) -> bool:
+    from .report import format_comparison
+
+    _check(options)
     # PyTorch and Matplotlib take seconds to import, and each is needed only for its own part.
     if options.load:
         comparison, complete = _load_selected(options), True
+    elif options.models:
+        from .session import run_models
+
+        comparison, complete = run_models(options), True
     else:
         from .session import run_comparison
 
         comparison, complete = run_comparison(options, _bench_arguments(options))
-    print(format_comparison(comparison))
+    print(format_comparison(comparison, options.markdown))
     if not complete:
         print("Some rows could not be measured, and are missing from the means.")
     if options.save:
         results.save(comparison, options.save)
     if options.chart:
+        if comparison.models:
+            raise CompareError("--chart draws layers, not whole models")
         from .chart import draw_chart
 
         draw_chart(comparison, options.chart)
@@ -109,7 +129,7 @@ def main() -> int:
     try:
         return 0 if _run(_parser().parse_args()) else 1
     except ModuleNotFoundError as error:
-        print(f"compare: {error}; run `pip install torchvision matplotlib`", file=sys.stderr)
+        print(f"compare: {error}; run `pip install '.[test]'`", file=sys.stderr)
     except (CompareError, OSError) as error:
         print(f"compare: {error}", file=sys.stderr)
     return 1

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from . import agreement, peers
 from .bench import CompareError, Layer
 from .formulas import Operands, arrange, uses_torchvision
 from .results import Result, Times
-from .timing import temporary_bytes, time_ms
+from .timing import graph_time_ms, host_time_ms, temporary_bytes, time_ms
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 
@@ -44,6 +44,7 @@ class PeerBench:
     with_compiled: bool
     with_ordinary: bool
     allow_tf32: bool
+    from_python: bool
     _known: dict[tuple[object, ...], Times | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -52,7 +53,8 @@ class PeerBench:
 
     def _time(self, calls: peers.Calls) -> Times:
         directions = (calls.forward, calls.backward)
-        forward, backward = (time_ms(call, self.device, self.budget_ms) for call in directions)
+        timer = graph_time_ms if calls.from_graph else time_ms
+        forward, backward = (timer(call, self.device, self.budget_ms) for call in directions)
         sizes = [temporary_bytes(call, self.device) for call in directions]
         return Times(forward, backward, max((s for s in sizes if s is not None), default=None))
 
@@ -88,13 +90,13 @@ class PeerBench:
         layer, evidence = Layer(**row["layer"]), row["evidence"]
         tensors = agreement.load_operands(evidence, folder, self.device)
         name = peers.peer_name(layer)
-        peer = self._best(peers.eager, row, tensors)
+        peer = self._best(peers.public if self.from_python else peers.eager, row, tensors)
         if peer is None:
             raise CompareError(f"{name} cannot run this layer")
         compiles = self.with_compiled and name == "grid_sample"
         convolves = self.with_ordinary and layer.operator == "deform-conv"
         rounds = self.allow_tf32 and row["dtype"] == "f32"
-        return Result(
+        result = Result(
             name=layer.name,
             set=layer.set,
             dtype=row["dtype"],
@@ -109,6 +111,24 @@ class PeerBench:
             peer=peer,
             compiled=self._best(peers.compiled, row, tensors) if compiles else None,
             ordinary=self._best(peers.ordinary_convolution, row, tensors) if convolves else None,
-            errors=agreement.result_errors(layer, tensors, evidence, folder) if self.check else {},
+            errors={},
             tolerance=agreement.TOLERANCES["tf32" if rounds else row["dtype"]],
         )
+        if self.from_python:
+            return self._with_ours_from_python(result, layer, tensors)
+        errors = agreement.result_errors(layer, tensors, evidence, folder) if self.check else {}
+        return replace(result, errors=errors)
+
+    def _with_ours_from_python(self, result: Result, layer: Layer, tensors: Operands) -> Result:
+        from .ours import make_formula
+
+        rounded = {name: tensor.to(DTYPES[result.dtype]) for name, tensor in tensors.items()}
+        operands = {name: tensor for name, tensor in rounded.items() if name != "grad_output"}
+        calls = peers.as_in_training(make_formula(layer), operands, rounded["grad_output"])
+        times, directions = self._time(calls), (calls.forward, calls.backward)
+        if self.device.type == "cuda":
+            times = replace(times, host_ms=[host_time_ms(call, self.device) for call in directions])
+        names = ["output", *(f"grad_{name}" for name in operands)]
+        found = dict(zip(names, [calls.forward().detach(), *calls.backward()], strict=True))
+        errors = agreement.whole_errors(layer, rounded, found) if self.check else {}
+        return replace(result, ours=times, copy_shares=[], errors=errors)

@@ -1,6 +1,7 @@
 """The forward and backward calls that are timed against ours.
 
-A backward that PyTorch has as one operator is called directly, so autograd adds nothing to it.
+A backward that PyTorch has as one operator is called directly, so autograd adds nothing to it,
+unless ours is timed from Python too.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from .timing import Call
 class Calls:
     forward: Call
     backward: Call
+    from_graph: bool = False  # Whether to time them replayed from a CUDA graph.
 
 
 def peer_name(layer: Layer) -> str:
@@ -27,11 +29,21 @@ def peer_name(layer: Layer) -> str:
 
 def _through_autograd(formula: Formula, operands: Operands, grad_output: Tensor) -> Calls:
     leaves = {name: tensor.detach().requires_grad_() for name, tensor in operands.items()}
-    output = formula(leaves)
+    output, variables = formula(leaves), list(leaves.values())
     return Calls(
         lambda: formula(operands),
-        lambda: torch.autograd.grad(output, list(leaves.values()), grad_output, retain_graph=True),
+        lambda: torch.autograd.grad(output, variables, grad_output, retain_graph=True),
     )
+
+
+def as_in_training(formula: Formula, operands: Operands, grad_output: Tensor) -> Calls:
+    """The forward, too, is recorded for autograd."""
+    leaves = {name: tensor.detach().requires_grad_() for name, tensor in operands.items()}
+    return _through_autograd(formula, leaves, grad_output)
+
+
+def public(layer: Layer, operands: Operands, grad_output: Tensor) -> Calls:
+    return as_in_training(make_formula(layer, operands), operands, grad_output)
 
 
 def _torchvision(layer: Layer, operands: Operands, grad_output: Tensor) -> Calls:
@@ -95,4 +107,5 @@ def ordinary_convolution(layer: Layer, operands: Operands, grad_output: Tensor) 
         lambda: torch.ops.aten.convolution_backward.default(
             grad_output, values, weight, [layer.k], *window, layer.groups, wanted
         ),
+        from_graph=True,
     )

@@ -1,26 +1,23 @@
 """A comparison as text: a table for each configuration, then geometric means."""
 
+import re
 from collections.abc import Iterable, Sequence
 from statistics import geometric_mean
 
-from .results import Comparison, Result, Times
+from tabulate import tabulate
+
+from .results import Comparison, ModelResult, Result, Times
 
 MIB = 1 << 20
 
 Cells = dict[str, str]
 
 
-def _table(rows: Sequence[Cells], text_columns: int) -> str:
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    lines = [names, *([row.get(name, "") for name in names] for row in rows)]
-    widths = [max(len(line[i]) for line in lines) for i in range(len(names))]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if i < text_columns else cell.rjust(width)
-            for i, (cell, width) in enumerate(zip(line, widths, strict=True))
-        ).rstrip()
-        for line in lines
-    )
+def _table(rows: Sequence[Cells], markdown: bool) -> str:
+    if not markdown:
+        return tabulate(rows, "keys", "plain", disable_numparse=True)
+    escaped = [{k: re.sub(r"([\\|*_`$<\[])", r"\\\1", v) for k, v in row.items()} for row in rows]
+    return "\n" + tabulate(escaped, "keys", "github", disable_numparse=True)
 
 
 def _milliseconds(times: Times) -> str:
@@ -44,12 +41,28 @@ def _row(result: Result) -> Cells:
         cells["over compiled"] = _ratios(result.speedups(result.compiled))
     if result.ordinary:
         cells["ordinary conv ms"] = _milliseconds(result.ordinary)
-    cells["of copy"] = " /".join(f"{share:4.0%}" for share in result.copy_shares)
+    if result.copy_shares:
+        cells["of copy"] = " /".join(f"{share:4.0%}" for share in result.copy_shares)
+    if result.ours.host_ms:
+        cells["our host us"] = " /".join(f"{1e3 * ms:4.0f}" for ms in result.ours.host_ms)
     for name, times in (("our MiB", result.ours), ("peer MiB", result.peer)):
         if times.temporary_bytes is not None:
             cells[name] = f"{times.temporary_bytes / MIB:.0f}"
     if result.errors:
         cells["error"] = f"{max(result.errors.values()):.1e}{' WRONG' if result.mismatches else ''}"
+    return cells
+
+
+def _model_row(model: ModelResult) -> Cells:
+    cells = {
+        "model": model.name,
+        "stock ms": f"{model.stock_ms:.1f}",
+        "patched ms": f"{model.patched_ms:.1f}",
+        "speed-up": _ratios([model.stock_ms / model.patched_ms]),
+    }
+    if model.stock_bytes and model.patched_bytes:
+        cells["stock MiB"] = f"{model.stock_bytes / MIB:.0f}"
+        cells["patched MiB"] = f"{model.patched_bytes / MIB:.0f}"
     return cells
 
 
@@ -82,7 +95,10 @@ def _summary(configuration: str, label: str, results: Sequence[Result]) -> Cells
     return cells
 
 
-def format_comparison(comparison: Comparison) -> str:
+def format_comparison(comparison: Comparison, markdown: bool = False) -> str:
+    if comparison.models:
+        table = _table([_model_row(model) for model in comparison.models], markdown)
+        return f"{comparison.software} on {comparison.peer_device}\n{table}"
     parts = [
         f"cldeform on {comparison.results[0].device}\n"
         f"{comparison.software} on {comparison.peer_device}\n"
@@ -91,13 +107,13 @@ def format_comparison(comparison: Comparison) -> str:
     summaries = []
     configurations = comparison.by_configuration()
     for configuration, results in configurations.items():
-        parts.append(f"{configuration}\n{_table([_row(result) for result in results], 2)}")
+        parts.append(f"{configuration}\n{_table([_row(result) for result in results], markdown)}")
         summaries.append(_summary(configuration, "all", results))
         if len(sets := dict.fromkeys(result.set for result in results)) > 1:
             summaries += [_summary("", s, [r for r in results if r.set == s]) for s in sets]
     if len(configurations) > 1:
         summaries.append(_summary("every configuration", "all", comparison.results))
-    parts.append(f"Geometric means\n{_table(summaries, 2)}")
+    parts.append(f"Geometric means\n{_table(summaries, markdown)}")
     parts.append(_verdict(comparison.results))
     return "\n\n".join(parts)
 

@@ -2,8 +2,10 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+import sys
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from .bench import CompareError
 
@@ -15,6 +17,7 @@ class Times:
     forward_ms: float
     backward_ms: float
     temporary_bytes: int | None = None
+    host_ms: list[float] | None = None  # Forward and backward.
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Result:
     device: str
     paths: str
     ours: Times
-    copy_shares: list[float]  # Forward and backward.
+    copy_shares: list[float]  # Forward and backward. Empty for calls from Python.
     peer_name: str
     peer: Times
     compiled: Times | None  # The peer under torch.compile.
@@ -50,10 +53,22 @@ class Result:
 
 
 @dataclass(frozen=True)
+class ModelResult:
+    """A step's time and peak memory, without patch() and with it."""
+
+    name: str
+    stock_ms: float
+    patched_ms: float
+    stock_bytes: int | None
+    patched_bytes: int | None
+
+
+@dataclass(frozen=True)
 class Comparison:
     peer_device: str
     software: str
     results: list[Result]
+    models: list[ModelResult] = field(default_factory=list)
 
     def by_configuration(self) -> dict[str, list[Result]]:
         groups: dict[str, list[Result]] = {}
@@ -72,10 +87,10 @@ def replace_file(path: Path, text: str) -> None:
 
 
 def save(comparison: Comparison, path: Path) -> None:
-    stored = asdict(comparison)
-    rows = ",\n".join(json.dumps(row) for row in stored.pop("results"))
-    heading = json.dumps({"version": VERSION, **stored}).removesuffix("}")
-    replace_file(path, f'{heading}, "results": [\n{rows}\n]}}\n')
+    stored: dict[str, Any] = {"version": VERSION, **asdict(comparison)}
+    for row in stored["results"]:  # JSON has no infinity.
+        row["errors"] = {name: min(e, sys.float_info.max) for name, e in row["errors"].items()}
+    replace_file(path, json.dumps(stored, indent=1) + "\n")
 
 
 def load(path: Path) -> Comparison:
@@ -90,6 +105,7 @@ def load(path: Path) -> Comparison:
                 for key in ("ours", "peer", "compiled", "ordinary")
             }
             results.append(Result(**{**row, **times}))
-        return Comparison(stored["peer_device"], stored["software"], results)
+        models = [ModelResult(**row) for row in stored.get("models", [])]
+        return Comparison(stored["peer_device"], stored["software"], results, models)
     except (ValueError, KeyError, TypeError) as error:
         raise CompareError(f"{path} was not written by --save ({error!r})") from error

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import torch
 import torchvision
+from tqdm import tqdm
 
-from .bench import CompareError, find_command, run_bench
+from .bench import REPOSITORY, CompareError, find_command, run_bench
 from .measure import DTYPES, PeerBench
 from .results import Comparison, Result
 
@@ -31,9 +32,28 @@ def _default_sets(command: str, layers: str, on_gpu: bool) -> list[str]:
     return ["--set", ",".join(sorted(sets - {"cpu"})) if on_gpu else "cpu"]
 
 
-def _progress(text: str) -> None:
-    if sys.stderr.isatty():
-        print(f"\r\033[K{text[:79]}", end="", file=sys.stderr, flush=True)
+def _use_package(command: str, device: torch.device) -> None:
+    """The checkout's, if the command is in one of its build folders, or else the installed one."""
+    library = Path(command).resolve().parent / "../../src/libcldeform.so"
+    if library.exists():
+        sys.path.insert(0, str(REPOSITORY / "python"))
+        os.environ["CLDEFORM_LIBRARY"] = str(library)
+    os.environ["CLDEFORM_DEVICE"] = "gpu" if device.type == "cuda" else "cpu"
+
+
+def _describe(device: torch.device) -> tuple[str, str]:
+    on_gpu = device.type == "cuda"
+    where = torch.cuda.get_device_name() if on_gpu else f"{torch.get_num_threads()} CPU threads"
+    return where, f"PyTorch {torch.__version__} and torchvision {torchvision.__version__}"
+
+
+def run_models(options: argparse.Namespace) -> Comparison:
+    device = _choose_device(options.device)
+    _use_package(find_command(options.cldeform), device)
+    from .whole_models import compare_models
+
+    models = compare_models(options.models, device, options.time or 1000)
+    return Comparison(*_describe(device), [], models)
 
 
 def run_comparison(options: argparse.Namespace, arguments: list[str]) -> tuple[Comparison, bool]:
@@ -42,6 +62,8 @@ def run_comparison(options: argparse.Namespace, arguments: list[str]) -> tuple[C
     if unknown := set(dtypes.split(",")) - set(DTYPES):
         raise CompareError(f"--dtype has {min(unknown)}, but the choices are {', '.join(DTYPES)}")
     command, device = find_command(options.cldeform), _choose_device(options.device)
+    if options.from_python:
+        _use_package(command, device)
     on_gpu = device.type == "cuda"
     budget_ms = options.time or (20 if on_gpu else 300)
     arguments = [*arguments, "--device", "gpu" if on_gpu else "cpu", "--time", str(budget_ms)]
@@ -54,9 +76,11 @@ def run_comparison(options: argparse.Namespace, arguments: list[str]) -> tuple[C
         with_compiled=options.compile,
         with_ordinary=not options.no_cudnn,
         allow_tf32=options.allow_tf32,
+        from_python=options.from_python,
     )
 
     flags = ["deterministic"] * options.deterministic + ["tf32"] * options.allow_tf32
+    flags += ["from Python"] * options.from_python
     runs = [(dtypes, options.path)] + [("f32", "neutral")] * options.also_neutral
     results: list[Result] = []
     complete = True
@@ -66,17 +90,12 @@ def run_comparison(options: argparse.Namespace, arguments: list[str]) -> tuple[C
             rows, all_ran = run_bench(command, arguments + own)
             complete &= all_ran
             mode = ", ".join(filter(None, [path, *flags]))
-            for number, row in enumerate(rows, 1):
-                _progress(f"Peer {number} of {len(rows)}: {row['name']} {row['dtype']}")
+            for row in tqdm(rows, "Peers", leave=False, disable=None):
                 try:
                     results.append(peers.compare(row, Path(folder), mode))
                 except (CompareError, RuntimeError) as error:
                     print(f"compare: leaving out {row['name']}: {error}", file=sys.stderr)
                     complete = False
-        _progress("")
     if not results:
         raise CompareError("no row could be compared")
-
-    where = torch.cuda.get_device_name() if on_gpu else f"{torch.get_num_threads()} CPU threads"
-    software = f"PyTorch {torch.__version__} and torchvision {torchvision.__version__}"
-    return Comparison(where, software, results), complete
+    return Comparison(*_describe(device), results), complete

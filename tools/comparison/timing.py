@@ -1,16 +1,20 @@
-"""Times a peer in the way that tools/cli/timing.c times the library."""
+"""Times a call in the way that `cldeform bench` times the library."""
 
 import math
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
 MAX_CALLS_PER_BATCH = 100
 FEWEST_BATCHES, AIMED_BATCHES, MAX_BATCHES = 3, 5, 99
+# Few enough that the stream's queue never fills, which would make the host wait.
+HOST_CALLS, HOST_BATCHES = 20, 15
+CALLS_PER_GRAPH = 10
 
-Call = Callable[[], object]
+Call = Callable[[], Any]
 
 
 def _finish(device: torch.device) -> None:
@@ -37,6 +41,30 @@ def time_ms(call: Call, device: torch.device, budget_ms: float) -> float:
         len(batches) < MAX_BATCHES and time.perf_counter() < deadline
     ):
         batches.append(_batch_ms(call, calls, device))
+    return statistics.median(batches)
+
+
+def graph_time_ms(call: Call, device: torch.device, budget_ms: float) -> float:
+    """On a GPU, the time of a call that is replayed from a graph, which leaves out the host's."""
+    if device.type != "cuda":
+        return time_ms(call, device, budget_ms)
+    _batch_ms(call, 2, device)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(CALLS_PER_GRAPH):
+            call()
+    return time_ms(graph.replay, device, budget_ms) / CALLS_PER_GRAPH
+
+
+def host_time_ms(call: Call, device: torch.device) -> float:
+    """The median over batches of the time until a warm call returns, with the device still busy."""
+    batches = []
+    for _ in range(HOST_BATCHES):
+        start = time.perf_counter()
+        for _ in range(HOST_CALLS):
+            call()
+        batches.append((time.perf_counter() - start) * 1e3 / HOST_CALLS)
+        _finish(device)
     return statistics.median(batches)
 
 

@@ -1,9 +1,16 @@
 """cldeform's operators for PyTorch. Importing this registers them as torch.ops.cldeform."""
 
 from ._attention import ms_deform_attn, ms_deform_attn_backward
-from ._conv import deform_conv1d, deform_conv2d, deform_conv3d, deform_conv1d_backward, deform_conv2d_backward, deform_conv3d_backward
+from ._conv import (
+    deform_conv1d,
+    deform_conv1d_backward,
+    deform_conv2d,
+    deform_conv2d_backward,
+    deform_conv3d,
+    deform_conv3d_backward,
+)
 from ._conv_modules import DeformConv1d, DeformConv2d, DeformConv3d
-from ._dcn import dcnv3, dcnv4, dcnv3_backward, dcnv4_backward
+from ._dcn import dcnv3, dcnv3_backward, dcnv4, dcnv4_backward
 from ._patch import Patch, patch
 from ._pool import MaxPool1d, MaxPool2d, MaxPool3d, max_pool1d, max_pool2d, max_pool3d
 

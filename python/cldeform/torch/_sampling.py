@@ -161,7 +161,11 @@ def _save(ctx: Any, op: SamplingOp, args: Sequence[Any], *extra: Tensor) -> None
 
 
 def _saved(ctx: Any) -> tuple[list[Any], Sequence[Tensor]]:
-    args, tensors, positions = ctx.settings.copy(), ctx.saved_tensors, ctx.op.forward.tensor_positions
+    args, tensors, positions = (
+        ctx.settings.copy(),
+        ctx.saved_tensors,
+        ctx.op.forward.tensor_positions,
+    )
     for at, tensor in zip(positions, tensors, strict=False):
         args[at] = tensor
     return args, tensors[len(positions) :]
