@@ -46,6 +46,7 @@ if build_tests
     subdir('tests')
     subdir('tests/abi')
     subdir('tests/driver')
+    subdir('tests/cuda')
   endif
   subdir('tests/fuzz')
   subdir('tests/offline')

@@ -11,3 +11,8 @@ test('layout',
   suite: 'abi',
 )
 test('symbols', find_program('symbols.sh'), args: [cldeform_shared, cldeform_static], suite: 'abi')
+test('old-program',
+  executable('old_program', 'old_program.c', link_with: cldeform_shared, dependencies: opencl_dep),
+  suite: 'abi',
+  timeout: 600,
+)
