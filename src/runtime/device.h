@@ -43,6 +43,9 @@ typedef struct cldf_device {
     cldf_grid_limit grid_limit;
     int float_vector_width;
     int64_t local_bytes, max_alloc_bytes, global_bytes;
+    /* What a kernel may have if its local memory is one array. Only NVIDIA GPUs offer more than
+     * local_bytes; 0 elsewhere. */
+    int64_t large_local_bytes;
     bool fp64, int64_atomics;
     bool shares_host_memory;
     bool lacks_clblast;      /* Its back end is not OpenCL. */

@@ -16,10 +16,16 @@ typedef struct object {
 static const cl_icd_dispatch functions;
 static object the_platform = {&functions, NULL}, the_device = {&functions, NULL};
 
-/* Looked up, and not linked, so that an ICD loader which opens this library finds no OpenCL in it. */
+/* Looked up, and not linked, so that an ICD loader which opens this library finds no OpenCL in it.
+ */
 static void *from_driver(const char *name)
 {
     return dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+}
+
+static stand_in_state *state(void)
+{
+    return ((stand_in_state * (*)(void)) from_driver("stand_in_address"))();
 }
 
 static void *new_object(const char *text, cl_int *code)
@@ -73,9 +79,8 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
                                  void (*notify)(const char *, const void *, size_t, void *),
                                  void *user, cl_int *code)
 {
-    stand_in_state *state = from_driver("stand_in");
-    state->compiler_contexts++;
-    state->compiler_contexts_made++;
+    state()->compiler_contexts++;
+    state()->compiler_contexts_made++;
     /* The worst that a driver could do to its caller. */
     ((int (*)(void *))from_driver("cuCtxSetCurrent"))(&the_device);
     return new_object("", code);
@@ -83,7 +88,7 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
 
 static cl_int release_context(cl_context context)
 {
-    ((stand_in_state *)from_driver("stand_in"))->compiler_contexts--;
+    state()->compiler_contexts--;
     return free_object(context);
 }
 

@@ -37,6 +37,11 @@ typedef struct handle {
     return INVALID_CONTEXT
 #define LOCKED(statement) (pthread_mutex_lock(&lock), (statement), pthread_mutex_unlock(&lock))
 
+stand_in_state *stand_in_address(void)
+{
+    return &stand_in;
+}
+
 static bool is_in_context(const handle *stream)
 {
     return (current == &contexts[0] || current == &contexts[1]) &&
@@ -119,6 +124,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
     static const int values[] = {[CU_DEVICE_MAX_THREADS] = 1024,
                                  [CU_DEVICE_SHARED_BYTES] = 48 << 10,
+                                 [CU_DEVICE_MOST_SHARED_BYTES] = 48 << 10,
                                  [CU_DEVICE_MULTIPROCESSORS] = 4,
                                  [CU_DEVICE_CAPABILITY_MAJOR] = STAND_IN_MAJOR,
                                  [CU_DEVICE_CAPABILITY_MINOR] = STAND_IN_MINOR};

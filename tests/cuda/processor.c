@@ -109,7 +109,8 @@ void processor_unload(module *unloaded)
     free(unloaded);
 }
 
-/* A CUDA launch gives no sizes, and OpenCL tells only the types, so a kernel reports their sizes. */
+/* A CUDA launch gives no sizes, and OpenCL tells only the types, so a kernel reports their sizes.
+ */
 static void measure_parameters(const module *owner, function *measured)
 {
     char probe[MAX_PARAMETERS * (NAME_SIZE + 32)];
@@ -123,8 +124,8 @@ static void measure_parameters(const module *owner, function *measured)
     sprintf(end, "}\n");
     cl_program program = build(owner->options, owner->source, probe);
     cl_kernel kernel = clCreateKernel(program, "measure", NULL);
-    cl_mem sizes =
-        clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof measured->sizes, measured->sizes, NULL);
+    cl_mem sizes = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof measured->sizes,
+                                  measured->sizes, NULL);
     clSetKernelArg(kernel, 0, sizeof(cl_mem), &sizes);
     clEnqueueTask(queue, kernel, 0, NULL, NULL);
     clEnqueueReadBuffer(queue, sizes, CL_TRUE, 0, sizeof measured->sizes, measured->sizes, 0, NULL,

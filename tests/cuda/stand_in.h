@@ -24,5 +24,6 @@ typedef struct stand_in_state {
 } stand_in_state;
 
 extern stand_in_state stand_in;
+stand_in_state *stand_in_address(void); /* For those who look it up by name. */
 
 #endif

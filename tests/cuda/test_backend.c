@@ -158,7 +158,8 @@ START_TEST(host_memory_is_copied_there_and_back)
 {
     _Alignas(128) float data[FLOATS];
     memcpy(data, operands, sizeof data);
-    ASSERT_OK(convolve((cldf_memory){.offset = (uintptr_t)data, .kind = CLDF_MEMORY_HOST}, &launch));
+    ASSERT_OK(
+        convolve((cldf_memory){.offset = (uintptr_t)data, .kind = CLDF_MEMORY_HOST}, &launch));
     ck_assert_mem_eq(data + OUTPUT, answer, sizeof answer);
 }
 END_TEST

@@ -10,12 +10,13 @@ enum { ARGUMENT_BYTES = 4096 };
 
 static cldf_status query_limits(const cldf_cuda_driver *cu, int handle, cldf_device *device)
 {
-    int major, minor, shared_bytes;
+    int major, minor, shared_bytes, most_shared_bytes;
     const struct {
         int attribute, *value;
     } queries[] = {{CU_DEVICE_CAPABILITY_MAJOR, &major},
                    {CU_DEVICE_CAPABILITY_MINOR, &minor},
                    {CU_DEVICE_SHARED_BYTES, &shared_bytes},
+                   {CU_DEVICE_MOST_SHARED_BYTES, &most_shared_bytes},
                    {CU_DEVICE_MULTIPROCESSORS, &device->compute_units},
                    {CU_DEVICE_MAX_THREADS, &device->max_group_size}};
     for (size_t i = 0; i < CLDF_COUNT(queries); i++)
@@ -25,6 +26,7 @@ static cldf_status query_limits(const cldf_cuda_driver *cu, int handle, cldf_dev
     CLDF_TRY(CLDF_CUDA(cu, cuDeviceTotalMem_v2, &bytes, handle));
     device->nvidia_capability = major * 10 + minor;
     device->local_bytes = shared_bytes;
+    device->large_local_bytes = most_shared_bytes;
     device->global_bytes = device->max_alloc_bytes = (int64_t)bytes;
     return CLDF_OK;
 }

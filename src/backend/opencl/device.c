@@ -211,6 +211,9 @@ static cldf_status read_extensions(cl_device_id id, const char *extensions, cldf
         device->nvidia_capability = (int)(major * 10 + minor);
         (void)snprintf(device->architecture, CLDF_ARCHITECTURE_SIZE, "sm_%d",
                        device->nvidia_capability);
+        /* Undocumented: for this architecture alone the driver builds larger arrays. */
+        if (device->nvidia_capability == 90)
+            device->large_local_bytes = 226 << 10;
     }
     /* AMD's driver names a GPU by its target, such as "gfx90a:sramecc+:xnack-". */
     if (is_amds_driver(device) && strncmp(device->name, "gfx", 3) == 0)
