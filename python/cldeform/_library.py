@@ -28,7 +28,7 @@ def native() -> Any:
     if not extension.exists():
         extension = library.resolve().parent.parent / "python" / _EXTENSION
     try:
-        version = ctypes.CDLL(os.environ.get("CLDEFORM_LIBRARY") or library).cldf_version()
+        version = ctypes.CDLL(str(library)).cldf_version()
         if version >> 16 != VERSION >> 16 or version < VERSION:
             raise Error(f"{library} has version {version:#08x}; this package needs {VERSION:#08x}")
         spec: Any = importlib.util.spec_from_file_location("cldeform._native", extension)

@@ -19,6 +19,7 @@ examples:
   tools/compare --layers tools/layers/pool.csv --dtype f32,f16 --layout nchw,nhwc
   tools/compare --layers tools/layers/dcn.csv --compile
   tools/compare --from-python --set dense --dtype f16,f32
+  tools/compare --layers tools/layers/attention.csv --deformops
   tools/compare --models all
   tools/compare --load conv.json --dtype f16 --layout nhwc --chart speed.svg
 """
@@ -48,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--device", choices=["cpu", "gpu"], help="default: a GPU if PyTorch sees one")
     add("--from-python", action="store_true", help="time both sides' Python functions, in autograd")
+    add("--deformops", action="store_true", help="time deformops as the peer, both from a graph")
     add("--models", metavar="LIST", help='time whole models under patch() instead; or "all"')
     add("--also-neutral", action="store_true", help="add f32 with --path neutral")
     add("--compile", action="store_true", help="also time grid_sample under torch.compile")
@@ -88,7 +90,9 @@ def _load_selected(options: argparse.Namespace) -> results.Comparison:
 
 
 def _check(options: argparse.Namespace) -> None:
-    for name in NOT_FROM_PYTHON if options.from_python or options.models else ():
+    for name in (
+        NOT_FROM_PYTHON if options.from_python or options.deformops or options.models else ()
+    ):
         if getattr(options, name):
             raise CompareError(f"--{name.replace('_', '-')} does not apply to calls from Python")
     for path in filter(None, (options.save, options.chart)):
@@ -129,7 +133,7 @@ def main() -> int:
     try:
         return 0 if _run(_parser().parse_args()) else 1
     except ModuleNotFoundError as error:
-        print(f"compare: {error}; run `pip install '.[test]'`", file=sys.stderr)
+        print(f"compare: {error}; install it with pip", file=sys.stderr)
     except (CompareError, OSError) as error:
         print(f"compare: {error}", file=sys.stderr)
     return 1

@@ -92,6 +92,17 @@ def _conv_by_grid_sample(layer: Layer, offset: Tensor) -> Formula:
     return formula
 
 
+def dcn_points(layer: Layer, operands: Operands) -> tuple[Tensor, Tensor]:
+    """The shifts (N, Ho, Wo, G, P, 2) and weights (N, Ho, Wo, G, P) of either version."""
+    points = math.prod(layer.kernel) - layer.remove_center
+    if layer.version == 4:
+        packed = operands["offset"][..., : 3 * layer.groups * points]
+        shifts, mask = packed.unflatten(3, (layer.groups, -1)).split(2 * points, -1)
+    else:
+        shifts, mask = (operands[n].unflatten(3, (layer.groups, -1)) for n in ("offset", "mask"))
+    return shifts.unflatten(4, (points, 2)), mask
+
+
 def _dcn_by_grid_sample(layer: Layer, offset: Tensor) -> Formula:
     n, groups, output_size = layer.n, layer.groups, offset.shape[1:3]
     taps = [(row, column) for column in range(layer.kernel[1]) for row in range(layer.kernel[0])]
@@ -108,11 +119,7 @@ def _dcn_by_grid_sample(layer: Layer, offset: Tensor) -> Formula:
         return tensor.reshape(n, math.prod(output_size), groups, -1).transpose(1, 2).flatten(0, 1)
 
     def formula(operands: Operands) -> Tensor:
-        if layer.version == 4:
-            packed = by_group(operands["offset"][..., : 3 * groups * points])
-            shifts, mask = packed[..., : 2 * points], packed[..., 2 * points :]
-        else:
-            shifts, mask = by_group(operands["offset"]), by_group(operands["mask"])
+        shifts, mask = map(by_group, dcn_points(layer, operands))
         grid = base + shifts.reshape(n * groups, -1, points, 2) * step
         image = operands["input"].permute(0, 3, 1, 2).reshape(n * groups, -1, *layer.size)
         samples = functional.grid_sample(image, grid, align_corners=False)

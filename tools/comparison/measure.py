@@ -45,6 +45,7 @@ class PeerBench:
     with_ordinary: bool
     allow_tf32: bool
     from_python: bool
+    with_deformops: bool  # As the peer, and both sides replayed from a graph.
     _known: dict[tuple[object, ...], Times | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -53,7 +54,7 @@ class PeerBench:
 
     def _time(self, calls: peers.Calls) -> Times:
         directions = (calls.forward, calls.backward)
-        timer = graph_time_ms if calls.from_graph else time_ms
+        timer = graph_time_ms if calls.from_graph or self.with_deformops else time_ms
         forward, backward = (timer(call, self.device, self.budget_ms) for call in directions)
         sizes = [temporary_bytes(call, self.device) for call in directions]
         return Times(forward, backward, max((s for s in sizes if s is not None), default=None))
@@ -89,8 +90,17 @@ class PeerBench:
         """row comes from `cldeform bench --json --evidence folder`."""
         layer, evidence = Layer(**row["layer"]), row["evidence"]
         tensors = agreement.load_operands(evidence, folder, self.device)
-        name = peers.peer_name(layer)
-        peer = self._best(peers.public if self.from_python else peers.eager, row, tensors)
+        name, make = peers.peer_name(layer), peers.public if self.from_python else peers.eager
+        narrow_sums = None
+        if self.with_deformops:
+            if layer.operator not in ("dcn", "deform-attn"):
+                raise CompareError("--deformops takes layers of DCN and attention")
+            from . import deformops_peer
+
+            name, make = "deformops", deformops_peer.wide_sums
+            if row["dtype"] != "f32":
+                narrow_sums = self._best(deformops_peer.narrow_sums, row, tensors)
+        peer = self._best(make, row, tensors)
         if peer is None:
             raise CompareError(f"{name} cannot run this layer")
         compiles = self.with_compiled and name == "grid_sample"
@@ -113,6 +123,7 @@ class PeerBench:
             ordinary=self._best(peers.ordinary_convolution, row, tensors) if convolves else None,
             errors={},
             tolerance=agreement.TOLERANCES["tf32" if rounds else row["dtype"]],
+            narrow_sums=narrow_sums,
         )
         if self.from_python:
             return self._with_ours_from_python(result, layer, tensors)
@@ -126,7 +137,7 @@ class PeerBench:
         operands = {name: tensor for name, tensor in rounded.items() if name != "grad_output"}
         calls = peers.as_in_training(make_formula(layer), operands, rounded["grad_output"])
         times, directions = self._time(calls), (calls.forward, calls.backward)
-        if self.device.type == "cuda":
+        if self.device.type == "cuda" and not self.with_deformops:
             times = replace(times, host_ms=[host_time_ms(call, self.device) for call in directions])
         names = ["output", *(f"grad_{name}" for name in operands)]
         found = dict(zip(names, [calls.forward().detach(), *calls.backward()], strict=True))

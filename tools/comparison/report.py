@@ -15,9 +15,9 @@ Cells = dict[str, str]
 
 def _table(rows: Sequence[Cells], markdown: bool) -> str:
     if not markdown:
-        return tabulate(rows, "keys", "plain", disable_numparse=True)
+        return str(tabulate(rows, "keys", "plain", disable_numparse=True))
     escaped = [{k: re.sub(r"([\\|*_`$<\[])", r"\\\1", v) for k, v in row.items()} for row in rows]
-    return "\n" + tabulate(escaped, "keys", "github", disable_numparse=True)
+    return "\n" + str(tabulate(escaped, "keys", "github", disable_numparse=True))
 
 
 def _milliseconds(times: Times) -> str:
@@ -39,6 +39,8 @@ def _row(result: Result) -> Cells:
     if result.compiled:
         cells["compiled ms"] = _milliseconds(result.compiled)
         cells["over compiled"] = _ratios(result.speedups(result.compiled))
+    if result.narrow_sums:
+        cells["with 16-bit sums ms"] = _milliseconds(result.narrow_sums)
     if result.ordinary:
         cells["ordinary conv ms"] = _milliseconds(result.ordinary)
     if result.copy_shares:
@@ -85,6 +87,8 @@ def _summary(configuration: str, label: str, results: Sequence[Result]) -> Cells
     }
     if compiled := [result.speedups(result.compiled) for result in results if result.compiled]:
         cells["over compiled"] = _ratios(_means(compiled))
+    if narrow := [result.speedups(result.narrow_sums) for result in results if result.narrow_sums]:
+        cells["over 16-bit sums"] = _ratios(_means(narrow))
     # One row with no scratch would make the mean zero, so each side counts at least 1 MiB.
     if memory := [
         max(result.ours.temporary_bytes or 0, MIB) / max(result.peer.temporary_bytes, MIB)

@@ -38,6 +38,7 @@ class Result:
     ordinary: Times | None  # An ordinary convolution.
     errors: dict[str, float]  # Empty if they were not checked.
     tolerance: float
+    narrow_sums: Times | None = None  # The peer where it adds in 16 bits.
 
     @property
     def configuration(self) -> str:
@@ -101,8 +102,8 @@ def load(path: Path) -> Comparison:
         results = []
         for row in stored["results"]:
             times = {
-                key: row[key] and Times(**row[key])
-                for key in ("ours", "peer", "compiled", "ordinary")
+                key: row.get(key) and Times(**row[key])
+                for key in ("ours", "peer", "compiled", "ordinary", "narrow_sums")
             }
             results.append(Result(**{**row, **times}))
         models = [ModelResult(**row) for row in stored.get("models", [])]

@@ -62,9 +62,13 @@ def run_comparison(options: argparse.Namespace, arguments: list[str]) -> tuple[C
     if unknown := set(dtypes.split(",")) - set(DTYPES):
         raise CompareError(f"--dtype has {min(unknown)}, but the choices are {', '.join(DTYPES)}")
     command, device = find_command(options.cldeform), _choose_device(options.device)
-    if options.from_python:
+    if options.from_python or options.deformops:
         _use_package(command, device)
     on_gpu = device.type == "cuda"
+    if on_gpu:
+        torch.cuda.set_stream(torch.cuda.Stream())  # A graph cannot capture the default stream.
+    elif options.deformops:
+        raise CompareError("--deformops needs an NVIDIA GPU")
     budget_ms = options.time or (20 if on_gpu else 300)
     arguments = [*arguments, "--device", "gpu" if on_gpu else "cpu", "--time", str(budget_ms)]
     if not options.set and not options.name:
@@ -76,11 +80,12 @@ def run_comparison(options: argparse.Namespace, arguments: list[str]) -> tuple[C
         with_compiled=options.compile,
         with_ordinary=not options.no_cudnn,
         allow_tf32=options.allow_tf32,
-        from_python=options.from_python,
+        from_python=options.from_python or options.deformops,
+        with_deformops=options.deformops,
     )
 
     flags = ["deterministic"] * options.deterministic + ["tf32"] * options.allow_tf32
-    flags += ["from Python"] * options.from_python
+    flags += ["from a graph"] if options.deformops else ["from Python"] * options.from_python
     runs = [(dtypes, options.path)] + [("f32", "neutral")] * options.also_neutral
     results: list[Result] = []
     complete = True

@@ -50,7 +50,8 @@ def graph_time_ms(call: Call, device: torch.device, budget_ms: float) -> float:
         return time_ms(call, device, budget_ms)
     _batch_ms(call, 2, device)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    # A backward runs in the stream of its forward, so the capture must be in that one too.
+    with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
         for _ in range(CALLS_PER_GRAPH):
             call()
     return time_ms(graph.replay, device, budget_ms) / CALLS_PER_GRAPH
