@@ -1,6 +1,6 @@
 #include "fixture.h"
 
-#include "verify/sweep.h"
+#include "verify/case_list.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,8 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { MAX_PATHS = 16 };
+
 verify_session shared;
-static int runs[VERIFY_OP_COUNT][VERIFY_MAX_PATHS];
+static int runs[VERIFY_OP_COUNT][MAX_PATHS];
 
 const char *const plain_cases[VERIFY_OP_COUNT] = {
     "op=deform-conv n=2 c=16 in=9x11 pad=1",
@@ -72,7 +74,7 @@ void assert_every_path(const verify_problem *problem)
         verify_verdict verdict;
         verify_run_problem(&shared, problem, path, &verdict);
         ck_assert_msg(ran(&verdict, &problem->test, path) || path, "%s", verdict.message);
-        runs[problem->test.op][index++] += verdict.outcome == VERIFY_PASSED;
+        runs[problem->test.op][index++] += verdict.outcome == VERIFY_PASSED && !verdict.partial;
     } while (path);
 }
 

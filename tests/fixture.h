@@ -31,7 +31,7 @@ bool try_case(verify_case test, const char *path);
 /* Every path that accepts is right, and so is the library's own choice, which may not decline. */
 void assert_every_path(const verify_problem *problem);
 void assert_case_on_every_path(verify_case test);
-/* How many cases those two have run on a path, by its index for cldf_path_name. */
+/* How many cases those two have run whole on a path, by its index for cldf_path_name. */
 int runs_on_path(int op, size_t index);
 
 /* A problem with its tensors on the shared device. */

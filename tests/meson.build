@@ -1,14 +1,22 @@
-wrapped = []
-foreach line : fs.read('shim.c').split('\nWRAP_')
-  if not line.startswith('#')
-    wrapped += '-Wl,--wrap=' + line.split('(')[1].split(',')[0].split(')')[0]
-  endif
-endforeach
+# The functions that shim.c stands before. One that is missing here fails to link.
+wrapped = [
+  'CLBlastSgemmStridedBatched', 'calloc', 'clBuildProgram', 'clCreateBuffer',
+  'clCreateCommandQueue', 'clCreateContext', 'clCreateKernel', 'clCreateProgramWithBinary',
+  'clCreateProgramWithSource', 'clEnqueueBarrierWithWaitList', 'clEnqueueMarkerWithWaitList',
+  'clEnqueueNDRangeKernel', 'clGetCommandQueueInfo', 'clGetContextInfo', 'clGetDeviceIDs',
+  'clGetDeviceInfo', 'clGetEventInfo', 'clGetKernelWorkGroupInfo', 'clGetMemObjectInfo',
+  'clGetPlatformIDs', 'clGetPlatformInfo', 'clGetProgramBuildInfo', 'clGetProgramInfo',
+  'clReleaseCommandQueue', 'clReleaseContext', 'clReleaseEvent', 'clReleaseKernel',
+  'clReleaseMemObject', 'clReleaseProgram', 'clRetainCommandQueue', 'clRetainContext',
+  'clRetainEvent', 'clRetainMemObject', 'clSetKernelArg', 'free', 'malloc', 'realloc', 'strdup',
+]
 
 suite = executable('suite',
   'fixture.c',
+  'knobs.c',
   'main.c',
   'shim.c',
+  'stub_backend.c',
   'test_arguments.c',
   'test_atomics.c',
   'test_calculus.c',
@@ -24,7 +32,8 @@ suite = executable('suite',
   'test_selection.c',
   'test_semantics.c',
   'test_threads.c',
-  link_args: wrapped,
+  'test_variants.c',
+  link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
   dependencies: [verify_dep, check_dep],
 )
 
@@ -33,11 +42,12 @@ foreach run : [
   [['quick-cases'], ['sanitize']],
   [['quick-cases', 'small'], []],
   [['random-cases'], []],
-  [['tensor-cases', 'emulated'], []],
+  [['tensor-cases', 'sm90'], []],
   [['tiny-cases', 'exact'], ['oclgrind']],
   [['tiny-cases', 'exact,gpu'], ['oclgrind']],
   [['semantics'], []],
   [['field-cases'], []],
+  [['field-cases', 'gpu'], []],
   [['large-products'], []],
   [['calculus'], []],
   [['faults'], ['sanitize']],
@@ -56,16 +66,3 @@ foreach run : [
   name = '-'.join(run[0]).replace(',', '-')
   test(name, suite, args: run[0], suite: ['core'] + run[1], timeout: 900)
 endforeach
-
-if get_option('tools')
-  # Title, whether the command must fail, and its options.
-  foreach run : [
-    ['in-two-processes', false, ['--quick', '--op', 'max-pool', '--dtype', 'f32', '--jobs', '2']],
-    ['replays-a-case', false, ['--path', 'neutral', '--case', 'n=2 c=16 in=9x11 pad=1 seed=5']],
-    ['fails-with-a-failed-case', true, ['--scratch-limit', '9', '--case', 'n=2 c=16 in=9x11']],
-    ['fails-if-nothing-ran', true, ['--path', 'direct', '--case', 'c=16 in=9x11']],
-  ]
-    test('check-' + run[0], cldeform_cli, args: ['check'] + run[2], should_fail: run[1],
-      env: {'CLDEFORM_CACHE_DIR': ''}, suite: 'core', timeout: 900)
-  endforeach
-endif

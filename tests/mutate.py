@@ -80,7 +80,7 @@ MUTATIONS = [
         "split f32 loses its low part",
         "as_float4(words) - as_float4(high);",
         "0;",
-        "tensor-cases emulated",
+        "tensor-cases sm90",
     ),
     Mutation(
         "max_pool/elements.cl",

@@ -48,7 +48,7 @@ static void assert_gated(staged *call, cldf_direction direction)
     call->launch.wait = &gate;
     call->launch.wait_count = 1;
     call->launch.done = &done;
-    ASSERT_CL(clEnqueueFillBuffer(shared.queue, memory->handle, &(uint8_t){0}, 1, 0,
+    ASSERT_CL(clEnqueueFillBuffer(shared.queue, memory->memory.buffer, &(uint8_t){0}, 1, 0,
                                   (size_t)memory->size, 0, NULL, NULL));
     ASSERT_CL(clFinish(shared.queue));
     const cldf_status status = staged_call(call, shared.ctx, direction);

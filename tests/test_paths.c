@@ -100,18 +100,25 @@ static const char *const tensor_cases[] = {
     "dtype=f32 tf32=1",
 };
 
+/* Both directions must run, except that the fused scatter is never deterministic. */
 START_TEST(tensor_case)
 {
-    ck_assert(
-        try_case(case_of("%s %s", plain_cases[CLDF_OP_DEFORM_CONV], tensor_cases[_i]), "tensor"));
+    const verify_case test =
+        case_of("%s %s", plain_cases[CLDF_OP_DEFORM_CONV], tensor_cases[_i / 2]);
+    const char *path = _i % 2 && !needs_other_hardware("scatter") ? "scatter" : "tensor";
+    verify_verdict verdict;
+    verify_run_case(&shared, &test, path, &verdict);
+    ck_assert_msg(verdict.outcome == VERIFY_PASSED, "%s, %s: %s", path, tensor_cases[_i / 2],
+                  verdict.message);
+    ck_assert_msg(!verdict.partial || test.deterministic, "%s, %s: %s", path, tensor_cases[_i / 2],
+                  verdict.message);
 }
 END_TEST
 
 const char *add_tensor_cases(TCase *tests)
 {
-    const cldf_device *device = &shared.ctx->device;
-    tcase_add_loop_test(tests, tensor_case, 0, CLDF_COUNT(tensor_cases));
-    return device->emulate_tensor_cores || device->nvidia_capability >= 80
+    tcase_add_loop_test(tests, tensor_case, 0, 2 * CLDF_COUNT(tensor_cases));
+    return !needs_other_hardware("tensor")
                ? NULL
-               : "the device has no tensor cores, and the profile does not emulate them";
+               : "the device has no tensor cores, and the profile is not sm80 or later";
 }

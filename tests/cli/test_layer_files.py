@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 
@@ -60,8 +61,36 @@ def test_any_dialect_reads_the_same(cli, seed):
     lines.insert(2, pick.choice(["", " ", delimiter * 5, '# a remark, with a " in it', lines[0]]))
     lines.insert(0, pick.choice(["", 'My "layers', "Sizes n, c and k of layers", "sep=;"]))
     text = pick.choice(["\n", "\r\n", "\r"]).join(lines) + pick.choice(["", "\n\n"])
-    encoding = pick.choice(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "latin-1"])
-    assert listing(cli, text.encode(encoding)) == listing(cli, CLEAN)
+    encoding = pick.choice(["utf-8", "utf-16-le", "utf-16-be"])
+    mark = pick.choice(["", "\ufeff"]) if encoding == "utf-8" else "\ufeff"
+    assert listing(cli, (mark + text).encode(encoding)) == listing(cli, CLEAN)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "gbk"])
+def test_bytes_that_are_not_utf8_affect_only_the_name(cli, encoding):
+    rows = listing(cli, CLEAN.encode(encoding))
+    assert re.fullmatch(r"premi\?+re", rows[0]["name"])
+    assert rows[0] == {**FIRST, "name": rows[0]["name"]}
+
+
+def test_utf16_keeps_every_character(cli):
+    assert listing(cli, CLEAN.replace("second", "层🙂").encode("utf-16"))[1]["name"] == "层🙂"
+
+
+def test_decimal_commas_and_unbreakable_spaces(cli):
+    text = "version;n;c;h;w;kernel;groups;offset scale\n4,0;1;8;5;5;3\u00a0;2;0,5\n"
+    (row,) = listing(cli, text)
+    assert (row["version"], row["kernel"], row["offset_scale"]) == (4, [3, 3], 0.5)
+
+
+def test_a_column_may_name_each_rows_operator(cli):
+    text = "op,n,c,k,w,kernel,flops\nmax-pool,1,4,,8,2,99\nDeform-Conv,1,4,6,8,3,99\n"
+    assert [row["operator"] for row in listing(cli, text)] == ["max-pool", "deform-conv"]
+    assert "line 2: pooling layers have no k" in listing(cli, text.replace(",,", ",5,"), status=1)
+
+
+def test_pooling_may_have_a_column_of_remarks(cli):
+    assert listing(cli, "n,c,w,kernel,remark\n1,4,8,2,stem\n")[0]["operator"] == "max-pool"
 
 
 def test_quoted_names_survive_json(cli):
@@ -107,6 +136,8 @@ def test_filters_and_batch_scale(cli):
         (HEADER, "no layer"),
         (b"PK\3\4\0\0", "not text"),
         (CLEAN.replace(",k,", ",filters,"), 'line 1: convolution layers need a column "k"'),
+        (CLEAN.encode("utf-16-le"), "UTF-16 with no byte-order mark"),
+        ("n,c,out_channels,h,w,kernel\n1,8,16,9,9,3\n", 'the column "out_channels" is unknown'),
         (CLEAN.replace(",k,", ",c,"), 'column "c" appears twice'),
         (CLEAN.replace("padding", "ceil"), 'no column "ceil"'),
         (CLEAN.replace(",7,", ",seven,"), 'line 3: h is "seven"'),

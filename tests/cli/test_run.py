@@ -147,6 +147,46 @@ def test_value_beyond_the_type_is_refused(cli):
     assert "weight.npy (weight): element 1 is 1e+06, which f16 cannot hold" in message
 
 
+def draw_shapes(**shapes):
+    random = np.random.default_rng(2)
+    return {name: random.uniform(size=shape).astype(np.float32) for name, shape in shapes.items()}
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_dcn(cli, version):
+    window = [[5, 7], [3, 3], [1, 1], [1, 1], [1, 1]]
+    layer = Layer("dcn", "", "", 2, 8, 0, *window, groups=2, version=version, offset_scale=2)
+    image = (2, 5, 7, 8)
+    points = {"offset": (2, 5, 7, 36), "mask": (2, 5, 7, 18)}
+    if version == 4:
+        points = {"offset": (2, 5, 7, 56)}
+    arrays = draw_shapes(input=image, **points, grad_output=image)
+    flags = ["--kernel=3", "--padding=1", "--groups=2", "--offset-scale=2"]
+    cli("run", "dcn", *save(cli, arrays), *flags, *["--packed"] * (version == 4), "--out=out")
+    assert len(results(cli)) == len(arrays)
+    assert_matches(results(cli), layer, arrays, "f32")
+
+
+def test_attention(cli):
+    sizes = {"queries": 5, "heads": 2, "head_width": 4, "points": 3, "levels": [[4, 5], [2, 3]]}
+    weights = (2, 5, 2, 2, 3)
+    arrays = draw_shapes(
+        input=(2, 26, 2, 4), offset=(*weights, 2), mask=weights, grad_output=(2, 5, 8)
+    )
+    names = {"input": "value", "offset": "locations", "mask": "weights"}
+    files = save(cli, {names.get(role, role): array for role, array in arrays.items()})
+    cli("run", "deform-attn", *files, "--levels=4x5,2x3", "--out=out")
+    whole = results(cli)
+    found = {f"grad_{role}": whole[f"grad_{name}"] for role, name in names.items()}
+    found["output"] = whole["output"]
+    assert_matches(found, Layer("deform-attn", "", "", 2, **sizes), arrays, "f32")
+
+    flat = {"locations": (2, 5, 2, 6, 2), "weights": (2, 5, 2, 6)}
+    save(cli, {k: np.load(cli.folder / f"{k}.npy").reshape(shape) for k, shape in flat.items()})
+    cli("run", "deform-attn", *files, "--levels=4x5,2x3", "--points=3,3", "--out=out")
+    np.testing.assert_allclose(results(cli)["output"], whole["output"], rtol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("shape", "kernel", "stride", "ceil"),
     [((2, 3, 6, 8), 3, 2, True), ((2, 3, 9), 2, 2, False), ((1, 2, 4, 5, 6), 2, 1, False)],

@@ -18,7 +18,9 @@ def _image(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "info", "run", "run deform-conv", "run max-pool", "check", "bench", "tune"]
+    "command",
+    ["", "info", "run", "check", "bench", "tune"]
+    + [f"run {name}" for name in ("deform-conv", "max-pool", "dcn", "deform-attn")],
 )
 def test_help_has_examples_and_fits_a_terminal(cli, command):
     text = cli(*command.split(), "--help").stdout

@@ -4,6 +4,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "cli/npy.h"
+#include "verify/layout.h"
 
 #include <string.h>
 
@@ -18,10 +19,10 @@ static void require_round_trip(const npy_array *array)
 
     npy_array again;
     REQUIRE(npy_parse(bytes, size, &again) == CLDF_OK);
-    REQUIRE(again.dtype == array->dtype && again.rank == array->rank);
-    REQUIRE(memcmp(again.shape, array->shape, sizeof again.shape) == 0);
-    REQUIRE(memcmp(again.data, array->data, (size_t)(again.count * cldf_dtype_size(again.dtype))) ==
-            0);
+    REQUIRE(again.view.dtype == array->view.dtype && again.view.rank == array->view.rank);
+    REQUIRE(memcmp(again.view.shape, array->view.shape, sizeof again.view.shape) == 0);
+    REQUIRE(memcmp(again.data, array->data,
+                   (size_t)(layout_count(&again.view) * cldf_dtype_size(again.view.dtype))) == 0);
     free(again.data);
     free(bytes);
 }
@@ -36,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     require_round_trip(&array);
     const uint32_t dtype = data[size - 1] % CLDF_DTYPE_COUNT;
-    REQUIRE((npy_convert(&array, dtype) == CLDF_OK) == (array.dtype == dtype));
+    REQUIRE((npy_convert(&array, dtype) == CLDF_OK) == (array.view.dtype == dtype));
     free(array.data);
     return 0;
 }

@@ -1,18 +1,17 @@
 /* Lists the programs that the library would build on a GPU that this machine lacks.
  *
- * Plans every layer on a context whose description was changed to that GPU's, with stand-ins for
- * the driver's compiler. Writes each source to FOLDER/NUMBER.cl, and prints for each kernel a line
- * of tab-separated fields: NUMBER, kernel, build options, and the call that first needed it. */
-#include "layers.h"
-
-#include "base/dtype.h"
-#include "runtime/context.h"
+ * Prepares every operator's layers on the stub back end, described as that GPU. Writes each source
+ * to FOLDER/NUMBER.cl, and prints for each kernel a line of tab-separated fields: NUMBER, kernel,
+ * build options, and the call that first needed it. */
+#include "../knobs.h"
+#include "../stub_backend.h"
+#include "operators/operator.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { TEXT_SIZE = 4096, MAX_KNOBS = 64 };
+enum { TEXT_SIZE = 4096 };
 
 typedef struct gpu {
     const char *name;
@@ -24,195 +23,117 @@ typedef struct gpu {
 static const gpu gpus[] = {
     {"sm_90", 90, 1024, 48, 132, true, 0}, {"sm_86", 86, 1024, 48, 82, true, 0},
     {"sm_75", 75, 1024, 48, 40, true, 0},  {"gfx90a", 0, 256, 64, 104, true, 0},
-    {"gfx1100", 0, 256, 64, 48, true, 0},  {"acm-g10", 0, 1024, 64, 512, false, 300},
-    {"tgllp", 0, 512, 64, 96, false, 0},
-};
-
-struct _cl_program { /* NOLINT: the name is OpenCL's. */
-    int number;
-    char *options;
+    {"gfx1100", 0, 256, 64, 48, true, 0},  {"acm-g10", 0, 1024, 64, 32, false, 300},
+    {"tgllp", 0, 512, 64, 6, false, 0},
 };
 
 static const char *folder;
 static char current_call[TEXT_SIZE];
+static verify_session session;
 
-static _Noreturn void fail(const char *what, const char *why)
+static void require(bool good, const char *what, const char *why)
 {
-    fprintf(stderr, "%s: %s\n", what, why);
-    exit(EXIT_FAILURE);
+    if (!good) {
+        fprintf(stderr, "%s: %s\n", what, why);
+        exit(EXIT_FAILURE);
+    }
 }
 
-/* NOLINTBEGIN(readability-*): the signatures are OpenCL's. */
-cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **strings,
-                                     const size_t *lengths, cl_int *code)
+static void list_kernel(const stub_program *program, const char *name)
 {
-    (void)context, (void)count, (void)lengths;
-    static int program_count;
     char path[TEXT_SIZE];
-    snprintf(path, sizeof path, "%s/%d.cl", folder, ++program_count);
+    snprintf(path, sizeof path, "%s/%d.cl", folder, program->number);
     FILE *file = fopen(path, "w");
-    cl_program program = calloc(1, sizeof *program);
-    if (!program || !file || fputs(strings[0], file) < 0 || fclose(file) != 0)
-        fail(path, "could not be written");
-    program->number = program_count;
-    *code = CL_SUCCESS;
-    return program;
-}
-
-cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices,
-                      const char *options, void (*notify)(cl_program, void *), void *user)
-{
-    (void)count, (void)devices, (void)notify, (void)user;
-    program->options = strdup(options);
-    return program->options ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
-}
-
-cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *code)
-{
+    require(file && fputs(program->source, file) >= 0 && fclose(file) == 0, path,
+            "could not be written");
     printf("%d\t%s\t%s\t%s\n", program->number, name, program->options, current_call);
-    *code = CL_SUCCESS;
-    return (cl_kernel)program;
 }
 
-cl_int clReleaseKernel(cl_kernel kernel)
+static cldf_device describe(const gpu *gpu)
 {
-    (void)kernel;
-    return CL_SUCCESS;
+    cldf_device device = stub_device(gpu->nvidia_capability ? CLDF_FAMILY_NVIDIA : CLDF_FAMILY_GPU);
+    snprintf(device.architecture, sizeof device.architecture, "%s", gpu->name);
+    device.nvidia_capability = gpu->nvidia_capability;
+    device.compute_units = gpu->compute_units;
+    device.max_group_size = gpu->max_group_size;
+    device.local_bytes = (int64_t)gpu->local_kib << 10;
+    device.fp64 = gpu->fp64;
+    device.atomic_add = gpu->atomic_language ? CLDF_ATOMIC_NATIVE : CLDF_ATOMIC_COMPARE_AND_SWAP;
+    device.atomic_language = gpu->atomic_language;
+    return device;
 }
 
-cl_int clReleaseProgram(cl_program program)
+static knob_set prepare(const char *layer, const verify_case *test, const char *path,
+                        const char *knob)
 {
-    free(program->options);
-    free(program);
-    return CL_SUCCESS;
-}
-/* NOLINTEND(readability-*) */
-
-static void imitate(const gpu *gpu, cldf_device *device)
-{
-    device->family = gpu->nvidia_capability ? CLDF_FAMILY_NVIDIA : CLDF_FAMILY_GPU;
-    device->is_gpu = true;
-    device->shares_host_memory = false;
-    device->nvidia_capability = gpu->nvidia_capability;
-    device->compute_units = gpu->compute_units;
-    device->max_group_size = gpu->max_group_size;
-    device->float_vector_width = 1;
-    device->local_bytes = (int64_t)gpu->local_kib << 10;
-    device->global_bytes = INT64_C(64) << 30;
-    device->max_alloc_bytes = device->global_bytes / 4;
-    device->fp64 = gpu->fp64;
-    device->atomic_add = gpu->atomic_language ? CLDF_ATOMIC_NATIVE : CLDF_ATOMIC_COMPARE_AND_SWAP;
-    device->atomic_language = gpu->atomic_language;
+    snprintf(current_call, sizeof current_call, "%s %s %s %s%s%s%s%s", layer,
+             verify_dtype_words[test->dtype], verify_layout_words[test->layout],
+             path ? path : "default", test->deterministic ? " deterministic" : "",
+             test->tf32 ? " tf32" : "", knob ? " tuned " : "", knob ? knob : "");
+    knob_set read = {0};
+    const cldf_status status = knobs_read_by(&session, test, path, &read);
+    require(status == CLDF_OK, current_call, cldf_last_error());
+    return read;
 }
 
-typedef struct knob_set {
-    const cldf_knob *knobs[MAX_KNOBS];
-    int count;
-} knob_set;
-
-static void note_knob(void *user, const cldf_knob *knob)
+static void prepare_each_choice(const char *layer, const verify_case *test, const char *path,
+                                const knob_set *read)
 {
-    knob_set *set = user;
-    for (int i = 0; i < set->count; i++)
-        if (set->knobs[i] == knob)
-            return;
-    if (set->count == MAX_KNOBS)
-        fail(knob->name, "too many knobs in one call");
-    set->knobs[set->count++] = knob;
-}
-
-typedef struct variant {
-    const layer *layer;
-    uint32_t dtype, flags;
-    bool channels_last;
-    const char *path;
-} variant;
-
-/* A named path may decline. The library's own choice has to work. */
-static void plan(cldf_context *ctx, const variant *v, const char *knob)
-{
-    snprintf(current_call, sizeof current_call, "%s %s %s %s%s%s%s%s", v->layer->name,
-             cldf_dtype_name(v->dtype), v->channels_last ? "nhwc" : "nchw",
-             v->path ? v->path : "default", v->flags & CLDF_DETERMINISTIC ? " deterministic" : "",
-             v->flags & CLDF_ALLOW_TF32 ? " tf32" : "", knob ? " tuned " : "", knob ? knob : "");
-    const cldf_launch launch =
-        CLDF_INIT(cldf_launch, .flags = v->flags | CLDF_PREPARE_ONLY, .path = v->path);
-    const cldf_status status = layer_prepare(ctx, v->layer, v->dtype, v->channels_last, &launch);
-    if (status != CLDF_OK && !(v->path && status == CLDF_ERROR_UNSUPPORTED))
-        fail(current_call, cldf_last_error());
-}
-
-static void plan_with_each_choice(cldf_context *ctx, const variant *v)
-{
-    knob_set seen = {0};
-    ctx->tuning = (cldf_tuning){.observe = note_knob, .observe_user = &seen};
-    plan(ctx, v, NULL);
-    ctx->tuning = (cldf_tuning){0};
-    for (int i = 0; i < seen.count; i++) {
-        const cldf_knob *knob = seen.knobs[i];
+    cldf_tuning *tuning = &session.ctx->tuning;
+    for (int i = 0; i < read->count; i++) {
+        const cldf_knob *knob = read->knobs[i];
         for (int choice = 0; choice < knob->choice_count; choice++) {
-            if (cldf_tuning_set(&ctx->tuning, knob->name, knob->choices[choice]) != CLDF_OK)
-                fail(knob->name, cldf_last_error());
-            plan(ctx, v, knob->name);
+            require(cldf_tuning_set(tuning, knob->name, knob->choices[choice]) == CLDF_OK,
+                    knob->name, "out of memory");
+            prepare(layer, test, path, knob->name);
         }
-        cldf_tuning_free(&ctx->tuning);
+        cldf_tuning_free(tuning);
     }
 }
 
 /* Round 0 is what most users run. Round 1 adds named paths and flags, and round 2 tuning. */
-static void plan_layer(cldf_context *ctx, variant v, int round)
+static void prepare_layer(const char *layer, verify_case test, int round)
 {
-    static const uint32_t flag_sets[] = {0, CLDF_DETERMINISTIC, CLDF_ALLOW_TF32};
-    if (round == 0) {
-        plan(ctx, &v, NULL);
-        v.path = "neutral";
-        plan(ctx, &v, NULL);
-        return;
-    }
-    for (size_t path = 0; (v.path = cldf_path_name(v.layer->op, path)); path++) {
-        for (size_t i = 0; i < CLDF_COUNT(flag_sets); i++) {
-            v.flags = flag_sets[i];
-            if (round == 1)
-                plan(ctx, &v, NULL);
-            else
-                plan_with_each_choice(ctx, &v);
+    prepare(layer, &test, NULL, NULL);
+    prepare(layer, &test, "neutral", NULL);
+    const char *path;
+    for (size_t index = 0; round > 0 && (path = cldf_path_name((int32_t)test.op, index)); index++) {
+        for (int flags = 0; flags < 3; flags++) {
+            test.deterministic = flags == 1;
+            test.tf32 = flags == 2;
+            const knob_set read = prepare(layer, &test, path, NULL);
+            if (round == 2)
+                prepare_each_choice(layer, &test, path, &read);
         }
     }
 }
 
-static void plan_everything(cldf_context *ctx)
+static void prepare_operator(int op, int round)
 {
-    const uint32_t last_dtype = ctx->device.fp64 ? CLDF_F64 : CLDF_BF16;
-    for (int round = 0; round < 3; round++)
-        for (const layer *layer = layers; layer < layers + layer_count; layer++)
-            for (uint32_t dtype = CLDF_F32; dtype <= last_dtype; dtype++)
-                for (int last = 1; last >= 0; last--)
-                    plan_layer(ctx,
-                               (variant){.layer = layer, .dtype = dtype, .channels_last = last},
-                               round);
+    const int last_dtype = session.ctx->device.fp64 ? CLDF_F64 : CLDF_BF16;
+    for (const verify_layer *layer = verify_operators[op]->layers; layer->shape; layer++) {
+        verify_case test;
+        require(verify_case_compose(op, layer->shape, "bias=1", &test) == CLDF_OK, layer->name,
+                cldf_last_error());
+        for (test.dtype = CLDF_F32; test.dtype <= last_dtype; test.dtype++)
+            for (test.layout = VERIFY_CHANNELS_LAST; test.layout >= VERIFY_DENSE; test.layout--)
+                prepare_layer(layer->name, test, round);
+    }
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
-        fail("usage", "imitate GPU FOLDER");
+    require(argc == 3, "usage", "imitate GPU FOLDER");
     const gpu *gpu = gpus;
     while (strcmp(gpu->name, argv[1]) != 0)
-        if (++gpu == gpus + CLDF_COUNT(gpus))
-            fail(argv[1], "no such GPU");
+        require(++gpu < gpus + CLDF_COUNT(gpus), argv[1], "no such GPU");
     folder = argv[2];
-
-    cl_context context;
-    cl_device_id device;
-    cl_command_queue queue;
-    cldf_context *ctx;
-    if (cldf_open_device(NULL, &context, &device, &queue) != CLDF_OK ||
-        cldf_context_create(context, device, NULL, &ctx) != CLDF_OK)
-        fail("opening a device", cldf_last_error());
-    imitate(gpu, &ctx->device);
-    plan_everything(ctx);
-    cldf_context_destroy(ctx);
-    clReleaseCommandQueue(queue);
-    clReleaseContext(context);
+    const cldf_device device = describe(gpu);
+    require(stub_open(&device, &session) == CLDF_OK, "opening the stub", cldf_last_error());
+    stub_on_kernel = list_kernel;
+    for (int round = 0; round < 3; round++)
+        for (int op = 0; op < VERIFY_OP_COUNT; op++)
+            prepare_operator(op, round);
+    cldf_context_destroy(session.ctx);
     return EXIT_SUCCESS;
 }

@@ -1,1 +1,4 @@
-executable('imitate', 'imitate.c', 'layers.c', dependencies: verify_dep, build_by_default: false)
+executable('imitate', 'imitate.c', '../knobs.c', '../stub_backend.c',
+  dependencies: verify_dep,
+  build_by_default: false,
+)

@@ -2,25 +2,33 @@
 
 #include "base/arith.h"
 #include "base/dtype.h"
-#include "evidence.h"
-#include "layer_cells.h"
-#include "progress.h"
+#include "json.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-static size_t scratch_bytes(const measurement *result)
+static double scratch_bytes(const measurement *result)
 {
-    return (size_t)cldf_max((int64_t)result->passes[CLDF_FORWARD].report.scratch_bytes,
+    return (double)cldf_max((int64_t)result->passes[CLDF_FORWARD].report.scratch_bytes,
                             (int64_t)result->passes[CLDF_BACKWARD].report.scratch_bytes);
 }
 
-/* Of the copy bandwidth, if each tensor moved once. */
-static double bandwidth_share(const bench_output *out, const measurement *result, int direction)
+/* The bytes that a direction must read or write at least once. */
+static double traffic(const verify_problem *problem, int direction)
 {
-    const int64_t bytes = job_traffic(&result->item->problem, (cldf_direction)direction);
-    return (double)bytes / result->passes[direction].time.total_ms * 1e-6 / out->copy_bandwidth;
+    double bytes = 0;
+    for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++) {
+        const verify_tensor *tensor = &problem->tensors[slot];
+        if (verify_slot_is_touched(problem, slot, (cldf_direction)direction))
+            bytes += (double)tensor->count * cldf_dtype_size(tensor->view.dtype);
+    }
+    return bytes;
+}
+
+static double copy_share(const bench_output *out, const measurement *result, int direction)
+{
+    const double ms = result->passes[direction].time.total_ms;
+    return traffic(&result->item->problem, direction) / ms * 1e-6 / out->copy_bandwidth;
 }
 
 /* ---- Table ---- */
@@ -28,29 +36,9 @@ static double bandwidth_share(const bench_output *out, const measurement *result
 static int label_width(const workload *work)
 {
     int64_t width = 0;
-    for (size_t i = 0; i < work->count; i++)
+    for (int64_t i = 0; i < work->count; i++)
         width = cldf_max(width, (int64_t)strlen(work->variants[i].label));
     return (int)width;
-}
-
-static void print_heading(const bench_output *out)
-{
-    const int width = label_width(out->work);
-    printf("%s, copy bandwidth %.0f GB/s\n\n", out->device->name, out->copy_bandwidth);
-    printf("%-*s  %-39s  %-39s  %s\n", width, "", "forward", "backward", "scratch");
-    printf("%-*s", width, "layer");
-    for (int direction = 0; direction < 2; direction++)
-        printf("  %-14s %9s %8s %5s", "path", "ms", "host us", "copy");
-    printf("  %7s\n", "MiB");
-}
-
-static void print_kernels(const char *direction, const profile *kernels)
-{
-    for (int i = 0; i < kernels->count; i++) {
-        const struct profile_kernel *kernel = &kernels->kernels[i];
-        printf("    %-8s %-28s %4d x %9.4f ms, after gaps of %.4f ms\n", direction, kernel->name,
-               kernel->launches, kernel->run_ms, kernel->gap_ms);
-    }
 }
 
 static void print_row(const bench_output *out, const measurement *result)
@@ -58,138 +46,123 @@ static void print_row(const bench_output *out, const measurement *result)
     printf("%-*s", label_width(out->work), result->item->label);
     for (int direction = 0; direction < 2; direction++) {
         const struct pass *pass = &result->passes[direction];
-        printf("  %-14s %9.4f %8.1f %4.0f%%", pass->report.path, pass->time.total_ms,
-               pass->time.host_ms * 1e3, 100 * bandwidth_share(out, result, direction));
+        const cldf_report *report = &pass->report;
+        char path[64];
+        snprintf(path, sizeof path, "%s %s", report->path ? report->path : "",
+                 report->engine ? report->engine : "");
+        if (report->path)
+            printf("  %-18s %9.4f %8.1f %4.0f%%", path, pass->time.total_ms,
+                   pass->time.host_ms * 1e3, 100 * copy_share(out, result, direction));
+        else
+            printf("  %-43s", "-");
     }
-    printf("  %7.1f\n", (double)scratch_bytes(result) / (1 << 20));
-    for (int direction = 0; out->with_profile && direction < 2; direction++)
-        print_kernels(direction_names[direction], &result->passes[direction].kernels);
+    printf("  %7.1f\n", scratch_bytes(result) / (1 << 20));
+    for (int direction = 0; direction < 2; direction++) {
+        const profile *kernels = &result->passes[direction].kernels;
+        for (const struct profile_kernel *k = kernels->kernels;
+             k < kernels->kernels + kernels->count; k++)
+            printf("    %-8s %-28s %4d x %9.4f ms, after gaps of %.4f ms\n",
+                   verify_direction_names[direction], k->name, k->launches, k->run_ms, k->gap_ms);
+    }
 }
 
 /* ---- JSON ---- */
 
-static void put_string(const char *before, const char *key, const char *text)
+static void put_layer(const char *key, const layer *row)
 {
-    printf("%s\"%s\": \"", before, key);
-    for (; *text != '\0'; text++) {
-        if ((unsigned char)*text < ' ' || *text == '"' || *text == '\\')
-            printf("\\u%04x", *text);
-        else
-            putchar(*text);
-    }
-    putchar('"');
-}
-
-static void put_integers(const int64_t *values, int count)
-{
-    putchar('[');
-    for (int i = 0; i < count; i++)
-        printf("%s%" PRId64, i > 0 ? ", " : "", values[i]);
-    putchar(']');
-}
-
-static void put_axes(const char *key, const int32_t values[3], int axes)
-{
-    printf(", \"%s\": [%d", key, values[0]);
-    for (int axis = 1; axis < axes; axis++)
-        printf(", %d", values[axis]);
-    putchar(']');
-}
-
-static void put_column(const layer_column *column, const layer *row)
-{
-    const void *field = (const char *)row + column->field;
-    if (column->kind == CELL_TEXT) {
-        put_string(", ", column->name, field);
-    } else if (column->kind == CELL_COUNT || column->kind == CELL_SWITCH) {
-        printf(", \"%s\": %d", column->name, *(const int32_t *)field);
-    } else if (column->kind == CELL_PER_AXIS) {
-        put_axes(column->name, field, row->axes);
-    } else if (column->kind == CELL_SCALE) {
-        printf(", \"%s\": %.17g", column->name, *(const double *)field);
-    } else if (column->kind == CELL_LEVELS) {
-        printf(", \"%s\": [", column->name);
-        for (int level = 0; level < row->level_count; level++) {
-            fputs(level > 0 ? ", " : "", stdout);
-            put_integers(row->levels[level], 2);
+    json_open(key, '{');
+    json_text("operator", verify_op_name(row->test.op));
+    json_text("name", row->name);
+    json_text("set", row->set);
+    for (const verify_field *field = verify_fields; field->name; field++) {
+        const int64_t *values;
+        const int count = verify_field_values(field, &row->test, &values);
+        const bool is_extent = values >= row->test.extents && values < row->test.extents + 3;
+        if (is_extent || !layers_have(row->test.op, field))
+            continue;
+        if (field->kind == VERIFY_PAIRS) {
+            json_open(field->name, '[');
+            for (int i = 0; i < count; i += 2)
+                json_integers(NULL, values + i, 2);
+            json_close(']');
+        } else if (field->kind == VERIFY_AXES || count > 1) {
+            json_integers(field->name, values, count);
+        } else {
+            json_number(field->name,
+                        field->kind == VERIFY_REAL ? *(const double *)values : (double)*values);
         }
-        putchar(']');
     }
-}
-
-static void put_layer(const layer *row)
-{
-    put_string("{", "operator", operator_names[row->op]);
-    for (int i = 0; i < LAYER_COLUMN_COUNT; i++) {
-        if (layer_columns[i].used_by >> row->op & 1)
-            put_column(&layer_columns[i], row);
-    }
-    if (row->axes > 0)
-        put_axes("size", row->size, row->axes);
-    putchar('}');
+    if (verify_case_axes(&row->test))
+        json_integers("size", row->test.in, verify_case_axes(&row->test));
+    json_close('}');
 }
 
 static void put_evidence(const measurement *result)
 {
-    const job *problem = &result->item->problem;
-    const char *separator = ", \"evidence\": {";
-    for (int slot = 0; slot < SLOT_COUNT; slot++) {
-        const cldf_tensor *tensor = &problem->tensors[slot];
-        if (job_bytes(problem, slot) == 0)
+    json_open("evidence", '{');
+    for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++) {
+        const cldf_tensor *view = &result->item->problem.tensors[slot].view;
+        if (!result->files[slot][0])
             continue;
-        printf("%s\"%s\": {\"file\": \"%zu-%s.npy\", \"shape\": ", separator, slot_names[slot],
-               result->number, slot_names[slot]);
-        put_integers(tensor->shape, (int)tensor->rank);
-        printf(", \"strides\": ");
-        put_integers(tensor->strides, (int)tensor->rank);
-        if (slot >= SLOT_OUTPUT)
-            printf(", \"step\": %" PRId64, evidence_step(problem, slot));
-        putchar('}');
-        separator = ", ";
+        json_open(verify_slot_roles[slot], '{');
+        json_text("file", result->files[slot]);
+        json_integers("shape", view->shape, (int)view->rank);
+        json_integers("strides", view->strides, (int)view->rank);
+        if (verify_slot_is_result(slot))
+            json_number("step", (double)result->steps[slot]);
+        json_close('}');
     }
-    putchar('}');
+    json_close('}');
 }
 
-static void put_kernels(const char *direction, const profile *kernels)
+static const char *key_of(int direction, const char *name)
 {
-    printf(", \"%s_kernels\": [", direction);
-    for (int i = 0; i < kernels->count; i++) {
-        const struct profile_kernel *kernel = &kernels->kernels[i];
-        put_string(i > 0 ? ", {" : "{", "name", kernel->name);
-        printf(", \"launches\": %d, \"ms\": %.6g, \"gap_ms\": %.6g}", kernel->launches,
-               kernel->run_ms, kernel->gap_ms);
-    }
-    putchar(']');
+    static char key[32];
+    snprintf(key, sizeof key, "%s_%s", verify_direction_names[direction], name);
+    return key;
 }
 
-/* A row ends its line, or the progress line would erase it. So its comma comes first. */
+static void put_pass(const bench_output *out, const measurement *result, int direction)
+{
+    const struct pass *pass = &result->passes[direction];
+    json_text(direction ? "backward_path" : "path", pass->report.path);
+    json_text(direction ? "backward_engine" : "engine", pass->report.engine);
+    json_number(key_of(direction, "ms"), pass->time.total_ms);
+    json_number(key_of(direction, "host_ms"), pass->time.host_ms);
+    json_number(key_of(direction, "bytes"), traffic(&result->item->problem, direction));
+    json_number(key_of(direction, "copy_share"), copy_share(out, result, direction));
+    if (!out->with_profile)
+        return;
+    json_open(key_of(direction, "kernels"), '[');
+    for (int i = 0; i < pass->kernels.count; i++) {
+        json_open(NULL, '{');
+        json_text("name", pass->kernels.kernels[i].name);
+        json_number("launches", pass->kernels.kernels[i].launches);
+        json_number("ms", pass->kernels.kernels[i].run_ms);
+        json_number("gap_ms", pass->kernels.kernels[i].gap_ms);
+        json_close('}');
+    }
+    json_close(']');
+}
+
 static void put_row(const bench_output *out, const measurement *result)
 {
     const variant *item = result->item;
-    put_string(out->printed > 0 ? ",{" : " {", "name", item->row->name);
-    put_string(", ", "dtype", cldf_dtype_name(item->dtype));
-    put_string(", ", "layout", layout_names[item->channels_last]);
-    put_string(", ", "offsets", offset_pattern_names[item->offsets]);
-    put_string(", ", "device", out->device->name);
-    put_string(", ", "path", result->passes[CLDF_FORWARD].report.path);
-    put_string(", ", "backward_path", result->passes[CLDF_BACKWARD].report.path);
-    for (int direction = 0; direction < 2; direction++) {
-        const struct pass *pass = &result->passes[direction];
-        const char *name = direction_names[direction];
-        printf(", \"%s_ms\": %.6g", name, pass->time.total_ms);
-        printf(", \"%s_host_ms\": %.6g", name, pass->time.host_ms);
-        printf(", \"%s_bytes\": %" PRId64, name,
-               job_traffic(&item->problem, (cldf_direction)direction));
-        printf(", \"%s_copy_share\": %.4g", name, bandwidth_share(out, result, direction));
-        if (out->with_profile)
-            put_kernels(name, &pass->kernels);
-    }
-    printf(", \"scratch_bytes\": %zu, \"copy_gb_per_s\": %.6g, \"layer\": ", scratch_bytes(result),
-           out->copy_bandwidth);
-    put_layer(item->row);
+    json_open(NULL, '{');
+    json_text("name", item->row->name);
+    json_text("dtype", verify_dtype_words[item->test.dtype]);
+    json_text("layout", item->layout);
+    json_text("offsets", verify_offset_words[item->test.offsets]);
+    json_text("device", out->device);
+    put_pass(out, result, CLDF_FORWARD);
+    put_pass(out, result, CLDF_BACKWARD);
+    json_number("scratch_bytes", scratch_bytes(result));
+    json_number("copy_gb_per_s", out->copy_bandwidth);
+    json_text("case", verify_case_format(&item->test).text);
+    put_layer("layer", item->row);
     if (out->with_evidence)
         put_evidence(result);
-    puts("}");
+    json_close('}');
 }
 
 /* ---- Either ---- */
@@ -197,19 +170,23 @@ static void put_row(const bench_output *out, const measurement *result)
 void bench_output_begin(const bench_output *out)
 {
     progress_clear();
-    if (out->json)
-        puts("[");
-    else
-        print_heading(out);
+    if (out->json) {
+        json_open(NULL, '[');
+        return;
+    }
+    const int width = label_width(out->work);
+    printf("%s, copy bandwidth %.0f GB/s\n\n", out->device, out->copy_bandwidth);
+    printf("%-*s  %-43s  %-43s  %s\n%-*s", width, "", "forward", "backward", "scratch", width,
+           "layer");
+    for (int direction = 0; direction < 2; direction++)
+        printf("  %-18s %9s %8s %5s", "path, engine", "ms", "host us", "copy");
+    printf("  %7s\n", "MiB");
 }
 
 void bench_output_row(bench_output *out, const measurement *result)
 {
     progress_clear();
-    if (out->json)
-        put_row(out, result);
-    else
-        print_row(out, result);
+    (out->json ? put_row : print_row)(out, result);
     out->printed++;
     fflush(stdout);
 }
@@ -218,14 +195,13 @@ void bench_output_end(const bench_output *out)
 {
     progress_clear();
     if (out->json)
-        puts("]");
+        json_close(']');
 }
 
 void bench_output_layers(const layer_list *layers)
 {
-    for (size_t i = 0; i < layers->count; i++) {
-        fputs(i > 0 ? ",\n" : "[\n", stdout);
-        put_layer(&layers->rows[i]);
-    }
-    puts("\n]");
+    json_open(NULL, '[');
+    for (int64_t i = 0; i < layers->count; i++)
+        put_layer(NULL, &layers->rows[i]);
+    json_close(']');
 }

@@ -2,26 +2,27 @@
 #ifndef CLDF_CLI_BENCH_OUTPUT_H
 #define CLDF_CLI_BENCH_OUTPUT_H
 
-#include "profile.h"
-#include "timing.h"
+#include "measure.h"
 #include "workload.h"
 
 typedef struct measurement {
     const variant *item;
-    size_t number; /* Among the workload's variants. */
     struct pass {
-        cldf_report report;
+        cldf_report report; /* With no path if the problem has no such direction. */
         timing time;
         profile kernels;
     } passes[2]; /* By cldf_direction. */
+    /* By slot: the file with its evidence, and for a result the distance between saved elements. */
+    char files[VERIFY_SLOT_COUNT][48];
+    int64_t steps[VERIFY_SLOT_COUNT];
 } measurement;
 
 typedef struct bench_output {
     const workload *work;
-    const cldf_device *device;
+    const char *device;
     double copy_bandwidth; /* GB/s. */
     bool json, with_profile, with_evidence;
-    size_t printed;
+    int64_t printed;
 } bench_output;
 
 void bench_output_begin(const bench_output *out);

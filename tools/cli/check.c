@@ -1,33 +1,37 @@
 /* cldeform check: every path that the device can run, against the reference. */
-#include "base/arith.h"
-#include "commands.h"
-#include "ops/catalog.h"
-#include "progress.h"
-#include "session.h"
-#include "verify/problem.h"
-#include "verify/profile.h"
-#include "verify/sweep.h"
-#include "verify/workers.h"
+#include "operators/operator.h"
+#include "workload.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { MOST_RANDOM_CASES = 1000000, MOST_FAILURES_SHOWN = 40 };
+enum { MOST_RANDOM_CASES = 1000000, MOST_FAILURES_SHOWN = 40, MOST_TALLIES = 64 };
 
-typedef struct check_options {
-    session_options session;
-    const char *op, *dtype, *path, *quick, *random, *seed, *replay, *jobs, *profile;
-} check_options;
+typedef struct tally {
+    int64_t op;
+    const char *path;
+    int64_t passed, partial, failed, skipped;
+    double worst; /* Among those that did not fail. */
+    char engines[64], skip_reason[256];
+} tally;
 
-typedef struct case_filter {
-    int_list ops, dtypes;
-} case_filter;
+typedef struct check {
+    workload_options given;
+    const char *op, *quick, *random, *seed;
+    workload work;
+    choice_list ops;
+    verify_case_list cases;
+    tally tallies[MOST_TALLIES];
+    int tally_count;
+    int64_t failed;
+} check;
 
-static bool admits(const int_list *list, int64_t value)
+/* ---- Choosing cases and paths ---- */
+
+static bool admits(const choice_list *list, int64_t value)
 {
     for (int i = 0; i < list->count; i++)
         if (list->items[i] == value)
@@ -35,46 +39,25 @@ static bool admits(const int_list *list, int64_t value)
     return list->count == 0;
 }
 
-static bool wanted(const case_filter *filter, const verify_case *test)
+static bool wanted(const check *run, const verify_case *test)
 {
-    return admits(&filter->ops, test->op) && admits(&filter->dtypes, test->dtype);
-}
-
-static cldf_status list_replay(const char *text, verify_case_list *cases)
-{
-    verify_case test;
-    verify_problem problem;
-    CLDF_TRY(verify_case_parse(text, &test));
-    CLDF_TRY(verify_problem_describe(&test, &problem));
-    verify_list_add(cases, &test);
-    return CLDF_OK;
-}
-
-static cldf_status list_fixed(bool quick, const case_filter *filter, verify_case_list *cases)
-{
-    CLDF_TRY(verify_list_add_fixed(cases, quick));
-    int64_t kept = 0;
-    for (int64_t i = 0; i < cases->count; i++)
-        if (wanted(filter, &cases->items[i]))
-            cases->items[kept++] = cases->items[i];
-    cases->count = kept;
-    return CLDF_OK;
+    return admits(&run->ops, test->op) && admits(&run->work.dtypes, test->dtype);
 }
 
 /* Takes as many kinds as cases of each, so that compile time grows with the root of the count. */
-static cldf_status list_random(const check_options *given, const case_filter *filter,
-                               verify_case_list *cases)
+static cldf_status list_random(check *run)
 {
     enum { KINDS_PER_SEED = 1000000, MOST_MISSES = 10000 };
+    verify_case_list *cases = &run->cases;
     int64_t count = 0, seed = 0;
-    CLDF_TRY(option_integer("--random", given->random, 1, MOST_RANDOM_CASES, &count));
-    CLDF_TRY(option_integer("--seed", given->seed, 0, INT32_MAX, &seed));
+    CLDF_TRY(option_integer("--random", run->random, 1, MOST_RANDOM_CASES, &count));
+    CLDF_TRY(option_integer("--seed", run->seed, 0, INT32_MAX, &seed));
     const int64_t per_kind = (int64_t)sqrt((double)count), first = seed * KINDS_PER_SEED;
     for (int64_t kind = first; cases->count < count && (cases->count || kind < first + MOST_MISSES);
          kind++) {
         for (int64_t i = 0; i < per_kind && cases->count < count; i++) {
             const verify_case test = verify_random_case(kind, (first + cases->count) & INT32_MAX);
-            if (!wanted(filter, &test))
+            if (!wanted(run, &test))
                 break;
             verify_list_add(cases, &test);
         }
@@ -82,154 +65,169 @@ static cldf_status list_random(const check_options *given, const case_filter *fi
     return CLDF_OK;
 }
 
-static cldf_status list_cases(const check_options *given, verify_case_list *cases)
+static cldf_status list_paths(check *run)
 {
-    if (given->replay && (given->op || given->dtype || given->random || given->quick))
-        return cldf_invalid("--case goes with none of --op, --dtype, --random and --quick");
-    if (given->random ? given->quick : given->seed)
+    const char *chosen = run->given.path, *path;
+    for (int32_t op = 0; op < VERIFY_OP_COUNT; op++) {
+        if (chosen && strcmp(chosen, "neutral") == 0)
+            run->tallies[run->tally_count++] = (tally){.op = op, .path = chosen};
+        for (size_t i = 0; (path = cldf_path_name(op, i)) && run->tally_count < MOST_TALLIES; i++)
+            if (!chosen || strcmp(chosen, path) == 0)
+                run->tallies[run->tally_count++] = (tally){.op = op, .path = path};
+    }
+    return run->tally_count
+               ? CLDF_OK
+               : cldf_invalid("--path is \"%s\"; `cldeform info` lists the paths", chosen);
+}
+
+static cldf_status configure(check *run)
+{
+    const workload_options *given = &run->given;
+    CLDF_TRY(workload_configure(given, workers_default_count(), &run->work));
+    CLDF_TRY(option_choices("--op", run->op, verify_field_named("op")->words, &run->ops));
+    CLDF_TRY(list_paths(run));
+    if (run->random ? run->quick : run->seed)
         return cldf_invalid("--seed needs --random, and --quick excludes it");
-    if (given->replay)
-        return list_replay(given->replay, cases);
-    const char *names[VERIFY_OP_COUNT];
-    for (int op = 0; op < VERIFY_OP_COUNT; op++)
-        names[op] = verify_op_name(op);
-    case_filter filter = {0};
-    CLDF_TRY(option_choices("--op", given->op, names, VERIFY_OP_COUNT, &filter.ops));
-    CLDF_TRY(option_dtypes("--dtype", given->dtype, &filter.dtypes));
-    return given->random ? list_random(given, &filter, cases)
-                         : list_fixed(given->quick != NULL, &filter, cases);
+    if (given->layers || given->replay)
+        return run->random || run->quick
+                   ? cldf_invalid("--layers and --case exclude --random and --quick")
+                   : CLDF_OK;
+    if (given->set || given->name || given->layout || given->offsets || given->batch_scale ||
+        given->deterministic || given->allow_tf32)
+        return cldf_invalid("the options that choose and vary layers need --layers or --case");
+    return run->random ? list_random(run) : verify_list_add_fixed(&run->cases, run->quick != NULL);
 }
 
-static void show_progress(const verify_sweep *sweep)
+/* Cases of one family share most of their programs. */
+static int64_t family_of(const verify_case *test)
 {
-    progress_show("Checking %s: %" PRId64 " of %" PRId64 ", %" PRId64 " failed", sweep->device_name,
-                  sweep->finished, sweep->planned, sweep->failed);
+    return (test->dtype * 4 + verify_case_axes(test)) * 2 + (test->channels < 32 * test->groups);
 }
 
-static void show_failure(const verify_case *test, const char *path, const char *message)
+static int by_programs(const void *first, const void *second)
 {
-    static int shown;
-    if (shown++ >= MOST_FAILURES_SHOWN)
-        return;
+    const task *a = first, *b = second;
+    const int64_t keys[] = {a->test->op - b->test->op, family_of(a->test) - family_of(b->test),
+                            strcmp(a->path, b->path)};
+    for (size_t i = 0; i < CLDF_COUNT(keys); i++)
+        if (keys[i])
+            return keys[i] < 0 ? -1 : 1;
+    return (a->test > b->test) - (a->test < b->test);
+}
+
+/* ---- Reporting ---- */
+
+static void show_failure(const check *run, const task *done, const char *message)
+{
+    const session_options *session = &run->given.session;
     progress_clear();
-    if (test)
-        printf("FAILED: cldeform check --path %s --case '%s'\n%s", path,
-               verify_case_format(test).text, message);
-    else
-        printf("FAILED:\n%s", message);
-    if (shown == MOST_FAILURES_SHOWN)
+    printf("FAILED: cldeform check%s", session_is_cuda(session) ? " --backend cuda" : "");
+    if (session->profile)
+        printf(" --as %s", session->profile);
+    printf(" --path %s --case '%s'\n%s", done->path, verify_case_format(done->test).text, message);
+    if (run->failed == MOST_FAILURES_SHOWN)
         puts("Further failures are only counted.");
     fflush(stdout);
 }
 
-/* Returns how many passed. */
-static int64_t print_tally(int op, const verify_tally *tally)
+static void count_verdict(const crew *team, const task *done, const verify_verdict *verdict)
 {
-    const int64_t *counts = tally->outcomes;
-    if (counts[VERIFY_PASSED] + counts[VERIFY_SKIPPED] + counts[VERIFY_FAILED] == 0)
-        return 0;
-    printf("%-12s %-15s %7" PRId64 " %7" PRId64 " %7" PRId64 "  ", verify_op_name(op), tally->path,
-           counts[VERIFY_PASSED], counts[VERIFY_FAILED], counts[VERIFY_SKIPPED]);
-    if (counts[VERIFY_PASSED])
-        printf("%.0f%% of the tolerance\n", 100 * tally->worst);
-    else if (counts[VERIFY_FAILED])
-        puts("-");
-    else
-        printf("skipped: %s\n", strrchr(tally->skip_reason, ':')
-                                    ? strrchr(tally->skip_reason, ':') + 2
-                                    : tally->skip_reason);
-    return counts[VERIFY_PASSED];
+    check *run = team->user;
+    tally *row = run->tallies;
+    while (row->op != done->test->op || row->path != done->path)
+        row++;
+    if (verdict->outcome == VERIFY_PASSED) {
+        ++*(verdict->partial ? &row->partial : &row->passed);
+        row->worst = fmax(row->worst, verdict->worst);
+    } else if (verdict->outcome == VERIFY_SKIPPED) {
+        row->skipped++;
+        const char *reason = strrchr(verdict->message, ':');
+        snprintf(row->skip_reason, sizeof row->skip_reason, "%.255s",
+                 reason ? reason + 2 : verdict->message);
+    } else {
+        row->failed++;
+        if (++run->failed <= MOST_FAILURES_SHOWN)
+            show_failure(run, done, verdict->message);
+    }
+    const size_t used = strlen(row->engines);
+    if (*verdict->engine && !option_matches(row->engines, verdict->engine))
+        snprintf(row->engines + used, sizeof row->engines - used, "%s%s", used ? "," : "",
+                 verdict->engine);
+    progress_show("Checking %s: %" PRId64 " of %" PRId64 ", %" PRId64 " failed", team->device_name,
+                  team->finished, team->count, run->failed);
 }
 
-static cldf_status print_summary(const verify_sweep *sweep)
+static cldf_status print_summary(const check *run, const crew *team)
 {
-    if (sweep->planned == 0)
-        return cldf_invalid("nothing was checked: no case has that operator, type and path");
     progress_clear();
-    printf("Device: %s\n%-12s %-15s %7s %7s %7s  %s\n", sweep->device_name, "operator", "path",
-           "passed", "failed", "skipped", "largest error");
-    int64_t passed = 0;
-    for (int op = 0; op < VERIFY_OP_COUNT; op++)
-        for (int i = 0; i < VERIFY_MAX_PATHS; i++)
-            passed += print_tally(op, &sweep->tallies[op][i]);
-    if (sweep->failed || sweep->finished < sweep->planned)
-        return cldf_invalid("%" PRId64 " checks failed and %" PRId64 " did not run, of %" PRId64,
-                            sweep->failed, sweep->planned - sweep->finished, sweep->planned);
-    if (passed == 0)
+    printf(
+        "Device: %s\noperator     path             passed partial  failed skipped  largest error\n",
+        team->device_name);
+    int64_t ran = 0;
+    for (const tally *row = run->tallies; row < run->tallies + run->tally_count; row++) {
+        if (row->passed + row->partial + row->failed + row->skipped == 0)
+            continue;
+        printf("%-12s %-15s %7" PRId64 " %7" PRId64 " %7" PRId64 " %7" PRId64 "  ",
+               verify_op_name(row->op), row->path, row->passed, row->partial, row->failed,
+               row->skipped);
+        if (row->passed + row->partial)
+            printf("%.0f%% of the tolerance%s%s\n", 100 * row->worst, *row->engines ? ", on " : "",
+                   row->engines);
+        else
+            printf("%s%s\n", row->failed ? "-" : "skipped: ", row->failed ? "" : row->skip_reason);
+        ran += row->passed + row->partial;
+    }
+    if (run->failed)
+        return cldf_invalid("%" PRId64 " checks failed, of %" PRId64, run->failed, team->count);
+    if (ran == 0)
         return cldf_invalid("nothing was checked: no path that you chose runs any of these cases");
-    printf("All %" PRId64 " checks that ran have passed.\n", passed);
+    printf("All %" PRId64 " checks that ran have passed.\n", ran);
     return CLDF_OK;
 }
 
-static void log_line(void *user, int32_t level, const char *line)
+static cldf_status run_checks(check *run)
 {
-    (void)user;
-    fprintf(stderr, "cldeform: %s%s\n", level == CLDF_LOG_WARNING ? "warning: " : "", line);
-}
-
-static cldf_status configure(const check_options *given, verify_sweep *sweep,
-                             cldf_context_params *params)
-{
-    int64_t jobs = cldf_clamp(sysconf(_SC_NPROCESSORS_ONLN), 1, MOST_DEFAULT_JOBS);
-    CLDF_TRY(option_integer("--jobs", given->jobs, 1, VERIFY_MAX_WORKERS, &jobs));
-    CLDF_TRY(option_bytes("--scratch-limit", given->session.scratch_limit, &params->scratch_limit));
-    if (given->path && strcmp(given->path, "neutral") != 0 && !cldf_catalog_has_path(given->path))
-        return cldf_invalid("--path is \"%s\"; `cldeform info` lists the paths", given->path);
-    params->log_level = given->session.trace ? CLDF_LOG_TRACE : CLDF_LOG_WARNING;
-    params->tuning_file = given->session.tuning;
-    sweep->jobs = (int)jobs;
-    sweep->path = given->path;
-    sweep->device = given->session.device;
-    return verify_profile_parse(given->profile, &sweep->profile);
-}
-
-static int check(const check_options *given)
-{
-    char cache_dir[PATH_MAX];
-    cldf_context_params params =
-        CLDF_INIT(cldf_context_params, .log = log_line, .cache_dir = session_cache_dir(cache_dir));
-    verify_case_list cases = {0};
-    verify_sweep sweep = {.cases = &cases,
-                          .params = &params,
-                          .on_progress = show_progress,
-                          .on_failure = show_failure};
-    int exit_status;
-    if (configure(given, &sweep, &params) != CLDF_OK || list_cases(given, &cases) != CLDF_OK) {
-        exit_status = command_misused("check");
-    } else {
-        progress_show("Compiling the first kernels");
-        const cldf_status status = verify_sweep_run(&sweep);
-        exit_status = command_finish(status == CLDF_OK ? print_summary(&sweep) : status);
-    }
-    free(cases.items);
-    return exit_status;
+    if (run->given.layers || run->given.replay)
+        CLDF_TRY(workload_expand(&run->work));
+    for (int64_t i = 0; i < run->work.count; i++)
+        verify_list_add(&run->cases, &run->work.variants[i].test);
+    crew team = {&run->given.session, run->work.jobs, .on_done = count_verdict, .user = run};
+    for (const verify_case *test = run->cases.items; test < run->cases.items + run->cases.count;
+         test++)
+        for (int i = 0; i < run->tally_count; i++)
+            if (run->tallies[i].op == test->op && wanted(run, test))
+                workers_add(&team, (task){.test = test, .path = run->tallies[i].path});
+    if (team.count == 0)
+        return cldf_invalid("nothing was checked: no case has that operator, type and path");
+    qsort(team.tasks, (size_t)team.count, sizeof(task), by_programs);
+    progress_show("Compiling the first kernels");
+    CLDF_TRY(workers_run(&team));
+    return print_summary(run, &team);
 }
 
 int command_check(int argc, char **argv)
 {
-    check_options given = {0};
-    const option options[] = {
-        {"--op", "LIST", &given.op, "Only these of deform-conv, max-pool, dcn and deform-attn"},
-        {"--dtype", "LIST", &given.dtype, "Only these types, such as f16,f32"},
-        {"--path", "P", &given.path, "Only this path"},
-        {"--quick", NULL, &given.quick, "Only the fixed cases that need few kernels"},
-        {"--random", "N", &given.random, "N random cases in place of the fixed ones"},
-        {"--seed", "S", &given.seed, "Another number gives other random cases (default 0)"},
-        {"--case", "TEXT", &given.replay, "Replay one case, as a failure prints it"},
-        {"--jobs", "N", &given.jobs, "Processes that work at once (default: the cores, up to 8)"},
-        {"--as", "LIST", &given.profile, "Make the device look like another, such as gpu or sm90"},
-        SESSION_OPTIONS(given.session),
-    };
+    check run = {0};
     const usage about = {
-        .command = "check",
-        .synopsis = "[OPTIONS]",
-        .summary = "Run every path that the device offers against a double-precision reference.",
-        .examples = "  cldeform check --device gpu\n"
-                    "  cldeform check --op deform-conv --dtype f16 --random 1000\n"
-                    "  cldeform check --path portable --case 'op=deform-conv c=8 in=9x11 pad=1'\n",
-        .options = options,
-        .option_count = CLDF_COUNT(options),
+        "check",
+        "Run every path that the device offers against a double-precision reference: on a fixed\n"
+        "list of cases, on random ones, or on the layers of a file.",
+        "  cldeform check --device gpu\n"
+        "  cldeform check --op deform-conv --dtype f16 --random 1000\n"
+        "  cldeform check --layers tools/layers/conv.csv --name resnet-c3 --layout nhwc\n"
+        "  cldeform check --path portable --case 'op=deform-conv c=8 in=9x11 pad=1'\n",
+        {{"--op", "LIST", &run.op, "Only these operators, as `info` lists them", false},
+         {"--quick", NULL, &run.quick, "Only the fixed cases that need few kernels", false},
+         {"--random", "N", &run.random, "N random cases in place of the fixed ones", false},
+         {"--seed", "S", &run.seed, "Another number gives other random cases (default 0)", false},
+         WORKLOAD_OPTIONS(run.given)},
     };
     int exit_status = 0;
-    return options_parse(&about, argc, argv, &exit_status) ? check(&given) : exit_status;
+    if (!options_parse(&about, argc, argv, &exit_status))
+        return exit_status;
+    exit_status = configure(&run) == CLDF_OK ? command_finish(run_checks(&run))
+                                             : command_misused(about.command);
+    workload_free(&run.work);
+    free(run.cases.items);
+    return exit_status;
 }

@@ -13,50 +13,28 @@ static cldf_status fail_to(const char *verb, const char *path)
     return cldf_invalid("cannot %s %s: %s", verb, path, strerror(errno));
 }
 
-static cldf_status read_stream(FILE *stream, const char *path, size_t limit, char **bytes,
-                               size_t *size)
-{
-    for (size_t capacity = 1 << 16; !feof(stream); capacity *= 2) {
-        char *grown = realloc(*bytes, capacity);
-        if (grown == NULL)
-            return cldf_fail(CLDF_ERROR_MEMORY, "%s does not fit in memory", path);
-        *bytes = grown;
-        *size += fread(grown + *size, 1, capacity - *size, stream);
-        if (ferror(stream))
-            return fail_to("read", path);
-        if (*size > limit)
-            return cldf_invalid("%s is larger than the limit of %zu bytes", path, limit);
-    }
-    return CLDF_OK;
-}
-
 cldf_status file_read(const char *path, size_t limit, char **bytes, size_t *size)
 {
-    *bytes = NULL;
-    *size = 0;
-    FILE *stream = fopen(path, "rb");
-    if (stream == NULL)
-        return fail_to("read", path);
-    const cldf_status status = read_stream(stream, path, limit, bytes, size);
-    fclose(stream);
-    if (status != CLDF_OK) {
+    FILE *file = fopen(path, "rb");
+    FILE *copy = file ? open_memstream(bytes, size) : NULL;
+    char block[1 << 16];
+    for (size_t total = 0; copy && total <= limit && !feof(file) && !ferror(file) && !ferror(copy);)
+        total += fwrite(block, 1, fread(block, 1, sizeof block, file), copy);
+    cldf_status status = !copy || ferror(file) || ferror(copy) ? fail_to("read", path) : CLDF_OK;
+    if (file)
+        fclose(file);
+    if (copy && (fclose(copy) != 0 || *size > limit) && status == CLDF_OK)
+        status = cldf_invalid("%s is larger than the limit of %zu bytes", path, limit);
+    if (copy && status != CLDF_OK)
         free(*bytes);
-        *bytes = NULL;
-    }
     return status;
-}
-
-cldf_status file_join(char path[PATH_MAX], const char *folder, const char *name, const char *suffix)
-{
-    if (snprintf(path, PATH_MAX, "%s/%s%s", folder, name, suffix) >= PATH_MAX)
-        return cldf_invalid("the path is too long: %s", folder);
-    return CLDF_OK;
 }
 
 cldf_status file_make_folder(const char *path)
 {
     char partial[PATH_MAX];
-    CLDF_TRY(file_join(partial, path, "", ""));
+    if (snprintf(partial, PATH_MAX, "%s/", path) >= PATH_MAX)
+        return cldf_invalid("the path is too long: %s", path);
     for (char *slash = strchr(partial + 1, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         struct stat found;
@@ -76,19 +54,19 @@ bool file_is_same(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
-cldf_status pending_open(pending_file *file, const char *path)
+cldf_status pending_open(pending_file *file, const char *folder, const char *name)
 {
     *file = (pending_file){0};
-    struct stat found;
-    if (stat(path, &found) == 0 && !S_ISREG(found.st_mode))
-        return cldf_invalid("cannot write %s: it exists and is not an ordinary file", path);
     char temporary[PATH_MAX];
-    if (snprintf(temporary, PATH_MAX, "%s.%ld.part", path, (long)getpid()) >= PATH_MAX)
-        return cldf_invalid("the path is too long: %s", path);
+    snprintf(file->path, PATH_MAX, "%s%s%s", folder ? folder : "", folder ? "/" : "", name);
+    if (snprintf(temporary, PATH_MAX, "%s.%ld.part", file->path, (long)getpid()) >= PATH_MAX)
+        return cldf_invalid("the path is too long: %s", file->path);
+    struct stat found;
+    if (stat(file->path, &found) == 0 && !S_ISREG(found.st_mode))
+        return cldf_invalid("cannot write %s: it exists and is not an ordinary file", file->path);
     file->stream = fopen(temporary, "wbx");
-    if (file->stream == NULL)
-        return fail_to("write", path);
-    snprintf(file->path, PATH_MAX, "%s", path);
+    if (!file->stream)
+        return fail_to("write", file->path);
     memcpy(file->temporary, temporary, PATH_MAX);
     return CLDF_OK;
 }

@@ -8,10 +8,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Pipes work too. Refuses more than limit bytes. The caller frees *bytes. */
+/* Pipes work too. Refuses more than limit bytes. On success the caller frees *bytes. */
 cldf_status file_read(const char *path, size_t limit, char **bytes, size_t *size);
-cldf_status file_join(char path[PATH_MAX], const char *folder, const char *name,
-                      const char *suffix);
 /* Creates the parents too. */
 cldf_status file_make_folder(const char *path);
 /* Whether both exist and are one file. */
@@ -23,7 +21,8 @@ typedef struct pending_file {
     char path[PATH_MAX], temporary[PATH_MAX];
 } pending_file;
 
-cldf_status pending_open(pending_file *file, const char *path);
+/* folder may be NULL. */
+cldf_status pending_open(pending_file *file, const char *folder, const char *name);
 /* Closes the stream, and reports any failed write. */
 cldf_status pending_close(pending_file *file);
 cldf_status pending_commit(pending_file *file);

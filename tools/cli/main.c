@@ -1,43 +1,27 @@
 /* The cldeform command: finds the subcommand and reports its outcome. */
-#include "base/error.h"
 #include "commands.h"
-#include "progress.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+const char *program_name;
 
 static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
-    {"info", command_info, "List the OpenCL devices and what each offers"},
+    {"info", command_info, "List the devices and what each offers"},
     {"run", command_run, "Run an operator on .npy files"},
     {"check", command_check, "Compare every path on this device with the reference"},
     {"bench", command_bench, "Time the layers of a file"},
     {"tune", command_tune, "Find this device's fastest tile sizes, and save them"},
 };
 
-int command_finish(cldf_status status)
-{
-    progress_clear();
-    if (status == CLDF_OK)
-        return EXIT_SUCCESS;
-    fflush(stdout);
-    fprintf(stderr, "cldeform: %s\n", cldf_last_error());
-    return EXIT_FAILURE;
-}
-
-int command_misused(const char *command)
-{
-    fprintf(stderr, "cldeform: %s\nSee `cldeform %s --help`.\n", cldf_last_error(), command);
-    return EXIT_USAGE;
-}
-
 static void print_help(FILE *stream)
 {
-    fputs("Deformable convolution, its relatives and max pooling on OpenCL.\n\n"
+    fputs("Deformable convolution, its relatives and max pooling on OpenCL and CUDA.\n\n"
           "Usage: cldeform COMMAND [OPTIONS]\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < CLDF_COUNT(commands); i++)
@@ -68,6 +52,8 @@ static int dispatch(int argc, char **argv)
         printf("cldeform %u.%u.%u\n", version >> 16, (version >> 8) & 0xFF, version & 0xFF);
         return EXIT_SUCCESS;
     }
+    if (strcmp(name, "worker") == 0)
+        return command_worker(argc - 1, argv + 1);
     for (size_t i = 0; i < CLDF_COUNT(commands); i++) {
         if (strcmp(name, commands[i].name) == 0)
             return commands[i].run(argc - 1, argv + 1);
@@ -78,6 +64,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    program_name = argv[0];
     const int exit_status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         fputs("cldeform: standard output could not be written\n", stderr);

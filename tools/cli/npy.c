@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "base/dtype.h"
 #include "base/error.h"
+#include "verify/allocate.h"
 #include "verify/layout.h"
 #include "verify/scalar.h"
 
@@ -41,11 +42,6 @@ static cldf_status refuse_foreign(const unsigned char *bytes, size_t size)
         return cldf_invalid("this is a pickle; load it in Python, and write the array with "
                             "numpy.save(file, array)");
     return cldf_invalid("this is not an .npy file; write it with numpy.save(file, array)");
-}
-
-static cldf_status refuse_truncated(void)
-{
-    return cldf_invalid("the file is truncated inside its header; save or copy it again");
 }
 
 static cldf_status refuse_header(const char *key)
@@ -130,8 +126,10 @@ static cldf_status parse_header(const unsigned char *bytes, size_t size, stored_
 {
     if (size == 0 || memcmp(bytes, MAGIC, size < MAGIC_SIZE ? size : MAGIC_SIZE) != 0)
         return refuse_foreign(bytes, size);
+    static const char truncated[] =
+        "the file is truncated inside its header; save or copy it again";
     if (size < MAGIC_SIZE + 6)
-        return refuse_truncated();
+        return cldf_invalid("%s", truncated);
     const int version = bytes[MAGIC_SIZE];
     if (version < 1 || version > 3)
         return cldf_invalid("the format version is %d, and only 1 to 3 are known", version);
@@ -141,7 +139,7 @@ static cldf_status parse_header(const unsigned char *bytes, size_t size, stored_
     for (size_t at = start - 1; at >= MAGIC_SIZE + 2; at--)
         length = length << 8 | bytes[at];
     if (length > size - start)
-        return refuse_truncated();
+        return cldf_invalid("%s", truncated);
     stored->data_offset = start + length;
     char header[MAX_HEADER_SIZE] = {0};
     memcpy(header, bytes + start, length < sizeof header ? length : sizeof header - 1);
@@ -150,10 +148,10 @@ static cldf_status parse_header(const unsigned char *bytes, size_t size, stored_
 
 static void copy_row_major(const stored_array *stored, const char *data, npy_array *array)
 {
-    const int size = cldf_dtype_size(array->dtype);
+    const int size = cldf_dtype_size(array->view.dtype);
     char *out = array->data;
     layout_cursor cursor = {0};
-    for (int64_t i = 0; i < array->count; i++) {
+    for (int64_t i = layout_count(&array->view); i > 0; i--) {
         const char *element = data + cursor.offset * size;
         for (int byte = 0; byte < size; byte++)
             *out++ = element[stored->swapped ? size - 1 - byte : byte];
@@ -166,10 +164,8 @@ cldf_status npy_parse(const void *bytes, size_t size, npy_array *array)
     stored_array stored = {0};
     CLDF_TRY(parse_header(bytes, size, &stored));
     const cldf_tensor *view = &stored.view;
-    *array = (npy_array){.dtype = view->dtype, .rank = view->rank, .count = layout_count(view)};
-    memcpy(array->shape, view->shape, sizeof array->shape);
-
-    const int64_t needed = cldf_mul_sat(array->count, cldf_dtype_size(array->dtype));
+    *array = (npy_array){.view = *view};
+    const int64_t needed = cldf_mul_sat(layout_count(view), cldf_dtype_size(array->view.dtype));
     const int64_t found = (int64_t)(size - stored.data_offset);
     if (found < needed)
         return cldf_invalid("the file is truncated: its shape needs %" PRId64 " bytes of data, and "
@@ -178,9 +174,7 @@ cldf_status npy_parse(const void *bytes, size_t size, npy_array *array)
     if (found > needed)
         return cldf_invalid("%" PRId64 " bytes follow the array; save one array per file",
                             found - needed);
-    array->data = malloc((size_t)needed + 1);
-    if (array->data == NULL)
-        return cldf_fail(CLDF_ERROR_MEMORY, "the array does not fit in memory");
+    array->data = verify_allocate(needed, 1);
     copy_row_major(&stored, (const char *)bytes + stored.data_offset, array);
     return CLDF_OK;
 }
@@ -200,14 +194,13 @@ static bool store_checked(uint32_t dtype, void *element, double value)
 
 cldf_status npy_convert(npy_array *array, uint32_t dtype)
 {
-    if (array->dtype == dtype)
+    if (array->view.dtype == dtype)
         return CLDF_OK;
-    const int from_size = cldf_dtype_size(array->dtype), to_size = cldf_dtype_size(dtype);
-    char *converted = malloc((size_t)(array->count * to_size) + 1);
-    if (converted == NULL)
-        return cldf_fail(CLDF_ERROR_MEMORY, "the array does not fit in memory");
-    for (int64_t i = 0; i < array->count; i++) {
-        const double value = scalar_load(array->dtype, (char *)array->data + i * from_size);
+    const int from_size = cldf_dtype_size(array->view.dtype), to_size = cldf_dtype_size(dtype);
+    const int64_t count = layout_count(&array->view);
+    char *converted = verify_allocate(count, (size_t)to_size);
+    for (int64_t i = 0; i < count; i++) {
+        const double value = scalar_load(array->view.dtype, (char *)array->data + i * from_size);
         if (!store_checked(dtype, converted + i * to_size, value)) {
             free(converted);
             return cldf_invalid("element %" PRId64 " is %g, which %s cannot hold", i, value,
@@ -216,7 +209,7 @@ cldf_status npy_convert(npy_array *array, uint32_t dtype)
     }
     free(array->data);
     array->data = converted;
-    array->dtype = dtype;
+    array->view.dtype = dtype;
     return CLDF_OK;
 }
 
@@ -224,10 +217,10 @@ static void write_header(FILE *stream, const npy_array *array)
 {
     char text[96 + 22 * CLDF_MAX_RANK];
     int length = snprintf(text, sizeof text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-                          HOST_ORDER, type_codes[array->dtype]);
-    for (uint32_t axis = 0; axis < array->rank; axis++)
+                          HOST_ORDER, type_codes[array->view.dtype]);
+    for (uint32_t axis = 0; axis < array->view.rank; axis++)
         length += snprintf(text + length, sizeof text - (size_t)length, "%" PRId64 ", ",
-                           array->shape[axis]);
+                           array->view.shape[axis]);
     length += snprintf(text + length, sizeof text - (size_t)length, ")}");
     const int prefix = MAGIC_SIZE + 4;
     const int padded = (int)cldf_round_up(prefix + length + 1, HEADER_ALIGNMENT) - prefix;
@@ -237,16 +230,9 @@ static void write_header(FILE *stream, const npy_array *array)
 void npy_write(FILE *stream, const npy_array *array)
 {
     write_header(stream, array);
-    if (array->dtype != CLDF_BF16) {
-        fwrite(array->data, (size_t)cldf_dtype_size(array->dtype), (size_t)array->count, stream);
-        return;
-    }
-    const uint16_t *halves = array->data;
-    uint32_t widened[1024];
-    for (int64_t first = 0; first < array->count; first += (int64_t)CLDF_COUNT(widened)) {
-        const int64_t count = cldf_min(array->count - first, CLDF_COUNT(widened));
-        for (int64_t i = 0; i < count; i++)
-            widened[i] = (uint32_t)halves[first + i] << 16;
-        fwrite(widened, sizeof *widened, (size_t)count, stream);
-    }
+    const size_t count = (size_t)layout_count(&array->view);
+    if (array->view.dtype != CLDF_BF16)
+        fwrite(array->data, (size_t)cldf_dtype_size(array->view.dtype), count, stream);
+    for (size_t i = 0; array->view.dtype == CLDF_BF16 && i < count; i++)
+        fwrite(&(uint32_t){(uint32_t)((const uint16_t *)array->data)[i] << 16}, 4, 1, stream);
 }

@@ -8,10 +8,8 @@
 
 /* Row-major, in the host's byte order. */
 typedef struct npy_array {
-    uint32_t dtype, rank;
-    int64_t shape[CLDF_MAX_RANK];
-    int64_t count;
-    void *data; /* Owned. */
+    cldf_tensor view; /* Only its type, rank and shape. */
+    void *data;       /* Owned. */
 } npy_array;
 
 /* Reads versions 1 to 3, in either axis order and byte order. Booleans become U8. On success the

@@ -1,186 +1,161 @@
 #include "run_files.h"
 
-#include "backend/opencl/error.h"
 #include "base/dtype.h"
 #include "files.h"
-#include "progress.h"
+#include "measure.h"
+#include "operators/operator.h"
+#include "verify/allocate.h"
 #include "verify/layout.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-static cldf_status blame_file(const file_job *run, int slot, cldf_status status)
+static cldf_status blame_file(const file_job *job, int slot, cldf_status status)
 {
     if (status == CLDF_OK)
         return CLDF_OK;
-    return cldf_fail(status, "%s (%s): %s", run->paths[slot], slot_names[slot], cldf_last_error());
+    return cldf_fail(status, "%s (%s): %s", job->files[slot], verify_slot_name(&job->problem, slot),
+                     cldf_last_error());
 }
 
-cldf_status file_job_read(file_job *run)
+cldf_status file_job_read(file_job *job)
 {
-    for (int slot = 0; slot < SLOT_OUTPUT; slot++) {
-        if (run->paths[slot] == NULL)
+    for (int slot = 0; slot < FILE_OPERANDS; slot++) {
+        if (!job->files[slot])
             continue;
         char *bytes = NULL;
         size_t size = 0;
-        CLDF_TRY(file_read(run->paths[slot], SIZE_MAX / 2, &bytes, &size));
-        cldf_status status = npy_parse(bytes, size, &run->arrays[slot]);
+        CLDF_TRY(file_read(job->files[slot], SIZE_MAX / 2, &bytes, &size));
+        cldf_status status = npy_parse(bytes, size, &job->arrays[slot]);
         free(bytes);
-        if (status == CLDF_OK && run->arrays[slot].rank == 0)
+        if (status == CLDF_OK && job->arrays[slot].view.rank == 0)
             status = cldf_invalid("this is a single number with no axes; save an array");
-        CLDF_TRY(blame_file(run, slot, status));
+        CLDF_TRY(blame_file(job, slot, status));
     }
     return CLDF_OK;
 }
 
-cldf_status file_job_bind(file_job *run, int slot, uint32_t dtype)
+cldf_status file_job_convert(file_job *job, int slot, uint32_t dtype)
 {
-    npy_array *array = &run->arrays[slot];
-    if (run->paths[slot] == NULL)
+    npy_array *array = &job->arrays[slot];
+    if (!job->files[slot] || array->view.dtype == dtype)
         return CLDF_OK;
-    if (array->dtype != dtype)
-        printf("Converting %s from %s to %s\n", slot_names[slot], cldf_dtype_name(array->dtype),
-               cldf_dtype_name(dtype));
-    CLDF_TRY(blame_file(run, slot, npy_convert(array, dtype)));
-    job_set(&run->problem, slot, dtype, array->rank, array->shape);
-    return CLDF_OK;
+    printf("Converting %s from %s to %s\n", verify_slot_name(&job->problem, slot),
+           cldf_dtype_name(array->view.dtype), cldf_dtype_name(dtype));
+    return blame_file(job, slot, npy_convert(array, dtype));
 }
 
-static int direction_count(const file_job *run)
+static void declare(file_job *job, int slot, cldf_tensor view, uint32_t dtype)
 {
-    return job_has(&run->problem, SLOT_GRAD_OUTPUT) ? 2 : 1;
+    view.dtype = dtype;
+    layout_set_dense(&view);
+    job->arrays[slot].view = view;
+    job->problem.tensors[slot] =
+        (verify_tensor){.used = view.rank, .view = view, .count = layout_count(&view)};
 }
 
-static cldf_status check_destinations(const file_job *run)
+/* The library gives the output's shape, and later judges those of the operands. */
+static cldf_status declare_tensors(file_job *job)
 {
-    for (int result = SLOT_OUTPUT; result < SLOT_COUNT; result++) {
-        char path[PATH_MAX];
-        CLDF_TRY(file_join(path, run->folder, slot_names[result], ".npy"));
-        for (int slot = 0; slot < SLOT_OUTPUT && job_has(&run->problem, result); slot++) {
-            if (run->paths[slot] != NULL && file_is_same(path, run->paths[slot]))
-                return cldf_invalid("%s would replace the %s file; choose another --out folder",
-                                    path, slot_names[slot]);
-        }
+    const npy_array *arrays = job->arrays;
+    cldf_tensor output = {0};
+    for (int slot = 0; slot < FILE_OPERANDS; slot++)
+        declare(job, slot, arrays[slot].view, arrays[slot].view.dtype);
+    CLDF_TRY(verify_problem_shape(&job->problem, &output));
+    declare(job, VERIFY_OUTPUT, output, arrays[VERIFY_INPUT].view.dtype);
+    if (verify_operator_of(&job->problem)->selects) {
+        declare(job, VERIFY_INDICES, output, CLDF_I64);
+        declare(job, VERIFY_GIVEN_INDICES, output, CLDF_I64);
     }
+    /* Pooling may have integer values beside floating-point gradients. */
+    for (int slot = 0; slot <= VERIFY_BIAS && job->files[VERIFY_GRAD_OUTPUT]; slot++)
+        declare(job, VERIFY_GRAD_INPUT + slot, arrays[slot].view,
+                arrays[slot == VERIFY_INPUT ? VERIFY_GRAD_OUTPUT : slot].view.dtype);
     return CLDF_OK;
 }
 
-/* Mistakes in the shapes come out here, before any memory is spent on results. */
-static cldf_status prepare(const file_job *run, cldf_context *ctx)
+static cldf_status compute(file_job *job, verify_trial *trial, buffers *held)
 {
-    if (run->problem.tensors[SLOT_INPUT].dtype == CLDF_F64 && !ctx->device.fp64)
+    const verify_session *session = trial->session;
+    const int directions = job->files[VERIFY_GRAD_OUTPUT] ? 2 : 1;
+    if (job->arrays[VERIFY_INPUT].view.dtype == CLDF_F64 && !session->ctx->device.fp64)
         return cldf_fail(CLDF_ERROR_UNSUPPORTED,
-                         "the input is f64, which %s lacks; add --dtype f32", ctx->device.name);
-    cldf_launch launch = run->launch;
-    launch.flags |= CLDF_PREPARE_ONLY;
-    for (int direction = 0; direction < direction_count(run); direction++)
-        CLDF_TRY(job_call(&run->problem, ctx, (cldf_direction)direction, &launch));
-    return CLDF_OK;
-}
-
-static cldf_status upload(const file_job *run, cl_command_queue queue)
-{
-    cl_int code = CL_SUCCESS;
-    for (int slot = 0; slot < SLOT_OUTPUT && code == CL_SUCCESS; slot++) {
-        const size_t bytes = (size_t)job_bytes(&run->problem, slot);
-        if (bytes > 0)
-            code = clEnqueueWriteBuffer(queue, run->problem.tensors[slot].memory.buffer, CL_TRUE, 0,
-                                        bytes, run->arrays[slot].data, 0, NULL, NULL);
-    }
-    return cldf_opencl_check(code, "writing a buffer");
-}
-
-static cldf_status download(file_job *run, int slot, cl_command_queue queue)
-{
-    const cldf_tensor *tensor = &run->problem.tensors[slot];
-    const size_t bytes = (size_t)job_bytes(&run->problem, slot);
-    npy_array *array = &run->arrays[slot];
-    *array =
-        (npy_array){.dtype = tensor->dtype, .rank = tensor->rank, .count = layout_count(tensor)};
-    memcpy(array->shape, tensor->shape, sizeof array->shape);
-    array->data = malloc(bytes + 1);
-    if (array->data == NULL)
-        return cldf_fail(CLDF_ERROR_MEMORY, "%s does not fit in memory", slot_names[slot]);
-    if (bytes == 0)
-        return CLDF_OK;
-    return cldf_opencl_check(clEnqueueReadBuffer(queue, tensor->memory.buffer, CL_TRUE, 0, bytes,
-                                                 array->data, 0, NULL, NULL),
-                             "reading a buffer");
-}
-
-static cldf_status compute(file_job *run, const session *device)
-{
-    CLDF_TRY(prepare(run, device->ctx));
-    CLDF_TRY(job_allocate(&run->problem, device->ctx));
-    CLDF_TRY(upload(run, device->queue));
+                         "the input is f64, which %s lacks; add --dtype f32",
+                         session->ctx->device.name);
+    /* Mistakes in the shapes come out here, before any memory is spent on results. */
+    for (int direction = 0; direction < directions; direction++)
+        CLDF_TRY(verify_trial_prepare(trial, (cldf_direction)direction));
+    CLDF_TRY(buffers_allocate(session, &job->problem, held));
+    trial->problem = &held->problem;
+    for (int slot = 0; slot < FILE_OPERANDS; slot++)
+        if (held->bytes[slot])
+            CLDF_TRY(VERIFY_QUEUE(session, write, &held->memory[slot], job->arrays[slot].data,
+                                  (size_t)held->bytes[slot]));
     progress_clear();
-    printf("Device: %s\n", device->ctx->device.name);
-    for (int direction = 0; direction < direction_count(run); direction++) {
-        cldf_report report = {.struct_size = sizeof report};
-        cldf_launch launch = run->launch;
-        launch.queue = device->queue;
-        launch.report = &report;
-        progress_show("Running %s", direction_names[direction]);
-        CLDF_TRY(job_call(&run->problem, device->ctx, (cldf_direction)direction, &launch));
-        CLDF_TRY(cldf_opencl_check(clFinish(device->queue), "running the kernels"));
+    printf("Device: %s\n", session->ctx->device.name);
+    for (int direction = 0; direction < directions; direction++) {
+        const cldf_report *report = &trial->reports[direction];
+        progress_show("Running %s", verify_direction_names[direction]);
+        CLDF_TRY(verify_trial_call(trial, NULL, (cldf_direction)direction));
+        CLDF_TRY(VERIFY_DEVICE(session, finish, &session->launch));
         progress_clear();
-        printf("Path (%s): %s\n", direction_names[direction], report.path);
+        printf("Path (%s): %s%s%s\n", verify_direction_names[direction], report->path,
+               report->engine ? ", engine " : "", report->engine ? report->engine : "");
     }
-    for (int slot = SLOT_OUTPUT; slot < SLOT_COUNT; slot++) {
-        if (job_has(&run->problem, slot))
-            CLDF_TRY(download(run, slot, device->queue));
+    for (int slot = VERIFY_OUTPUT; slot < VERIFY_SLOT_COUNT; slot++) {
+        job->arrays[slot].data = verify_allocate(held->bytes[slot], 1);
+        if (held->bytes[slot])
+            CLDF_TRY(VERIFY_QUEUE(session, read, job->arrays[slot].data, &held->memory[slot],
+                                  (size_t)held->bytes[slot]));
     }
     return CLDF_OK;
 }
 
-static cldf_status write_results(const file_job *run, pending_file files[SLOT_COUNT])
+static cldf_status write_results(const file_job *job, pending_file files[VERIFY_SLOT_COUNT])
 {
-    CLDF_TRY(file_make_folder(run->folder));
-    for (int slot = SLOT_OUTPUT; slot < SLOT_COUNT; slot++) {
-        if (!job_has(&run->problem, slot))
+    CLDF_TRY(file_make_folder(job->folder));
+    for (int slot = VERIFY_OUTPUT; slot < VERIFY_SLOT_COUNT; slot++) {
+        if (!job->problem.tensors[slot].used)
             continue;
-        char path[PATH_MAX];
-        CLDF_TRY(file_join(path, run->folder, slot_names[slot], ".npy"));
-        CLDF_TRY(pending_open(&files[slot], path));
-        npy_write(files[slot].stream, &run->arrays[slot]);
+        char name[32];
+        snprintf(name, sizeof name, "%s.npy", verify_slot_name(&job->problem, slot));
+        CLDF_TRY(pending_open(&files[slot], job->folder, name));
+        for (int operand = 0; operand < FILE_OPERANDS; operand++)
+            if (job->files[operand] && file_is_same(files[slot].path, job->files[operand]))
+                return cldf_invalid("%s would replace the %s file; choose another --out folder",
+                                    files[slot].path, verify_slot_name(&job->problem, operand));
+        npy_write(files[slot].stream, &job->arrays[slot]);
         CLDF_TRY(pending_close(&files[slot]));
     }
-    for (int slot = SLOT_OUTPUT; slot < SLOT_COUNT; slot++) {
-        const npy_array *array = &run->arrays[slot];
-        if (!job_has(&run->problem, slot))
+    for (int slot = VERIFY_OUTPUT; slot < VERIFY_SLOT_COUNT; slot++) {
+        const cldf_tensor *view = &job->arrays[slot].view;
+        if (!job->problem.tensors[slot].used)
             continue;
         CLDF_TRY(pending_commit(&files[slot]));
         printf("Wrote %s: %s %s%s\n", files[slot].path,
-               cldf_shape_format((int)array->rank, array->shape).text,
-               cldf_dtype_name(array->dtype), array->dtype == CLDF_BF16 ? ", stored as f32" : "");
+               cldf_shape_format((int)view->rank, view->shape).text, cldf_dtype_name(view->dtype),
+               view->dtype == CLDF_BF16 ? ", stored as f32" : "");
     }
     return CLDF_OK;
 }
 
-cldf_status file_job_execute(file_job *run)
+cldf_status file_job_execute(file_job *job)
 {
-    CLDF_TRY(job_add_output(&run->problem));
-    if (direction_count(run) == 2)
-        job_add_gradients(&run->problem);
-    CLDF_TRY(check_destinations(run));
-
-    session device;
-    cldf_status status = session_open(&run->device, &device);
-    if (status == CLDF_OK)
-        status = compute(run, &device);
-    job_release(&run->problem);
-    session_close(&device);
+    CLDF_TRY(declare_tensors(job));
+    verify_session session;
+    cldf_status status = session_open(&job->session, false, &session);
+    if (status == CLDF_OK) {
+        buffers held = {0};
+        verify_trial trial;
+        verify_trial_begin(&trial, &session, &job->problem, job->path);
+        status = compute(job, &trial, &held);
+        buffers_release(&held);
+    }
+    verify_session_close(&session);
     CLDF_TRY(status);
 
-    pending_file files[SLOT_COUNT] = {0};
-    status = write_results(run, files);
-    for (int slot = 0; slot < SLOT_COUNT; slot++)
+    pending_file files[VERIFY_SLOT_COUNT] = {0};
+    status = write_results(job, files);
+    for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++)
         pending_discard(&files[slot]);
     return status;
-}
-
-void file_job_free(file_job *run)
-{
-    for (int slot = 0; slot < SLOT_COUNT; slot++)
-        free(run->arrays[slot].data);
 }

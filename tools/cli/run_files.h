@@ -1,27 +1,27 @@
-/* Runs a job whose operands come from .npy files, and whose results go to a folder. */
+/* Runs a problem whose operands come from .npy files, and whose results go to a folder. */
 #ifndef CLDF_CLI_RUN_FILES_H
 #define CLDF_CLI_RUN_FILES_H
 
-#include "job.h"
 #include "npy.h"
 #include "session.h"
+#include "verify/problem.h"
+
+enum { FILE_OPERANDS = VERIFY_GRAD_OUTPUT + 1 };
 
 typedef struct file_job {
-    const char *paths[SLOT_OUTPUT]; /* By operand. NULL: absent. */
-    const char *folder;
-    session_options device;
-    cldf_launch launch; /* With no queue or report. */
-    npy_array arrays[SLOT_COUNT];
-    job problem;
+    const char *files[FILE_OPERANDS]; /* NULL: absent. */
+    const char *folder, *path;
+    session_options session;
+    npy_array arrays[VERIFY_SLOT_COUNT]; /* The caller frees their data. */
+    verify_problem problem;              /* Only its case and axes are set. */
 } file_job;
 
 /* Fills the operands' arrays. */
-cldf_status file_job_read(file_job *run);
-/* Converts an operand, if present, and makes it the job's tensor. */
-cldf_status file_job_bind(file_job *run, int slot, uint32_t dtype);
+cldf_status file_job_read(file_job *job);
+/* Converts an operand, if present. */
+cldf_status file_job_convert(file_job *job, int slot, uint32_t dtype);
 /* Runs forward, and backward if there is a grad_output. No result replaces an earlier file until
  * all of them are written. */
-cldf_status file_job_execute(file_job *run);
-void file_job_free(file_job *run);
+cldf_status file_job_execute(file_job *job);
 
 #endif

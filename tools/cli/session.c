@@ -1,56 +1,91 @@
 #include "session.h"
 
-#include "progress.h"
+#include "backend/cuda/cuda.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
-const char *session_cache_dir(char folder[PATH_MAX])
+static int warnings;
+
+const char *session_cache_dir(void)
 {
+    static char folder[PATH_MAX];
     const char *chosen = getenv("CLDEFORM_CACHE_DIR");
-    const char *cache_home = getenv("XDG_CACHE_HOME");
-    const char *home = getenv("HOME");
+    const char *cache_home = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     int length = 0;
-    if (chosen != NULL)
+    if (chosen)
         length = snprintf(folder, PATH_MAX, "%s", chosen);
-    else if (cache_home != NULL && cache_home[0] == '/')
+    else if (cache_home && cache_home[0] == '/')
         length = snprintf(folder, PATH_MAX, "%s/cldeform", cache_home);
-    else if (home != NULL && home[0] != '\0')
+    else if (home && home[0])
         length = snprintf(folder, PATH_MAX, "%s/.cache/cldeform", home);
     return length > 0 && length < PATH_MAX ? folder : NULL;
 }
 
-static void log_line(void *user, int32_t level, const char *line)
+int session_warnings(void)
 {
-    const session *opened = user;
-    if (level != CLDF_LOG_WARNING && opened->params.log_level < CLDF_LOG_TRACE) {
+    return warnings;
+}
+
+static void log_line(void *tracing, int32_t level, const char *line)
+{
+    warnings += level == CLDF_LOG_WARNING;
+    if (level == CLDF_LOG_WARNING || tracing)
+        command_say("%s%s", level == CLDF_LOG_WARNING ? "warning: " : "", line);
+    else
         progress_show("%s", line);
-        return;
-    }
-    progress_clear();
-    fprintf(stderr, "cldeform: %s%s\n", level == CLDF_LOG_WARNING ? "warning: " : "", line);
 }
 
-cldf_status session_open(const session_options *given, session *opened)
+bool session_is_cuda(const session_options *given)
 {
-    *opened = (session){0};
-    opened->params =
-        CLDF_INIT(cldf_context_params, .log = log_line, .log_user = opened,
-                  .log_level = given->trace != NULL ? CLDF_LOG_TRACE : CLDF_LOG_INFO,
-                  .cache_dir = session_cache_dir(opened->cache_dir), .tuning_file = given->tuning);
-    CLDF_TRY(option_bytes("--scratch-limit", given->scratch_limit, &opened->params.scratch_limit));
-    CLDF_TRY(cldf_open_device(given->device, &opened->context, &opened->device, &opened->queue));
-    return cldf_context_create(opened->context, opened->device, &opened->params, &opened->ctx);
+    return given->backend && strcasecmp(given->backend, "cuda") == 0;
 }
 
-void session_close(session *opened)
+cldf_status session_check(const session_options *given)
 {
-    if (opened->queue != NULL) {
-        clFinish(opened->queue);
-        clReleaseCommandQueue(opened->queue);
+    if (given->backend && !session_is_cuda(given) && strcasecmp(given->backend, "opencl") != 0)
+        return cldf_invalid("--backend is \"%s\", but must be opencl or cuda", given->backend);
+    CLDF_TRY(verify_profile_parse(given->profile, &(unsigned){0}));
+    return option_bytes("--scratch-limit", given->scratch_limit, &(size_t){0});
+}
+
+static cldf_status find_cuda_device(const char *selector, int32_t *ordinal)
+{
+    int count = 0;
+    int64_t number = 0;
+    if (!selector || strcasecmp(selector, "gpu") == 0 ||
+        option_integer("", selector, 0, INT32_MAX, &number) == CLDF_OK) {
+        *ordinal = (int32_t)number;
+        return CLDF_OK;
     }
-    cldf_context_destroy(opened->ctx);
-    if (opened->context != NULL)
-        clReleaseContext(opened->context);
-    *opened = (session){0};
+    CLDF_TRY(cldf_cuda_device_count(&count));
+    for (*ordinal = 0; *ordinal < count; ++*ordinal) {
+        cldf_device device;
+        CLDF_TRY(cldf_cuda_device_query(*ordinal, &device));
+        for (const char *at = device.name; *at; at++)
+            if (strncasecmp(at, selector, strlen(selector)) == 0)
+                return CLDF_OK;
+    }
+    return cldf_fail(CLDF_ERROR_NO_DEVICE, "no CUDA device matches \"%s\"", selector);
+}
+
+cldf_status session_open(const session_options *given, bool quiet, verify_session *session)
+{
+    const int32_t usual = quiet ? CLDF_LOG_WARNING : CLDF_LOG_INFO;
+    cldf_context_params params =
+        CLDF_INIT(cldf_context_params, .log = log_line, .log_user = (void *)given->trace,
+                  .log_level = given->trace ? CLDF_LOG_TRACE : usual,
+                  .cache_dir = session_cache_dir(), .tuning_file = given->tuning);
+    unsigned profile = 0;
+    int32_t ordinal = 0;
+    *session = (verify_session){0};
+    CLDF_TRY(option_bytes("--scratch-limit", given->scratch_limit, &params.scratch_limit));
+    CLDF_TRY(verify_profile_parse(given->profile, &profile));
+    if (!session_is_cuda(given))
+        return verify_session_open(given->device, &params, profile, session);
+    CLDF_TRY(find_cuda_device(given->device, &ordinal));
+    return verify_session_open_cuda(ordinal, &params, profile, session);
 }

@@ -1,86 +1,51 @@
 #include "table.h"
 
 #include "base/error.h"
+#include "verify/allocate.h"
 
+#include <iconv.h>
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum { BYTE_ORDER_MARK = 0xFEFF, NO_BREAK_SPACE = 0xA0, REPLACEMENT = 0xFFFD };
-
-typedef struct decoder {
-    const unsigned char *at, *end;
-    enum { UTF8, UTF16_LITTLE, UTF16_BIG } encoding;
-} decoder;
-
-static bool is_surrogate(uint32_t code)
+/* Evens out line endings and spaces, and drops byte-order marks. */
+static void tidy(char *text)
 {
-    return code >= 0xD800 && code <= 0xDFFF;
-}
-
-/* A byte that starts no valid sequence is taken as Latin-1. */
-static uint32_t take_utf8(decoder *source)
-{
-    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
-    const uint32_t first = *source->at++;
-    const int tail = (first >= 0xC0) + (first >= 0xE0) + (first >= 0xF0);
-    if (tail == 0 || source->end - source->at < tail)
-        return first;
-    uint32_t code = first & (0x7FU >> (tail + 1));
-    for (int i = 0; i < tail; i++) {
-        if ((source->at[i] & 0xC0) != 0x80)
-            return first;
-        code = code << 6 | (source->at[i] & 0x3FU);
+    static const char *const changes[][2] = {
+        {"\r\n", "\n"}, {"\r", "\n"}, {"\xC2\xA0", " "}, {"\xEF\xBB\xBF", ""}};
+    char *out = text;
+    while (*text) {
+        size_t i = 0;
+        while (i < CLDF_COUNT(changes) && strncmp(text, changes[i][0], strlen(changes[i][0])) != 0)
+            i++;
+        const bool changed = i < CLDF_COUNT(changes);
+        const char replacement = *(changed ? changes[i][1] : text);
+        text += changed ? strlen(changes[i][0]) : 1;
+        *out = replacement;
+        out += replacement != '\0';
     }
-    if (code < least[tail] || code > 0x10FFFF || is_surrogate(code))
-        return first;
-    source->at += tail;
-    return code;
-}
-
-static uint32_t take_character(decoder *source)
-{
-    if (source->encoding == UTF8 || source->end - source->at < 2)
-        return take_utf8(source);
-    const int high = source->encoding == UTF16_LITTLE;
-    const uint32_t code = (uint32_t)source->at[high] << 8 | source->at[1 - high];
-    source->at += 2;
-    return is_surrogate(code) ? REPLACEMENT : code;
-}
-
-static char *put_utf8(char *out, uint32_t code)
-{
-    static const uint32_t lead[] = {0, 0xC0, 0xE0, 0xF0};
-    int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(lead[tail] | code >> 6 * tail);
-    while (tail-- > 0)
-        *out++ = (char)(0x80 | (code >> 6 * tail & 0x3F));
-    return out;
+    *out = '\0';
 }
 
 cldf_status table_decode(const void *bytes, size_t size, char **text)
 {
-    decoder source = {bytes, (const unsigned char *)bytes + size, UTF8};
-    if (size >= 2 && (memcmp(bytes, "\xFF\xFE", 2) == 0 || (source.at[0] && !source.at[1])))
-        source.encoding = UTF16_LITTLE;
-    else if (size >= 2 && (memcmp(bytes, "\xFE\xFF", 2) == 0 || (!source.at[0] && source.at[1])))
-        source.encoding = UTF16_BIG;
-
-    char *out = *text = calloc(size + 1, 2);
-    if (out == NULL)
-        return cldf_fail(CLDF_ERROR_MEMORY, "out of host memory");
-    for (uint32_t previous = 0, code = 0; source.at < source.end; previous = code) {
-        code = take_character(&source);
-        if (code == 0) {
-            free(*text);
-            *text = NULL;
-            return cldf_invalid("this is not text; save the table as CSV");
-        }
-        if (code == '\r')
-            *out++ = '\n';
-        else if (code != BYTE_ORDER_MARK && (code != '\n' || previous != '\r'))
-            out = put_utf8(out, code == NO_BREAK_SPACE ? ' ' : code);
+    const bool utf16 =
+        size >= 2 && (memcmp(bytes, "\xFF\xFE", 2) == 0 || memcmp(bytes, "\xFE\xFF", 2) == 0);
+    iconv_t decoder = iconv_open("UTF-8", utf16 ? "UTF-16" : "UTF-8");
+    if ((intptr_t)decoder == -1)
+        return cldf_invalid("this system cannot decode the file; save it as UTF-8");
+    size_t room = 2 * size;
+    char *in = (char *)bytes, *out = *text = verify_allocate((int64_t)room + 1, 1);
+    while (iconv(decoder, &in, &size, &out, &room) == (size_t)-1 && size > utf16) {
+        in += 1 + utf16;
+        size -= 1 + utf16;
+        *out++ = '?';
+        room--;
     }
+    iconv_close(decoder);
+    if (*text + strlen(*text) != out)
+        return cldf_invalid("this is not text, or is UTF-16 with no byte-order mark; save the "
+                            "table as CSV in UTF-8");
+    tidy(*text);
     return CLDF_OK;
 }
 

@@ -6,8 +6,8 @@
 
 enum { TABLE_MAX_CELLS = 64, TABLE_CELL_SIZE = 256 };
 
-/* Turns UTF-8, UTF-16 or Latin-1 with any line endings into terminated UTF-8 with \n, no
- * byte-order mark and plain spaces. The caller frees *text. */
+/* Turns UTF-8, or UTF-16 with a byte-order mark, into terminated UTF-8 with \n and plain spaces.
+ * What is not valid becomes a question mark. The caller frees *text, even after a failure. */
 cldf_status table_decode(const void *bytes, size_t size, char **text);
 
 typedef struct table_reader {

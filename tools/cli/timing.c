@@ -1,24 +1,22 @@
-#include "timing.h"
+#include "measure.h"
 
-#include "backend/opencl/state.h"
 #include "base/arith.h"
-#include "runtime/context.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 /* A longer batch could fill the driver's queue, and the wait would count as host time. */
 enum { MAX_CALLS_PER_BATCH = 100, FEWEST_BATCHES = 3, AIMED_BATCHES = 5, MAX_BATCHES = 99 };
 
+/* A call, or with no trial, a copy. */
 typedef struct subject {
-    cldf_status (*enqueue)(const struct subject *self);
-    const cldf_launch *launch;
-    const job *problem;
-    cldf_context *ctx;
+    const verify_session *session;
+    verify_trial *trial;
     cldf_direction direction;
-    cl_mem halves; /* The copy goes from its first half to its second. */
-    size_t half_bytes;
+    cldf_memory to, from;
+    size_t bytes;
 } subject;
 
 static double now_ms(void)
@@ -32,9 +30,11 @@ static cldf_status run_batch(const subject *what, int calls, double *total_ms, d
 {
     const double start = now_ms();
     for (int call = 0; call < calls; call++)
-        CLDF_TRY(what->enqueue(what));
+        CLDF_TRY(what->trial
+                     ? verify_trial_call(what->trial, NULL, what->direction)
+                     : VERIFY_QUEUE(what->session, copy, &what->to, &what->from, what->bytes));
     *host_ms = (now_ms() - start) / calls;
-    CLDF_TRY(cldf_opencl_check(clFinish(what->launch->queue), "running the kernels"));
+    CLDF_TRY(VERIFY_DEVICE(what->session, finish, &what->session->launch));
     *total_ms = (now_ms() - start) / calls;
     return CLDF_OK;
 }
@@ -67,49 +67,67 @@ static cldf_status measure(const subject *what, double budget_ms, timing *result
     return CLDF_OK;
 }
 
-static cldf_status enqueue_job(const subject *what)
+cldf_status timing_calls(verify_trial *trial, cldf_direction direction, double budget_ms,
+                         timing *result)
 {
-    return job_call(what->problem, what->ctx, what->direction, what->launch);
+    const double usual_ms = trial->session->ctx->device.family == CLDF_FAMILY_CPU ? 300 : 20;
+    const subject what = {trial->session, trial, .direction = direction};
+    return measure(&what, budget_ms > 0 ? budget_ms : usual_ms, result);
 }
 
-cldf_status timing_job(const job *problem, cldf_context *ctx, cldf_direction direction,
-                       const cldf_launch *launch, double budget_ms, timing *result)
+cldf_status timing_copy_bandwidth(const verify_session *session, double *gigabytes_per_second)
 {
-    const subject what = {enqueue_job, launch, problem, ctx, direction, NULL, 0};
-    return measure(&what, budget_ms, result);
-}
-
-static cldf_status enqueue_copy(const subject *what)
-{
-    return cldf_opencl_check(clEnqueueCopyBuffer(what->launch->queue, what->halves, what->halves, 0,
-                                                 what->half_bytes, what->half_bytes, 0, NULL, NULL),
-                             "copying a buffer");
-}
-
-cldf_status timing_copy_bandwidth(const cldf_context *ctx, cl_command_queue queue,
-                                  double *gigabytes_per_second)
-{
-    const cldf_device *device = &ctx->device;
-    const int64_t beyond_caches = device->family == CLDF_FAMILY_CPU ? 256 << 20 : 1 << 30;
-    const size_t bytes = (size_t)cldf_pow2_floor(
+    const cldf_device *device = &session->ctx->device;
+    const int64_t beyond_caches = device->is_gpu ? 1 << 30 : 256 << 20;
+    const int64_t bytes = cldf_pow2_floor(
         cldf_min(beyond_caches, cldf_min(device->max_alloc_bytes, device->global_bytes / 4)));
-    cl_int code = CL_SUCCESS;
-    cl_mem halves = clCreateBuffer(cldf_opencl_of(ctx->backend)->context, CL_MEM_READ_WRITE, bytes,
-                                   NULL, &code);
-    CLDF_TRY(cldf_opencl_check(code, "creating a buffer"));
-
+    subject what = {session, .bytes = (size_t)bytes / 2};
+    CLDF_TRY(VERIFY_DEVICE(session, allocate, (size_t)bytes, NULL, false, &what.from));
+    what.to = verify_memory_at(what.from, bytes / 2);
     /* Pages that were never written may all be one page of zeros. */
-    const cl_uint4 pattern = {{1, 2, 3, 4}};
-    code = clEnqueueFillBuffer(queue, halves, &pattern, sizeof pattern, 0, bytes, 0, NULL, NULL);
-    const cldf_launch launch = {.queue = queue};
-    const subject what = {
-        .enqueue = enqueue_copy, .launch = &launch, .halves = halves, .half_bytes = bytes / 2};
+    cldf_status status =
+        verify_session_fill(session, what.from, bytes, (uint32_t[]){1, 2, 3, 4}, 16);
     timing copy = {0};
-    cldf_status status = cldf_opencl_check(code, "filling a buffer");
     if (status == CLDF_OK)
         status = measure(&what, 20, &copy);
-    clReleaseMemObject(halves);
-    if (status == CLDF_OK)
-        *gigabytes_per_second = (double)bytes / copy.total_ms * 1e-6;
+    VERIFY_DEVICE(session, release, &what.from);
+    *gigabytes_per_second = (double)bytes / copy.total_ms * 1e-6;
+    return status;
+}
+
+static void note_command(void *user, const char *name, double start_ms, double end_ms)
+{
+    profile *result = user;
+    int i = 0;
+    while (i < result->count && i < MAX_PROFILE_KERNELS - 1 &&
+           strcmp(result->kernels[i].name, name) != 0)
+        i++;
+    struct profile_kernel *kernel = &result->kernels[i];
+    kernel->name = i < MAX_PROFILE_KERNELS - 1 ? name : "others";
+    kernel->gap_ms += result->count ? fmax(start_ms - result->end_ms, 0) : 0;
+    kernel->run_ms += end_ms - start_ms;
+    kernel->launches++;
+    result->count += i == result->count;
+    result->end_ms = end_ms;
+}
+
+cldf_status timing_profile(verify_trial *trial, cldf_direction direction, profile *result)
+{
+    enum { WARM_UP_CALLS = 2 }; /* They give the host a lead, as it has in a timed batch. */
+    const verify_session *session = trial->session;
+    const cldf_launch usual = trial->launch;
+    CLDF_TRY(VERIFY_DEVICE(session, open_queue, true, &trial->launch));
+    trial->launch.flags = usual.flags;
+    trial->launch.path = usual.path;
+    cldf_status status = CLDF_OK;
+    for (int call = 0; call <= WARM_UP_CALLS && status == CLDF_OK; call++) {
+        if (call == WARM_UP_CALLS)
+            trial->ctx.profiler = (cldf_profiler){note_command, result};
+        status = verify_trial_call(trial, NULL, direction);
+    }
+    trial->ctx.profiler = (cldf_profiler){0};
+    VERIFY_DEVICE(session, finish, &trial->launch);
+    VERIFY_DEVICE(session, close_queue, &trial->launch);
+    trial->launch = usual;
     return status;
 }

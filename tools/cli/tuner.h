@@ -2,17 +2,11 @@
 #ifndef CLDF_CLI_TUNER_H
 #define CLDF_CLI_TUNER_H
 
-#include "prebuild.h"
-#include "session.h"
+#include "workload.h"
 
-typedef struct tuner_options {
-    const char *knobs; /* Patterns for option_matches. */
-    bool verbose;      /* Print each row's time under each choice. */
-} tuner_options;
-
-/* Prints each decision, and records it in device->ctx->tuning. */
-cldf_status tuner_run(const workload *work, const session *device, tuner_options options);
-/* Only builds a share of the kernels that tuner_run will need. */
-void tuner_prebuild(const workload *work, const session *device, tuner_options options, share part);
+/* Prints each decision, and records it in the context's tuning. knobs holds patterns for
+ * option_matches, and verbose adds each row's time under each choice. */
+cldf_status tuner_run(const workload *work, const verify_session *session, const char *knobs,
+                      bool verbose);
 
 #endif

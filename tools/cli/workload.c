@@ -1,123 +1,111 @@
 #include "workload.h"
 
-#include "base/dtype.h"
+#include "base/arith.h"
 #include "files.h"
-#include "layer_job.h"
-#include "verify/workers.h"
+#include "operators/operator.h"
+#include "verify/allocate.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 enum { MAX_LAYER_FILE_BYTES = 1 << 22 };
 
-const char *const offset_pattern_names[] = {"normal", "zero", "smooth", "wide", "one-pixel"};
-const char *const layout_names[] = {"nchw", "nhwc"};
-
-cldf_status workload_configure(const workload_options *given, workload *work)
+cldf_status workload_configure(const workload_options *given, int64_t default_jobs, workload *work)
 {
-    *work = (workload){
-        .dtypes = {1, {CLDF_F32}},
-        .layouts = {1, {false}},
-        .patterns = {1, {OFFSETS_NORMAL}},
-        .batch_scale = 1,
-        .jobs = 1,
-        .flags = (given->deterministic != NULL ? CLDF_DETERMINISTIC : 0) |
-                 (given->allow_tf32 != NULL ? CLDF_ALLOW_TF32 : 0),
-        .path = given->path,
-    };
-    CLDF_TRY(option_dtypes("--dtype", given->dtype, &work->dtypes));
-    CLDF_TRY(option_choices("--layout", given->layout, layout_names, CLDF_COUNT(layout_names),
-                            &work->layouts));
-    CLDF_TRY(option_choices("--offsets", given->offsets, offset_pattern_names, OFFSET_PATTERN_COUNT,
-                            &work->patterns));
+    *work = (workload){.given = given, .batch_scale = 1, .jobs = default_jobs};
+    CLDF_TRY(session_check(&given->session));
+    CLDF_TRY(option_choices("--dtype", given->dtype, verify_dtype_words, &work->dtypes));
+    CLDF_TRY(option_choices("--layout", given->layout, verify_layout_words, &work->layouts));
+    CLDF_TRY(option_choices("--offsets", given->offsets, verify_offset_words, &work->patterns));
     CLDF_TRY(option_positive("--batch-scale", given->batch_scale, &work->batch_scale));
-    CLDF_TRY(option_integer("--jobs", given->jobs, 1, VERIFY_MAX_WORKERS, &work->jobs));
-    return option_positive("--time", given->time, &work->time_ms);
+    CLDF_TRY(option_integer("--jobs", given->jobs, 0, MAX_WORKERS, &work->jobs));
+    CLDF_TRY(option_positive("--time", given->time, &work->time_ms));
+    if (!given->replay)
+        return CLDF_OK;
+    if (given->layers)
+        return cldf_invalid("--case excludes --layers");
+    layer row = {.name = "case"};
+    CLDF_TRY(verify_case_parse(given->replay, &row.test));
+    CLDF_TRY(verify_problem_describe(&row.test, &(verify_problem){0}));
+    layers_add(&work->layers, &row);
+    return CLDF_OK;
 }
 
-cldf_status workload_read(const char *path, workload *work)
+static cldf_status read_layers(const char *path, layer_list *layers)
 {
     char *bytes = NULL;
     size_t size = 0;
     CLDF_TRY(file_read(path, MAX_LAYER_FILE_BYTES, &bytes, &size));
-    const cldf_status status = layers_parse(bytes, size, &work->layers);
+    const cldf_status status = layers_parse(bytes, size, layers);
     free(bytes);
     if (status != CLDF_OK)
         return cldf_fail(status, "%s: %s", path, cldf_last_error());
-    if (work->layers.ignored[0] != '\0')
-        fprintf(stderr, "cldeform: warning: %s: ignoring the unknown columns %s\n", path,
-                work->layers.ignored);
+    if (layers->ignored[0])
+        command_say("warning: %s: ignoring the unknown columns %s", path, layers->ignored);
     return CLDF_OK;
 }
 
-static cldf_status select_rows(const workload_options *given, workload *work)
+static cldf_status select_rows(workload *work)
 {
-    layer_list *layers = &work->layers;
-    size_t kept = 0;
-    for (size_t i = 0; i < layers->count; i++) {
-        layer row = layers->rows[i];
+    const workload_options *given = work->given;
+    int64_t kept = 0;
+    for (int64_t i = 0; i < work->layers.count; i++) {
+        layer row = work->layers.rows[i];
         if (!option_matches(given->set, row.set) || !option_matches(given->name, row.name))
             continue;
-        const double batch = ceil(row.n * work->batch_scale * (1 - 1e-12));
+        const double batch = ceil((double)row.test.batch * work->batch_scale * (1 - 1e-12));
         if (batch > INT32_MAX)
             return cldf_invalid("--batch-scale gives %s a batch of %g", row.name, batch);
-        row.n = (int32_t)batch;
-        layers->rows[kept++] = row;
+        row.test.batch = (int64_t)batch;
+        row.test.deterministic |= given->deterministic != NULL;
+        row.test.tf32 |= given->allow_tf32 != NULL;
+        work->layers.rows[kept++] = row;
     }
-    layers->count = kept;
+    work->layers.count = kept;
     if (kept == 0)
         return cldf_invalid("no layer matches --set %s and --name %s",
-                            given->set != NULL ? given->set : "*",
-                            given->name != NULL ? given->name : "*");
-    return CLDF_OK;
-}
-
-static cldf_status add_variant(workload *work, variant item)
-{
-    const bool usual = item.offsets == OFFSETS_NORMAL;
-    snprintf(item.label, sizeof item.label, "%s %s %s%s%s", item.row->name,
-             cldf_dtype_name(item.dtype), layout_names[item.channels_last], usual ? "" : " ",
-             usual ? "" : offset_pattern_names[item.offsets]);
-    const cldf_status status = layer_job(item.row, item.dtype, item.channels_last, &item.problem);
-    if (status != CLDF_OK)
-        return cldf_fail(status, "%s: %s", item.label, cldf_last_error());
-    work->variants[work->count++] = item;
+                            given->set ? given->set : "*", given->name ? given->name : "*");
     return CLDF_OK;
 }
 
 /* An operator with one layout, or with no offsets, gets one variant for a whole list of them. */
-static cldf_status add_rows(workload *work, uint32_t dtype, int layout, int pattern)
+static cldf_status add_variant(workload *work, const layer *row, int type, int layout, int pattern)
 {
-    for (size_t i = 0; i < work->layers.count; i++) {
-        const layer *row = &work->layers.rows[i];
-        const bool one_layout = row->op == CLDF_OP_DCN || row->op == CLDF_OP_DEFORM_ATTN;
-        const bool samples = row->op != CLDF_OP_MAX_POOL;
-        if ((one_layout && layout > 0) || (!samples && pattern > 0))
-            continue;
-        const variant item = {
-            .row = row,
-            .dtype = dtype,
-            .channels_last = one_layout || work->layouts.items[layout],
-            .offsets = samples ? (offset_pattern)work->patterns.items[pattern] : OFFSETS_NORMAL,
-        };
-        CLDF_TRY(add_variant(work, item));
-    }
-    return CLDF_OK;
+    verify_case test = row->test;
+    const verify_operator *op = verify_operators[test.op];
+    test.dtype = work->dtypes.count ? work->dtypes.items[type] : test.dtype;
+    test.layout = work->layouts.count ? work->layouts.items[layout] : test.layout;
+    test.offsets =
+        work->patterns.count && op->anchor ? work->patterns.items[pattern] : test.offsets;
+    const bool one_layout = !op->channels_first && test.layout <= VERIFY_CHANNELS_LAST;
+    if ((one_layout && layout > 0) || (!op->anchor && pattern > 0))
+        return CLDF_OK;
+
+    work->variants = verify_grow(work->variants, work->count, sizeof(variant));
+    variant *item = &work->variants[work->count++];
+    item->row = row;
+    item->test = test;
+    item->layout = verify_layout_words[one_layout ? VERIFY_CHANNELS_LAST : test.layout];
+    const bool usual = test.offsets == VERIFY_NOISE_2;
+    snprintf(item->label, sizeof item->label, "%s %s %s%s%s", row->name,
+             verify_dtype_words[test.dtype], item->layout, usual ? "" : " ",
+             usual ? "" : verify_offset_words[test.offsets]);
+    const cldf_status status = verify_problem_describe(&test, &item->problem);
+    return status == CLDF_OK ? CLDF_OK
+                             : cldf_fail(status, "%s: %s", item->label, cldf_last_error());
 }
 
-cldf_status workload_expand(const workload_options *given, workload *work)
+cldf_status workload_expand(workload *work)
 {
-    CLDF_TRY(select_rows(given, work));
-    const int per_row = work->dtypes.count * work->layouts.count * work->patterns.count;
-    work->variants = calloc(work->layers.count * (size_t)per_row, sizeof(variant));
-    if (work->variants == NULL)
-        return cldf_fail(CLDF_ERROR_MEMORY, "out of host memory");
-    for (int type = 0; type < work->dtypes.count; type++) {
-        for (int layout = 0; layout < work->layouts.count; layout++) {
-            for (int pattern = 0; pattern < work->patterns.count; pattern++)
-                CLDF_TRY(add_rows(work, (uint32_t)work->dtypes.items[type], layout, pattern));
-        }
-    }
+    if (work->given->layers)
+        CLDF_TRY(read_layers(work->given->layers, &work->layers));
+    CLDF_TRY(select_rows(work));
+    for (int type = 0; type < cldf_max(work->dtypes.count, 1); type++)
+        for (int layout = 0; layout < cldf_max(work->layouts.count, 1); layout++)
+            for (int pattern = 0; pattern < cldf_max(work->patterns.count, 1); pattern++)
+                for (int64_t i = 0; i < work->layers.count; i++)
+                    CLDF_TRY(add_variant(work, &work->layers.rows[i], type, layout, pattern));
     return CLDF_OK;
 }
 
@@ -127,23 +115,22 @@ void workload_free(workload *work)
     free(work->layers.rows);
 }
 
-cldf_launch workload_launch(const workload *work, cl_command_queue queue)
+static void show_build(const crew *team, const task *done, const verify_verdict *verdict)
 {
-    return CLDF_INIT(cldf_launch, .flags = work->flags, .queue = queue, .path = work->path);
+    (void)done, (void)verdict;
+    progress_show("Building kernels: %" PRId64 " of %" PRId64, team->finished, team->count);
 }
 
-cldf_status workload_prepare(const workload *work, const variant *item, cldf_context *ctx,
-                             cldf_direction direction, cldf_report *report)
+void workload_prebuild(const workload *work, crew team)
 {
-    cldf_launch launch = workload_launch(work, NULL);
-    launch.flags |= CLDF_PREPARE_ONLY;
-    launch.report = report;
-    return job_call(&item->problem, ctx, direction, &launch);
-}
-
-double workload_time_ms(const workload *work, const cldf_device *device)
-{
-    if (work->time_ms > 0)
-        return work->time_ms;
-    return device->family == CLDF_FAMILY_CPU ? 300 : 20;
+    for (int64_t i = team.count ? work->count : 0; i < work->count; i++)
+        workers_add(&team, (task){.test = &work->variants[i].test, .path = work->given->path});
+    team.options = &work->given->session;
+    team.jobs = work->jobs;
+    team.only_build = true;
+    team.on_done = show_build;
+    if (work->jobs > 1 && session_cache_dir())
+        workers_run(&team);
+    else
+        free(team.tasks);
 }

@@ -1,150 +1,125 @@
 #include "verify/case.h"
 
-#include "base/error.h"
+#include "operators/operator.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-typedef enum field_kind {
-    NUMBER,
-    WORD,   /* An index into words. */
-    SIZES,  /* As many numbers as are given, then zeros. */
-    AXES,   /* One number per axis, or one for all. */
-    LETTERS /* A set of bits. */
-} field_kind;
-
-typedef struct field {
-    const char *name;
-    size_t offset, size;
-    field_kind kind;
-    int64_t fallback;
-    const char *const *words;
-} field;
-
+extern const verify_operator verify_deform_conv, verify_max_pool, verify_dcn, verify_deform_attn;
+const verify_operator *const verify_operators[] = {&verify_deform_conv, &verify_max_pool,
+                                                   &verify_dcn, &verify_deform_attn};
 static const char *const op_words[] = {"deform-conv", "max-pool", "dcn", "deform-attn", NULL};
-static const char *const dtype_words[] = {"f32", "f16", "bf16", "f64", "i8",  "i16",  "i32",
+_Static_assert(CLDF_COUNT(op_words) == VERIFY_OP_COUNT + 1, "every operator needs a name");
+
+const char *const verify_dtype_words[] = {"f32", "f16", "bf16", "f64", "i8",  "i16",  "i32",
                                           "i64", "u8",  "u16",  "u32", "u64", "none", NULL};
-static const char *const layout_words[] = {"nchw", "nhwc", "mixed", "strided", "broadcast", NULL};
-static const char *const offset_words[] = {"near", "zero",    "spread", "integer",
-                                           "pile", "extreme", "nan",    NULL};
+const char *const verify_layout_words[] = {"nchw", "nhwc", "mixed", "strided", "broadcast", NULL};
+const char *const verify_offset_words[] = {"near", "zero",    "spread",    "integer",
+                                           "pile", "extreme", "nan",       "normal",
+                                           "wide", "smooth",  "one-pixel", NULL};
 static const char *const value_words[] = {"normal", "ties", "nonfinite", NULL};
-static const char *const flag_words[] = {"0", "1", NULL};
-static const char grad_letters[] = "iomwb";
+static const char *const grad_letters[] = {"iomwb"};
 
-#define AT(member) offsetof(verify_case, member), sizeof(((verify_case *)0)->member)
-static const field fields[] = {
-    {"op", AT(op), WORD, CLDF_OP_DEFORM_CONV, op_words},
-    {"dtype", AT(dtype), WORD, CLDF_F32, dtype_words},
-    {"offset-f32", AT(offset_f32), WORD, 0, flag_words},
-    {"mask-f32", AT(mask_f32), WORD, 0, flag_words},
-    {"n", AT(batch), NUMBER, 1, NULL},
-    {"c", AT(channels), NUMBER, 1, NULL},
-    {"k", AT(filters), NUMBER, 0, NULL},
-    {"groups", AT(groups), NUMBER, 1, NULL},
-    {"offset-groups", AT(offset_groups), NUMBER, 1, NULL},
-    {"in", AT(in), SIZES, 0, NULL},
-    {"kernel", AT(kernel), AXES, 3, NULL},
-    {"stride", AT(stride), AXES, 1, NULL},
-    {"dilation", AT(dilation), AXES, 1, NULL},
-    {"pad", AT(pad), AXES, 0, NULL},
-    {"pad-end", AT(pad_end), AXES, -1, NULL},
-    {"mask", AT(mask), WORD, 1, flag_words},
-    {"bias", AT(bias), WORD, 1, flag_words},
-    {"ceil", AT(ceil), WORD, 0, flag_words},
-    {"indices", AT(indices), WORD, CLDF_I64, dtype_words},
-    {"packed", AT(packed), WORD, 0, flag_words},
-    {"remove-center", AT(remove_center), WORD, 0, flag_words},
-    {"scale-percent", AT(scale_percent), NUMBER, 100, NULL},
-    {"queries", AT(queries), NUMBER, 1, NULL},
-    {"points", AT(points), NUMBER, 4, NULL},
-    {"levels", AT(levels), SIZES, 0, NULL},
-    {"grads", AT(grads), LETTERS, 31, NULL},
-    {"layout", AT(layout), WORD, VERIFY_DENSE, layout_words},
-    {"shift", AT(shift), NUMBER, 0, NULL},
-    {"offsets", AT(offsets), WORD, VERIFY_NEAR, offset_words},
-    {"values", AT(values), WORD, VERIFY_NORMAL, value_words},
-    {"deterministic", AT(deterministic), WORD, 0, flag_words},
-    {"tf32", AT(tf32), WORD, 0, flag_words},
-    {"squeeze", AT(squeeze), NUMBER, 1, NULL},
-    {"tuning", AT(tuning), NUMBER, 0, NULL},
-    {"units", AT(units), NUMBER, 0, NULL},
-    {"seed", AT(seed), NUMBER, 0, NULL},
+#define AT(member, type)                                                                           \
+    offsetof(verify_case, member), sizeof(((verify_case *)0)->member), .kind = VERIFY_##type
+/* Layer files read cells in this order, so extents come before what is given per axis. */
+const verify_field verify_fields[] = {
+    {"op", AT(op, WORD), .words = op_words},
+    {"dtype", AT(dtype, WORD), .words = verify_dtype_words},
+    {"offset_f32", AT(offset_f32, SWITCH)},
+    {"mask_f32", AT(mask_f32, SWITCH)},
+    {"n", AT(batch, NUMBER), 0, 1},
+    {"c", AT(channels, NUMBER), 1, 1},
+    {"k", AT(filters, NUMBER)},
+    {"groups", AT(groups, NUMBER), 1, 1, .help = "Groups of channels that share their points"},
+    {"heads", AT(groups, NUMBER), 1, 1, .brief = ""},
+    {"head_width", AT(head_width, NUMBER), 1, .brief = ""},
+    {"offset_groups", AT(offset_groups, NUMBER), 1, 1},
+    {"in", AT(in, SIZES), 1},
+    {"d", AT(extents[0], NUMBER), 1, .brief = ""},
+    {"h", AT(extents[1], NUMBER), 1, .brief = ""},
+    {"w", AT(extents[2], NUMBER), 1, .brief = ""},
+    {"kernel", AT(kernel, AXES), 1, 3, .help = "For all axes, or per axis"},
+    {"stride", AT(stride, AXES), 1, 1,
+     .help = "For all axes, or per axis (default 1; pooling: the kernel)"},
+    {"dilation", AT(dilation, AXES), 1, 1, .help = "For all axes, or per axis (default 1)"},
+    {"padding", AT(pad, AXES), .brief = "pad",
+     .help = "For all axes, per axis, or all begins then ends"},
+    {"pad_end", AT(pad_end, AXES), 0, -1},
+    {"mask", AT(mask, SWITCH), 0, 1},
+    {"bias", AT(bias, SWITCH), 0, 1},
+    {"ceil", AT(ceil, SWITCH), .help = "Keep a last, partial window"},
+    {"indices", AT(indices, WORD), 0, CLDF_I64, verify_dtype_words},
+    {"packed", AT(packed, SWITCH), .help = "DCNv4: the offset holds the weights too"},
+    {"version", AT(version, NUMBER), 1, .brief = ""},
+    {"remove_center", AT(remove_center, SWITCH), .help = "Leave out the middle point"},
+    {"offset_scale", AT(offset_scale, REAL), .help = "Stretches the grid and offsets (default 1)"},
+    {"scale_percent", AT(scale_percent, NUMBER), 1, .brief = ""},
+    {"queries", AT(queries, NUMBER), 0, 1},
+    {"points", AT(points, SIZES), 1, 4, .help = "The points of each level, if they differ"},
+    {"levels", AT(levels, PAIRS), 1, .help = "Heights and widths, such as 80x80,40x40"},
+    {"zero_slope", AT(zero_slope, SWITCH), .help = "No offset gradient at exactly -1, as in mmcv"},
+    {"grads", AT(grads, LETTERS), 0, 31, grad_letters},
+    {"layout", AT(layout, WORD), .words = verify_layout_words},
+    {"shift", AT(shift, NUMBER)},
+    {"offsets", AT(offsets, WORD), .words = verify_offset_words},
+    {"values", AT(values, WORD), .words = value_words},
+    {"deterministic", AT(deterministic, SWITCH), .help = "Give the same bits on every run"},
+    {"allow_tf32", AT(tf32, SWITCH), .brief = "tf32", .help = "Let f32 products round to TF32"},
+    {"squeeze", AT(squeeze, NUMBER), 1, 1},
+    {"tuning", AT(tuning, NUMBER)},
+    {"units", AT(units, NUMBER)},
+    {"seed", AT(seed, NUMBER)},
+    {.name = NULL},
 };
-
-static int64_t *values_of(verify_case *test, const field *entry)
-{
-    return (int64_t *)((char *)test + entry->offset);
-}
-
-static int length_of(const field *entry)
-{
-    return (int)(entry->size / sizeof(int64_t));
-}
-
-static void fill(int64_t *values, int from, int to, int64_t value)
-{
-    for (int i = from; i < to; i++)
-        values[i] = value;
-}
+_Static_assert(CLDF_COUNT(verify_fields) <= VERIFY_MAX_FIELDS, "raise VERIFY_MAX_FIELDS");
 
 verify_case verify_case_default(void)
 {
-    verify_case test = {0};
-    for (const field *entry = fields; entry < fields + CLDF_COUNT(fields); entry++)
-        fill(values_of(&test, entry), 0, length_of(entry), entry->fallback);
+    verify_case test = {.offset_scale = 1};
+    for (const verify_field *field = verify_fields; field->name; field++) {
+        int64_t *values = (int64_t *)((char *)&test + field->offset);
+        for (int i = 0; field->fallback && i < (field->kind == VERIFY_AXES ? 3 : 1); i++)
+            values[i] = field->fallback;
+    }
     return test;
 }
 
-static bool parse_numbers(const char *text, const field *entry, int64_t *values)
+verify_case verify_case_of_layer(int64_t op)
 {
-    int count = 0;
-    char *end = NULL;
-    do {
-        if (count == length_of(entry) || !isdigit((unsigned char)*text))
-            return false;
-        values[count] = strtoll(text, &end, 10);
-        if (values[count++] > INT32_MAX)
-            return false;
-        text = end + 1;
-    } while (*end == 'x' || *end == ',');
-    fill(values, count, length_of(entry), entry->kind == AXES ? values[count - 1] : 0);
-    return *end == '\0';
+    verify_case test = verify_case_default();
+    test.op = op;
+    test.offsets = VERIFY_NOISE_2;
+    test.mask = test.bias =
+        !verify_field_is_in(verify_field_named("mask"), verify_operators[op]->columns.optional);
+    memset(test.stride, 0, sizeof test.stride);
+    return test;
 }
 
-static bool parse_value(const char *text, const field *entry, int64_t *values)
+cldf_status verify_case_settle(verify_case *test)
 {
-    if (entry->kind == WORD) {
-        for (*values = 0; entry->words[*values]; ++*values)
-            if (strcmp(text, entry->words[*values]) == 0)
-                return true;
-        return false;
+    for (int axis = 0, given = 0; axis < 3; axis++) {
+        if (test->extents[axis])
+            test->in[given++] = test->extents[axis];
+        else if (given)
+            return cldf_invalid("%c needs a value", "dhw"[axis]);
+        if (!test->stride[axis])
+            test->stride[axis] = verify_operators[test->op]->selects ? test->kernel[axis] : 1;
     }
-    if (entry->kind != LETTERS)
-        return parse_numbers(text, entry, values);
-    *values = 0;
-    for (int bit = 0; grad_letters[bit]; bit++)
-        *values |= strchr(text, grad_letters[bit]) ? 1 << bit : 0;
-    return text[strspn(text, grad_letters)] == '\0';
-}
-
-static cldf_status parse_field(char *text, verify_case *test)
-{
-    char *value = strchr(text, '=');
-    if (!value)
-        return cldf_invalid("'%s' in a case should be name=value", text);
-    *value++ = '\0';
-    for (const field *entry = fields; entry < fields + CLDF_COUNT(fields); entry++) {
-        if (strcmp(text, entry->name) != 0)
-            continue;
-        if (!parse_value(value, entry, values_of(test, entry)))
-            return cldf_invalid("'%s' is not a valid %s of a case", value, text);
-        return CLDF_OK;
-    }
-    return cldf_invalid("a case has no field named '%s'", text);
+    if (test->version && test->version != 3 && test->version != 4)
+        return cldf_invalid("version is %" PRId64 ", but must be 3 or 4", test->version);
+    test->packed |= test->version == 4;
+    test->version = 3 + test->packed;
+    if (test->head_width)
+        test->channels = test->groups * test->head_width;
+    test->head_width = test->channels / test->groups;
+    if (test->scale_percent)
+        test->offset_scale = (double)test->scale_percent / 100;
+    if (test->channels > INT32_MAX)
+        return cldf_invalid("heads times head_width is %" PRId64 ", over 2^31", test->channels);
+    return CLDF_OK;
 }
 
 cldf_status verify_case_parse(const char *text, verify_case *test)
@@ -153,11 +128,19 @@ cldf_status verify_case_parse(const char *text, verify_case *test)
     *test = verify_case_default();
     if (snprintf(copy.text, sizeof copy.text, "%s", text) >= (int)sizeof copy.text)
         return cldf_invalid("a case has at most %zu characters", sizeof copy.text - 1);
-    char *rest = NULL;
-    for (char *word = strtok_r(copy.text, " \t\n", &rest); word;
-         word = strtok_r(NULL, " \t\n", &rest))
-        CLDF_TRY(parse_field(word, test));
-    return CLDF_OK;
+    char *rest = copy.text;
+    for (char *name; (name = strtok_r(rest, " \t\n", &rest));) {
+        char *value = strchr(name, '=');
+        if (!value)
+            return cldf_invalid("'%s' in a case should be name=value", name);
+        *value++ = '\0';
+        const verify_field *field = verify_field_named(name);
+        if (!field)
+            return cldf_invalid("a case has no field named '%s'", name);
+        if (verify_field_read(field, value, 0, test) != CLDF_OK)
+            return cldf_invalid("%s is \"%s\", but must be %s", name, value, cldf_last_error());
+    }
+    return verify_case_settle(test);
 }
 
 CLDF_PRINTF(2) static void append(verify_case_text *out, const char *format, ...)
@@ -169,52 +152,59 @@ CLDF_PRINTF(2) static void append(verify_case_text *out, const char *format, ...
     va_end(arguments);
 }
 
-static int leading_sizes(const int64_t *values, int most)
+static void append_field(verify_case_text *out, const verify_case *test, const verify_field *field)
 {
-    int count = 0;
-    while (count < most && values[count] != 0)
-        count++;
-    return count;
-}
-
-/* How many entries the text needs: the last one of AXES repeats. */
-static int shown_length(const verify_case *test, const field *entry, const int64_t *values)
-{
-    if (entry->kind == SIZES)
-        return leading_sizes(values, length_of(entry));
-    const int axes = verify_case_axes(test);
-    for (int i = 1; entry->kind == AXES && i < axes; i++)
-        if (values[i] != values[0])
-            return axes;
-    return 1;
-}
-
-static void append_field(verify_case_text *out, verify_case *test, const field *entry)
-{
-    const int64_t *values = values_of(test, entry);
-    const int count = shown_length(test, entry, values);
-    if (entry != fields && count <= 1 && values[0] == entry->fallback)
+    const int64_t *values;
+    int count = verify_field_values(field, test, &values);
+    while (field->kind == VERIFY_AXES && count > 1 && values[count - 1] == values[count - 2])
+        count--;
+    const bool usual = field->kind == VERIFY_REAL ? *(const double *)values == 1
+                                                  : count <= 1 && *values == field->fallback;
+    if (field != verify_fields && (usual || count == 0))
         return;
-    append(out, "%s%s=", entry == fields ? "" : " ", entry->name);
-    if (entry->kind == WORD) {
-        append(out, "%s", entry->words[*values]);
-    } else if (entry->kind == LETTERS) {
-        for (int bit = 0; grad_letters[bit]; bit++)
-            append(out, "%.*s", (int)(*values >> bit & 1), &grad_letters[bit]);
+    for (const char *c = field->brief ? field->brief : field->name; *c; c++)
+        append(out, "%c", *c == '_' ? '-' : *c);
+    if (field->kind == VERIFY_WORD) {
+        append(out, "=%s", field->words[*values]);
+    } else if (field->kind == VERIFY_REAL) {
+        append(out, "=%.17g", *(const double *)values);
+    } else if (field->kind == VERIFY_LETTERS) {
+        append(out, "=");
+        for (int bit = 0; field->words[0][bit]; bit++)
+            append(out, "%.*s", (int)(*values >> bit & 1), &field->words[0][bit]);
     } else {
-        append(out, "%" PRId64, values[0]);
+        append(out, "=%" PRId64, values[0]);
         for (int i = 1; i < count; i++)
-            append(out, "%c%" PRId64, values == test->levels && i % 2 == 0 ? ',' : 'x', values[i]);
+            append(out, "%c%" PRId64, field->kind == VERIFY_PAIRS && i % 2 == 0 ? ',' : 'x',
+                   values[i]);
     }
+    append(out, " ");
 }
 
 verify_case_text verify_case_format(const verify_case *test)
 {
     verify_case_text out = {""};
-    verify_case copy = *test;
-    for (const field *entry = fields; entry < fields + CLDF_COUNT(fields); entry++)
-        append_field(&out, &copy, entry);
+    for (const verify_field *field = verify_fields; field->name; field++)
+        if (!field->brief || *field->brief)
+            append_field(&out, test, field);
+    out.text[strlen(out.text) - 1] = '\0';
     return out;
+}
+
+static int leading_sizes(const int64_t *values, size_t size)
+{
+    size_t count = 0;
+    while (count < size / sizeof *values && values[count] != 0)
+        count++;
+    return (int)count;
+}
+
+int verify_field_values(const verify_field *field, const verify_case *test, const int64_t **values)
+{
+    *values = (const int64_t *)((const char *)test + field->offset);
+    if (field->kind == VERIFY_SIZES || field->kind == VERIFY_PAIRS)
+        return leading_sizes(*values, field->size);
+    return field->kind == VERIFY_AXES ? verify_case_axes(test) : 1;
 }
 
 const char *verify_op_name(int64_t op)
@@ -224,12 +214,12 @@ const char *verify_op_name(int64_t op)
 
 int verify_case_axes(const verify_case *test)
 {
-    return leading_sizes(test->in, 3);
+    return leading_sizes(test->in, sizeof test->in);
 }
 
 int verify_case_levels(const verify_case *test)
 {
-    return leading_sizes(test->levels, 2 * VERIFY_MAX_LEVELS) / 2;
+    return leading_sizes(test->levels, sizeof test->levels) / 2;
 }
 
 uint32_t verify_case_flags(const verify_case *test)

@@ -1,13 +1,15 @@
 #include "verify/compare.h"
 
 #include "base/dtype.h"
+#include "operators/operator.h"
 #include "verify/allocate.h"
 #include "verify/layout.h"
-#include "verify/rng.h"
 #include "verify/scalar.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,18 +21,26 @@ typedef struct magnitude {
     double norm, largest;
 } magnitude;
 
-double verify_tolerance(const verify_case *test)
+void verify_fault(verify_verdict *verdict, const char *format, ...)
 {
-    switch (test->dtype) {
-    case CLDF_F64:
-        return 1e-12;
-    case CLDF_F16:
-        return 1.5e-3;
-    case CLDF_BF16:
-        return 1.2e-2;
-    default:
-        return test->tf32 && test->op == CLDF_OP_DEFORM_CONV ? 1e-3 : 5e-6;
-    }
+    char line[CLDF_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    const size_t used = verdict->outcome == VERIFY_FAILED ? strlen(verdict->message) : 0;
+    snprintf(verdict->message + used, sizeof verdict->message - used, "  %s\n", line);
+    verdict->outcome = VERIFY_FAILED;
+}
+
+/* The relative L2 error that the case's results may have. */
+static double tolerance_of(const verify_case *test)
+{
+    static const double by_type[] = {
+        [CLDF_F32] = 5e-6, [CLDF_F16] = 1.5e-3, [CLDF_BF16] = 1.2e-2, [CLDF_F64] = 1e-12};
+    const bool multiplies =
+        verify_field_is_in(verify_field_named("tf32"), verify_operators[test->op]->flags.optional);
+    return test->dtype == CLDF_F32 && test->tf32 && multiplies ? 1e-3 : by_type[test->dtype];
 }
 
 static cldf_shape_text index_text(const cldf_tensor *view, int64_t element)
@@ -134,7 +144,7 @@ static void report(const verify_problem *problem, int slot, const double *got, d
                  " elements are off, the last at %s; L2 error %.2g, tolerance %.2g",
                  verify_slot_name(problem, slot), index_text(&want->view, first).text, got[first],
                  want->real[first], count, want->count, index_text(&want->view, last).text,
-                 relative_error, want->exact ? 0 : verify_tolerance(&problem->test));
+                 relative_error, want->exact ? 0 : tolerance_of(&problem->test));
 }
 
 static void compare_reals(const verify_problem *problem, int slot, const double *got,
@@ -149,7 +159,7 @@ static void compare_reals(const verify_problem *problem, int slot, const double 
     }
     error.norm = sqrt(error.norm);
 
-    const double tolerance = verify_tolerance(&problem->test);
+    const double tolerance = tolerance_of(&problem->test);
     magnitude size = measure(want->real, want->count);
     if (isfinite(error.largest) && share_of_tolerance(error, size, tolerance) > 1) {
         const magnitude typical = typical_magnitude(problem, slot);

@@ -2,9 +2,8 @@
 
 #include "base/arith.h"
 #include "base/dtype.h"
+#include "operators/operator.h"
 #include "verify/layout.h"
-#include "verify/operator.h"
-#include "verify/rng.h"
 #include "verify/scalar.h"
 
 #include <math.h>
@@ -34,10 +33,9 @@ void verify_draw_strides(verify_problem *problem, int slot)
 {
     cldf_tensor *view = &problem->tensors[slot].view;
     rng random = seeded(problem, slot, 0);
-    const int64_t layout = problem->test.layout, op = problem->test.op;
-    const bool channels_first = op == CLDF_OP_DEFORM_CONV || op == CLDF_OP_MAX_POOL;
+    const int64_t layout = problem->test.layout;
     layout_set_dense(view);
-    if (layout == VERIFY_CHANNELS_LAST ? channels_first
+    if (layout == VERIFY_CHANNELS_LAST ? verify_operator_of(problem)->channels_first
                                        : layout == VERIFY_MIXED && rng_one_in(&random, 2))
         layout_set_channels_last(view);
     if (layout == VERIFY_STRIDED)
@@ -59,40 +57,48 @@ static double draw_extreme(rng *random)
     return rng_one_in(random, 2) ? magnitude : -magnitude;
 }
 
-static double draw_coordinate(const verify_case *test, verify_anchor anchor, rng *random)
+static double draw_place(int64_t pattern, verify_anchor anchor, rng *random)
 {
-    double place;
-    if (test->offsets == VERIFY_ZERO)
-        return 0;
-    if (test->offsets == VERIFY_EXTREME && rng_one_in(random, 10))
-        return draw_extreme(random);
-    if (test->offsets == VERIFY_INTEGER)
-        place = (double)rng_between(random, -2, anchor.size + 1);
-    else if (test->offsets == VERIFY_PILE)
-        place = floor((double)(anchor.size - 1) / 2) + 0.2 + 0.6 * rng_uniform(random);
-    else if (test->offsets == VERIFY_SPREAD || test->op == CLDF_OP_DEFORM_ATTN)
-        place = rng_uniform(random) * (double)(anchor.size + 2) - 1.5;
-    else
-        place = anchor.origin + rng_normal(random);
-    const double value = (place - anchor.origin) / anchor.scale;
-    /* Offset gradients jump at whole coordinates. Where the operator scales a value first, a
-     * coarse grid keeps single precision exact, and so on the reference's side of the jump. */
-    return test->op == CLDF_OP_DEFORM_CONV ? value : rint(value * 0x1p14) * 0x1p-14;
+    switch (pattern) {
+    case VERIFY_ZERO:
+        return anchor.rest;
+    case VERIFY_SPREAD:
+        return rng_uniform(random) * (double)(anchor.size + 2) - 1.5;
+    case VERIFY_INTEGER:
+        return (double)rng_between(random, -2, anchor.size + 1);
+    case VERIFY_PILE:
+        return floor((double)(anchor.size - 1) / 2) + 0.2 + 0.6 * rng_uniform(random);
+    case VERIFY_ONE_PIXEL:
+        return floor((double)anchor.size / 2) - 0.25;
+    case VERIFY_SMOOTH:
+        return anchor.rest + 3 * sin(anchor.phase);
+    default:
+        return anchor.rest + rng_normal(random) * (pattern == VERIFY_NOISE_16  ? 16
+                                                   : pattern == VERIFY_NOISE_2 ? 2
+                                                                               : 1);
+    }
 }
 
-static double draw_offset(const verify_problem *problem, int64_t element, rng *random)
+double verify_draw_offset(const verify_problem *problem, int64_t element, rng *random)
 {
     const verify_anchor anchor = verify_operator_of(problem)->anchor(problem, element);
-    if (anchor.use == VERIFY_COORDINATE)
-        return draw_coordinate(&problem->test, anchor, random);
-    return anchor.use == VERIFY_FACTOR ? rng_normal(random) : NAN;
+    if (anchor.use != VERIFY_COORDINATE)
+        return anchor.use == VERIFY_FACTOR ? rng_normal(random) : NAN;
+    if (problem->test.offsets == VERIFY_EXTREME && rng_one_in(random, 10))
+        return draw_extreme(random);
+    const double value =
+        (draw_place(problem->test.offsets, anchor, random) - anchor.origin) / anchor.scale;
+    /* Offset gradients jump at whole coordinates. Where the operator scales a value first, a
+     * coarse grid keeps single precision exact, and so on the reference's side of the jump. */
+    return anchor.scaled ? rint(value * 0x1p14) * 0x1p-14 : value;
 }
 
 static double draw_pixel(const verify_case *test, rng *random)
 {
     if (test->values == VERIFY_TIES)
         return (double)rng_between(random, -1, 1);
-    if (test->values == VERIFY_NONFINITE && test->op == CLDF_OP_MAX_POOL && !rng_one_in(random, 8))
+    if (test->values == VERIFY_NONFINITE && verify_operators[test->op]->selects &&
+        !rng_one_in(random, 8))
         return rng_one_in(random, 12) ? NAN : -INFINITY;
     return rng_normal(random);
 }
@@ -103,7 +109,7 @@ static void draw_reals(verify_problem *problem, int slot, rng *random)
     verify_tensor *tensor = &problem->tensors[slot];
     for (int64_t i = 0; i < tensor->count; i++) {
         if (slot == VERIFY_OFFSET)
-            tensor->real[i] = draw_offset(problem, i, random);
+            tensor->real[i] = verify_draw_offset(problem, i, random);
         else
             tensor->real[i] = slot == VERIFY_INPUT ? draw_pixel(test, random) : rng_normal(random);
     }

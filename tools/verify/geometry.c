@@ -22,13 +22,11 @@ cldf_status verify_geometry_measure(verify_problem *problem)
         return cldf_invalid("the case needs an input size, such as in=7x9");
     problem->pixels = problem->positions = problem->taps = 1;
     for (int axis = 0; axis < problem->axes; axis++) {
-        if (test->kernel[axis] < 1 || test->stride[axis] < 1 || test->dilation[axis] < 1)
-            return cldf_invalid("the case's kernel, stride and dilation must be at least 1");
         if (test->pad_end[axis] < 0)
             test->pad_end[axis] = test->pad[axis];
         problem->out[axis] = output_size(test, axis);
         if (problem->out[axis] < 1)
-            return cldf_invalid("the case's kernel exceeds its padded input on axis %d", axis);
+            return cldf_invalid("the kernel exceeds the padded input on axis %d", axis);
         problem->pixels = cldf_mul_sat(problem->pixels, test->in[axis]);
         problem->positions = cldf_mul_sat(problem->positions, problem->out[axis]);
         problem->taps = cldf_mul_sat(problem->taps, test->kernel[axis]);
@@ -48,6 +46,14 @@ int64_t verify_geometry_place(const verify_problem *problem, int64_t position, i
            tap % test->kernel[axis] * test->dilation[axis];
 }
 
+double verify_geometry_phase(const verify_problem *problem, int64_t position)
+{
+    int64_t sum = 0;
+    for (int axis = problem->axes - 1; axis >= 0; position /= problem->out[axis--])
+        sum += position % problem->out[axis];
+    return (double)sum / VERIFY_PIXELS_PER_RADIAN;
+}
+
 cldf_window verify_geometry_window(const verify_problem *problem)
 {
     cldf_window window = {0};
@@ -55,7 +61,9 @@ cldf_window verify_geometry_window(const verify_problem *problem)
         window.stride[axis] = (int32_t)problem->test.stride[axis];
         window.dilation[axis] = (int32_t)problem->test.dilation[axis];
         window.pad_begin[axis] = (int32_t)problem->test.pad[axis];
-        window.pad_end[axis] = (int32_t)problem->test.pad_end[axis];
+        window.pad_end[axis] = problem->test.pad_end[axis] < 0
+                                   ? window.pad_begin[axis]
+                                   : (int32_t)problem->test.pad_end[axis];
     }
     return window;
 }

@@ -52,9 +52,9 @@ layout_range layout_span(const cldf_tensor *tensor)
         return (layout_range){0, 0};
     layout_range range = {0, 1};
     for (uint32_t axis = 0; axis < tensor->rank; axis++) {
-        const int64_t reach = (tensor->shape[axis] - 1) * tensor->strides[axis];
-        range.begin += cldf_min(reach, 0);
-        range.end += cldf_max(reach, 0);
+        const int64_t reach = cldf_mul_sat(tensor->shape[axis] - 1, tensor->strides[axis]);
+        range.begin = cldf_add_sat(range.begin, cldf_min(reach, 0));
+        range.end = cldf_add_sat(range.end, cldf_max(reach, 0));
     }
     return range;
 }

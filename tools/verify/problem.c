@@ -1,40 +1,47 @@
 #include "verify/problem.h"
 
 #include "base/dtype.h"
+#include "operators/operator.h"
 #include "verify/allocate.h"
 #include "verify/draw.h"
 #include "verify/layout.h"
-#include "verify/operator.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_HOST_ELEMENTS = 1 << 26, MAX_SHIFT = 4096, MAX_UNITS = 4096 };
 
-const verify_operator *verify_operator_of(const verify_problem *problem)
-{
-    static const verify_operator *const operators[VERIFY_OP_COUNT] = {
-        &verify_deform_conv, &verify_max_pool, &verify_dcn, &verify_deform_attn};
-    return operators[problem->test.op];
-}
+const char *const verify_direction_names[] = {"forward", "backward"};
+const char *const verify_slot_roles[] = {
+    "input",  "offset",  "mask",       "weight",      "bias",      "grad_output", "indices",
+    "output", "indices", "grad_input", "grad_offset", "grad_mask", "grad_weight", "grad_bias"};
 
 const char *verify_slot_name(const verify_problem *problem, int slot)
 {
-    static const char *const names[VERIFY_SLOT_COUNT] = {
-        "input",  "offset",  "mask",       "weight",      "bias",      "grad_output", "indices",
-        "output", "indices", "grad_input", "grad_offset", "grad_mask", "grad_weight", "grad_bias"};
-    static const char *const attention_names[VERIFY_SLOT_COUNT] = {
-        "value",          "locations",   "weights", [VERIFY_GRAD_INPUT] = "grad_value",
-        "grad_locations", "grad_weights"};
-    const bool renamed = problem->test.op == CLDF_OP_DEFORM_ATTN && attention_names[slot];
-    return renamed ? attention_names[slot] : names[slot];
+    const verify_operand *operands = verify_operator_of(problem)->operands;
+    const char *name = slot <= VERIFY_BIAS         ? operands[slot].name
+                       : slot >= VERIFY_GRAD_INPUT ? operands[slot - VERIFY_GRAD_INPUT].gradient
+                                                   : NULL;
+    return name ? name : verify_slot_roles[slot];
 }
 
-void verify_declare(verify_problem *problem, verify_slot slot, int64_t dtype,
-                    const int64_t *spatial, const int64_t *leading, size_t leading_count)
+bool verify_slot_is_touched(const verify_problem *problem, int slot, cldf_direction direction)
 {
+    const bool forward = slot <= VERIFY_BIAS || slot == VERIFY_OUTPUT || slot == VERIFY_INDICES;
+    const bool both = slot < VERIFY_BIAS && !verify_operator_of(problem)->selects;
+    return problem->tensors[slot].used && (both || forward == (direction == CLDF_FORWARD));
+}
+
+void verify_declare(verify_problem *problem, verify_slot slot, const int64_t *spatial,
+                    const int64_t *leading, size_t leading_count)
+{
+    const verify_case *test = &problem->test;
     verify_tensor *tensor = &problem->tensors[slot];
-    tensor->view.dtype = (uint32_t)dtype;
+    const bool is_index = slot == VERIFY_INDICES || slot == VERIFY_GIVEN_INDICES;
+    tensor->view.dtype = (uint32_t)(is_index ? test->indices : test->dtype);
+    if ((slot == VERIFY_OFFSET && test->offset_f32) || (slot == VERIFY_MASK && test->mask_f32))
+        tensor->view.dtype = CLDF_F32;
     for (size_t axis = 0; axis < leading_count; axis++)
         tensor->view.shape[tensor->view.rank++] = leading[axis];
     for (int axis = 0; spatial && axis < problem->axes; axis++)
@@ -43,19 +50,23 @@ void verify_declare(verify_problem *problem, verify_slot slot, int64_t dtype,
     tensor->used = true;
 }
 
+cldf_status verify_require_divisor(const char *name, int64_t divisor, int64_t channels)
+{
+    if (channels % divisor == 0)
+        return CLDF_OK;
+    return cldf_invalid("%s is %" PRId64 ", which does not divide the %" PRId64 " channels", name,
+                        divisor, channels);
+}
+
 static cldf_status check_common_fields(const verify_case *test)
 {
     if (test->dtype == VERIFY_NO_INDICES ||
-        (test->op != CLDF_OP_MAX_POOL && !cldf_dtype_is_float((uint32_t)test->dtype)))
-        return cldf_invalid("the case's dtype does not suit %s", verify_op_name(test->op));
-    if (test->channels < 1 || test->groups < 1 || test->offset_groups < 1 || test->squeeze < 1)
-        return cldf_invalid("the case's c, groups, offset-groups and squeeze must be at least 1");
-    if (test->channels % test->groups)
-        return cldf_invalid("the case's groups must divide c");
+        (!verify_operators[test->op]->selects && !cldf_dtype_is_float((uint32_t)test->dtype)))
+        return cldf_invalid("the dtype %s does not suit %s", verify_dtype_words[test->dtype],
+                            verify_op_name(test->op));
     if (test->shift > MAX_SHIFT || test->units > MAX_UNITS)
-        return cldf_invalid("the case's shift must be at most %d, and its units %d", MAX_SHIFT,
-                            MAX_UNITS);
-    return CLDF_OK;
+        return cldf_invalid("shift must be at most %d, and units %d", MAX_SHIFT, MAX_UNITS);
+    return verify_require_divisor("groups", test->groups, test->channels);
 }
 
 cldf_status verify_problem_describe(const verify_case *test, verify_problem *problem)
@@ -72,9 +83,14 @@ cldf_status verify_problem_describe(const verify_case *test, verify_problem *pro
         t[VERIFY_GRAD_INPUT + slot] = t[slot];
         t[VERIFY_GRAD_INPUT + slot].used = t[slot].view.rank && (problem->test.grads >> slot & 1);
     }
-    for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++)
-        if (t[slot].view.rank)
-            verify_draw_strides(problem, slot);
+    for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++) {
+        cldf_tensor *view = &t[slot].view;
+        if (!view->rank)
+            continue;
+        verify_draw_strides(problem, slot);
+        view->memory.offset = ((size_t)test->shift - (size_t)layout_span(view).begin) *
+                              (size_t)cldf_dtype_size(view->dtype);
+    }
     return CLDF_OK;
 }
 
@@ -120,9 +136,25 @@ void verify_problem_solve(verify_problem *problem)
     verify_operator_of(problem)->solve(problem);
 }
 
+static const cldf_tensor *const *list_views(const verify_problem *problem,
+                                            const cldf_tensor **views)
+{
+    for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++)
+        views[slot] = problem->tensors[slot].used ? &problem->tensors[slot].view : NULL;
+    return views;
+}
+
 cldf_status verify_problem_call(const verify_problem *problem, cldf_context *ctx,
                                 const cldf_tensor *const *tensors, cldf_direction direction,
                                 const cldf_launch *launch)
 {
-    return verify_operator_of(problem)->call(problem, ctx, tensors, direction, launch);
+    const cldf_tensor *own[VERIFY_SLOT_COUNT];
+    return verify_operator_of(problem)->call(
+        problem, ctx, tensors ? tensors : list_views(problem, own), direction, launch);
+}
+
+cldf_status verify_problem_shape(const verify_problem *problem, cldf_tensor *output)
+{
+    const cldf_tensor *own[VERIFY_SLOT_COUNT];
+    return verify_operator_of(problem)->shape(problem, list_views(problem, own), output);
 }

@@ -1,7 +1,7 @@
 #include "verify/runner.h"
 
-#include "backend/opencl/error.h"
 #include "verify/allocate.h"
+#include "verify/trial.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,239 +10,162 @@
 
 enum { SCRATCH_GUARD_BYTES = 256, POISON = 0xff };
 
-typedef struct trial {
-    verify_session *session;
-    const verify_problem *problem;
-    const char *path;
-    verify_verdict *verdict;
-    unsigned calls; /* The directions that the path accepts. */
-    int64_t scratch_limit[2];
-    size_t scratch_bytes[2];
-    int64_t saved_limit;
-    int saved_units;
-    cldf_tuning saved_tuning;
-} trial;
-
-static const char *const direction_names[] = {"forward", "backward"};
-
-static void impose_choice(void *user, const cldf_knob *knob)
+/* Returns the set of directions that the path accepts, which is empty after a fault. */
+static unsigned prepare(verify_trial *trial, verify_verdict *verdict)
 {
-    trial *run = user;
-    const cldf_choice choice = knob->choices[(run->problem->test.tuning - 1) % knob->choice_count];
-    if (cldf_tuning_set(&run->session->ctx->tuning, knob->name, choice) != CLDF_OK)
-        verify_fault(run->verdict, "%s", cldf_last_error());
-}
-
-static void borrow_settings(trial *run)
-{
-    cldf_context *ctx = run->session->ctx;
-    run->saved_limit = ctx->scratch_limit;
-    run->saved_units = ctx->device.compute_units;
-    run->saved_tuning = ctx->tuning;
-    if (run->problem->test.units)
-        ctx->device.compute_units = (int)run->problem->test.units;
-    if (run->problem->test.tuning)
-        ctx->tuning = (cldf_tuning){.observe = impose_choice, .observe_user = run};
-}
-
-static void restore_settings(const trial *run)
-{
-    cldf_context *ctx = run->session->ctx;
-    if (run->problem->test.tuning)
-        cldf_tuning_free(&ctx->tuning);
-    ctx->tuning = run->saved_tuning;
-    ctx->device.compute_units = run->saved_units;
-    ctx->scratch_limit = run->saved_limit;
-}
-
-static cldf_launch launch_of(const trial *run, cldf_report *report)
-{
-    *report = CLDF_INIT(cldf_report, .path = NULL);
-    return CLDF_INIT(cldf_launch, .flags = verify_case_flags(&run->problem->test),
-                     .queue = run->session->queue, .path = run->path, .report = report);
-}
-
-static cldf_status prepare_within(trial *run, cldf_direction direction, int64_t limit)
-{
-    cldf_tensor views[VERIFY_SLOT_COUNT];
-    const cldf_tensor *arguments[VERIFY_SLOT_COUNT];
-    for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++) {
-        /* The alignment that the stage will give, since it selects kernels. */
-        views[slot] = run->problem->tensors[slot].view;
-        views[slot].memory.offset = verify_stage_offset(run->problem, slot);
-        arguments[slot] = run->problem->tensors[slot].used ? &views[slot] : NULL;
-    }
-    cldf_report report;
-    cldf_launch launch = launch_of(run, &report);
-    launch.flags |= CLDF_PREPARE_ONLY;
-    run->session->ctx->scratch_limit = run->scratch_limit[direction] = limit;
-    const cldf_status status =
-        verify_problem_call(run->problem, run->session->ctx, arguments, direction, &launch);
-    run->scratch_bytes[direction] = report.scratch_bytes;
-    return status;
-}
-
-/* Finds the scratch limit for one direction: the case's share, raised until the path accepts. */
-static cldf_status prepare_direction(trial *run, cldf_direction direction)
-{
-    CLDF_TRY(prepare_within(run, direction, run->saved_limit));
-    const int64_t wanted = (int64_t)run->scratch_bytes[direction];
-    for (int64_t limit = wanted / run->problem->test.squeeze + 1; limit < wanted;
-         limit += limit / 8 + 1) {
-        const cldf_status status = prepare_within(run, direction, limit);
-        if (status != CLDF_ERROR_SCRATCH)
-            return status;
-    }
-    return run->problem->test.squeeze > 1 ? prepare_within(run, direction, run->saved_limit)
-                                          : CLDF_OK;
-}
-
-static bool has_results(const verify_problem *problem, cldf_direction direction)
-{
-    for (int slot = VERIFY_OUTPUT; slot < VERIFY_SLOT_COUNT; slot++)
-        if (problem->tensors[slot].used && verify_slot_direction(slot) == direction)
-            return true;
-    return false;
-}
-
-/* Whether there is anything to run. */
-static bool prepare(trial *run)
-{
-    verify_verdict *verdict = run->verdict;
+    unsigned calls = 0;
+    *verdict = (verify_verdict){0};
     for (cldf_direction direction = CLDF_FORWARD; direction <= CLDF_BACKWARD; direction++) {
-        if (!has_results(run->problem, direction))
+        if (!verify_trial_has(trial, direction))
             continue;
-        const cldf_status status = prepare_direction(run, direction);
-        if (status == CLDF_OK)
-            run->calls |= 1U << direction;
-        else if (status != CLDF_ERROR_UNSUPPORTED)
-            verify_fault(verdict, "%s: %s", direction_names[direction], cldf_last_error());
-        else if (verdict->outcome != VERIFY_FAILED)
+        const cldf_status status = verify_trial_prepare(trial, direction);
+        if (status != CLDF_OK && status != CLDF_ERROR_UNSUPPORTED) {
+            verify_fault(verdict, "%s: %s", verify_direction_names[direction], cldf_last_error());
+            return 0;
+        }
+        if (status != CLDF_OK)
             snprintf(verdict->message, sizeof verdict->message, "%s", cldf_last_error());
+        else if (trial->reports[direction].engine)
+            snprintf(verdict->engine, sizeof verdict->engine, "%s",
+                     trial->reports[direction].engine);
+        verdict->partial |= status != CLDF_OK;
+        calls |= (unsigned)(status == CLDF_OK) << direction;
     }
-    if (verdict->outcome != VERIFY_FAILED && !run->calls)
-        verdict->outcome = VERIFY_SKIPPED;
-    return verdict->outcome == VERIFY_PASSED;
+    verdict->outcome = calls ? VERIFY_PASSED : VERIFY_SKIPPED;
+    return calls;
 }
 
-/* A buffer full of NaN. The caller releases it. */
-static cldf_status poison_scratch(const verify_session *session, size_t size, cl_mem *buffer)
+static cldf_status call_as_announced(verify_trial *trial, const verify_stage *stage,
+                                     cldf_direction direction)
 {
-    cl_int code;
-    *buffer = clCreateBuffer(session->context, CL_MEM_READ_WRITE, size, NULL, &code);
-    if (code == CL_SUCCESS)
-        code = clEnqueueFillBuffer(session->queue, *buffer, &(uint8_t){POISON}, 1, 0, size, 0, NULL,
-                                   NULL);
-    return cldf_opencl_check(code, "filling the scratch memory");
+    const size_t planned = trial->reports[direction].scratch_bytes;
+    const int64_t limit = trial->scratch_limits[direction];
+    CLDF_TRY(verify_trial_call(trial, stage->arguments, direction));
+    if (trial->reports[direction].scratch_bytes != planned)
+        return cldf_invalid("the call took %zu bytes of scratch, but announced %zu",
+                            trial->reports[direction].scratch_bytes, planned);
+    if (limit && (int64_t)planned > limit)
+        return cldf_invalid("%zu bytes of scratch exceed the limit of %" PRId64, planned, limit);
+    return CLDF_OK;
 }
 
-static cldf_status check_scratch_guard(const trial *run, cldf_direction direction, cl_mem buffer)
+/* The workspace starts as NaN, and guard bytes follow it. */
+static cldf_status call_in_workspace(verify_trial *trial, const verify_stage *stage,
+                                     cldf_direction direction, cldf_memory workspace)
 {
-    uint8_t guard[SCRATCH_GUARD_BYTES];
-    const size_t used = run->scratch_bytes[direction];
-    CLDF_TRY(cldf_opencl_check(clEnqueueReadBuffer(run->session->queue, buffer, CL_TRUE, used,
-                                                   sizeof guard, guard, 0, NULL, NULL),
-                               "waiting for the results"));
-    if (guard[0] != POISON || memcmp(guard, guard + 1, sizeof guard - 1) != 0)
+    uint8_t poison[SCRATCH_GUARD_BYTES], guard[SCRATCH_GUARD_BYTES];
+    const size_t used = trial->reports[direction].scratch_bytes;
+    const cldf_memory end = verify_memory_at(workspace, (int64_t)used);
+    memset(poison, POISON, sizeof poison);
+    CLDF_TRY(verify_session_fill(trial->session, workspace, (int64_t)(used + sizeof guard), poison,
+                                 sizeof poison));
+    workspace.size = used;
+    trial->launch.workspace = &workspace;
+    const cldf_status status = call_as_announced(trial, stage, direction);
+    trial->launch.workspace = NULL;
+    CLDF_TRY(status);
+    CLDF_TRY(VERIFY_QUEUE(trial->session, read, guard, &end, sizeof guard));
+    if (memcmp(guard, poison, sizeof guard) != 0)
         return cldf_invalid("a stray write went past the %zu bytes of scratch memory", used);
     return CLDF_OK;
 }
 
-static cldf_status call_direction(const trial *run, const verify_stage *stage,
-                                  cldf_direction direction)
+static cldf_status call(verify_trial *trial, const verify_stage *stage, cldf_direction direction,
+                        bool guarded)
 {
-    const int64_t limit = run->session->ctx->scratch_limit = run->scratch_limit[direction];
-    const size_t planned = run->scratch_bytes[direction];
-    cldf_report report;
-    cldf_launch launch = launch_of(run, &report);
-    cl_mem scratch = NULL;
-    cldf_status status =
-        planned ? poison_scratch(run->session, planned + SCRATCH_GUARD_BYTES, &scratch) : CLDF_OK;
-    launch.workspace = &(cldf_memory){.buffer = scratch, .size = planned};
-    if (status == CLDF_OK)
-        status = verify_stage_call(stage, run->session->ctx, direction, &launch);
-    if (status == CLDF_OK && report.scratch_bytes != planned)
-        status = cldf_invalid("the call took %zu bytes of scratch, but announced %zu",
-                              report.scratch_bytes, planned);
-    if (status == CLDF_OK && limit && (int64_t)planned > limit)
-        status = cldf_invalid("%zu bytes of scratch exceed the limit of %" PRId64, planned, limit);
-    if (status == CLDF_OK && scratch)
-        status = check_scratch_guard(run, direction, scratch);
-    if (scratch)
-        clReleaseMemObject(scratch);
+    const size_t planned = trial->reports[direction].scratch_bytes;
+    if (!guarded || planned == 0)
+        return call_as_announced(trial, stage, direction);
+    cldf_memory workspace;
+    CLDF_TRY(VERIFY_DEVICE(trial->session, allocate, planned + SCRATCH_GUARD_BYTES, NULL, false,
+                           &workspace));
+    const cldf_status status = call_in_workspace(trial, stage, direction, workspace);
+    VERIFY_DEVICE(trial->session, release, &workspace);
     return status;
 }
 
-static cldf_status call_and_fetch(const trial *run, verify_stage *stage)
+static cldf_status call_and_fetch(verify_trial *trial, verify_stage *stage, unsigned calls,
+                                  bool guarded)
 {
     for (cldf_direction direction = CLDF_FORWARD; direction <= CLDF_BACKWARD; direction++) {
         const cldf_status status =
-            run->calls >> direction & 1 ? call_direction(run, stage, direction) : CLDF_OK;
+            calls >> direction & 1 ? call(trial, stage, direction, guarded) : CLDF_OK;
         if (status != CLDF_OK)
-            return cldf_fail(status, "%s: %s", direction_names[direction], cldf_last_error());
+            return cldf_fail(status, "%s: %s", verify_direction_names[direction],
+                             cldf_last_error());
     }
-    return verify_stage_fetch(stage, run->session->queue);
+    return verify_stage_fetch(stage, trial->session->queue);
 }
 
-static cldf_status check_repeat(const trial *run, verify_stage *stage)
+/* The second run takes the context's own scratch, whatever that holds. */
+static cldf_status check_repeat(verify_trial *trial, verify_stage *stage, unsigned calls,
+                                verify_verdict *verdict)
 {
     char *first = verify_allocate(stage->size, 1);
     memcpy(first, stage->fetched, (size_t)stage->size);
-    cldf_status status = verify_stage_reset(stage, run->session->queue);
+    cldf_status status = verify_stage_reset(stage, trial->session->queue);
     if (status == CLDF_OK)
-        status = call_and_fetch(run, stage);
+        status = call_and_fetch(trial, stage, calls, false);
     for (int slot = 0; status == CLDF_OK && slot < VERIFY_SLOT_COUNT; slot++) {
         const struct verify_region *region = &stage->regions[slot];
         if (memcmp(first + region->begin, stage->fetched + region->begin,
                    (size_t)(region->end - region->begin)) != 0)
-            verify_fault(run->verdict, "%s differs between two deterministic runs",
-                         verify_slot_name(run->problem, slot));
+            verify_fault(verdict, "%s differs between two deterministic runs",
+                         verify_slot_name(trial->problem, slot));
     }
     free(first);
     return status;
 }
 
-static void execute(const trial *run)
+static void execute(verify_trial *trial, unsigned calls, verify_verdict *verdict)
 {
     verify_stage stage;
-    cldf_status status = verify_stage_create(run->session, run->problem, &stage);
+    cldf_status status = verify_stage_create(trial->session, trial->problem, &stage);
     if (status == CLDF_OK)
-        status = call_and_fetch(run, &stage);
+        status = call_and_fetch(trial, &stage, calls, true);
     if (status == CLDF_OK)
-        verify_stage_check(&stage, run->calls, run->verdict);
-    if (status == CLDF_OK && run->problem->test.deterministic)
-        status = check_repeat(run, &stage);
+        verify_stage_check(&stage, calls, verdict);
+    if (status == CLDF_OK && trial->problem->test.deterministic)
+        status = check_repeat(trial, &stage, calls, verdict);
     if (status != CLDF_OK)
-        verify_fault(run->verdict, "%s", cldf_last_error());
+        verify_fault(verdict, "%s", cldf_last_error());
     verify_stage_free(&stage);
 }
 
-void verify_run_problem(verify_session *session, const verify_problem *problem, const char *path,
-                        verify_verdict *verdict)
+void verify_run_problem(const verify_session *session, const verify_problem *problem,
+                        const char *path, verify_verdict *verdict)
 {
-    trial run = {.session = session, .problem = problem, .path = path, .verdict = verdict};
-    *verdict = (verify_verdict){0};
-    borrow_settings(&run);
-    if (prepare(&run))
-        execute(&run);
-    restore_settings(&run);
+    verify_trial trial;
+    verify_trial_begin(&trial, session, problem, path);
+    const unsigned calls = prepare(&trial, verdict);
+    if (calls)
+        execute(&trial, calls, verdict);
 }
 
-void verify_run_case(verify_session *session, const verify_case *test, const char *path,
+void verify_build_case(const verify_session *session, const verify_case *test, const char *path,
+                       verify_verdict *verdict)
+{
+    verify_problem problem;
+    verify_trial trial;
+    *verdict = (verify_verdict){0};
+    if (verify_problem_describe(test, &problem) != CLDF_OK) {
+        verify_fault(verdict, "%s", cldf_last_error());
+        return;
+    }
+    verify_trial_begin(&trial, session, &problem, path);
+    prepare(&trial, verdict);
+}
+
+void verify_run_case(const verify_session *session, const verify_case *test, const char *path,
                      verify_verdict *verdict)
 {
     verify_problem problem;
-    trial run = {.session = session, .problem = &problem, .path = path, .verdict = verdict};
-    *verdict = (verify_verdict){0};
-    cldf_status status = verify_problem_describe(test, &problem);
-    borrow_settings(&run);
-    if (status == CLDF_OK && prepare(&run)) {
-        status = verify_problem_create(test, &problem);
-        if (status == CLDF_OK)
-            execute(&run);
-    }
-    if (status != CLDF_OK)
+    verify_build_case(session, test, path, verdict);
+    if (verdict->outcome != VERIFY_PASSED)
+        return;
+    if (verify_problem_create(test, &problem) == CLDF_OK)
+        verify_run_problem(session, &problem, path, verdict);
+    else
         verify_fault(verdict, "%s", cldf_last_error());
-    restore_settings(&run);
     verify_problem_free(&problem);
 }

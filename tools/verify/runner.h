@@ -5,11 +5,14 @@
 #include "verify/stage.h"
 
 /* path is a name, or NULL for the library's choice. A path that declines both directions gives
- * VERIFY_SKIPPED. Changes the context's settings meanwhile, so no other thread may use it. */
-void verify_run_problem(verify_session *session, const verify_problem *problem, const char *path,
-                        verify_verdict *verdict);
+ * VERIFY_SKIPPED. */
+void verify_run_problem(const verify_session *session, const verify_problem *problem,
+                        const char *path, verify_verdict *verdict);
 /* The same, but spends no time on the reference when the path declines. */
-void verify_run_case(verify_session *session, const verify_case *test, const char *path,
+void verify_run_case(const verify_session *session, const verify_case *test, const char *path,
                      verify_verdict *verdict);
+/* Only builds the kernels. */
+void verify_build_case(const verify_session *session, const verify_case *test, const char *path,
+                       verify_verdict *verdict);
 
 #endif

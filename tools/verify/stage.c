@@ -1,10 +1,8 @@
 #include "verify/stage.h"
 
-#include "backend/opencl/error.h"
 #include "base/arith.h"
 #include "base/dtype.h"
 #include "verify/allocate.h"
-#include "verify/compare.h"
 #include "verify/layout.h"
 #include "verify/scalar.h"
 
@@ -19,13 +17,6 @@ enum {
     NUMBER_BYTE = 0x3c
 };
 
-size_t verify_stage_offset(const verify_problem *problem, int slot)
-{
-    const cldf_tensor *view = &problem->tensors[slot].view;
-    return (size_t)(problem->test.shift - layout_span(view).begin) *
-           (size_t)cldf_dtype_size(view->dtype);
-}
-
 static void place_regions(verify_stage *stage, int64_t guard)
 {
     for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++) {
@@ -38,7 +29,7 @@ static void place_regions(verify_stage *stage, int64_t guard)
             continue;
         const int64_t size = cldf_dtype_size(tensor->view.dtype);
         const layout_range span = layout_span(&tensor->view);
-        region->origin = region->begin + guard + (int64_t)verify_stage_offset(stage->problem, slot);
+        region->origin = region->begin + guard + (int64_t)tensor->view.memory.offset;
         region->end = cldf_round_up(region->origin + span.end * size + guard, guard ? guard : 1);
         stage->size = region->end;
     }
@@ -65,18 +56,15 @@ static void write_region(verify_stage *stage, int slot)
     }
 }
 
-static cldf_status add_buffer(verify_stage *stage, cl_context context, int64_t begin, int64_t end)
+static cldf_status add_buffer(verify_stage *stage, int64_t begin, int64_t end)
 {
-    cl_int code;
-    cl_mem handle = clCreateBuffer(context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR,
-                                   (size_t)(end - begin), stage->initial + begin, &code);
-    CLDF_TRY(cldf_opencl_check(code, "allocating the case's tensors"));
-    stage->buffers[stage->buffer_count++] = (struct verify_buffer){handle, begin, end - begin};
+    cldf_memory memory;
+    CLDF_TRY(VERIFY_DEVICE(stage->session, allocate, (size_t)(end - begin), NULL, false, &memory));
+    stage->buffers[stage->buffer_count++] = (struct verify_buffer){memory, begin, end - begin};
     for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++) {
         const struct verify_region *region = &stage->regions[slot];
         if (region->begin >= begin && region->end <= end && region->begin < region->end)
-            stage->tensors[slot].memory =
-                (cldf_memory){.buffer = handle, .offset = (size_t)(region->origin - begin)};
+            stage->tensors[slot].memory = verify_memory_at(memory, region->origin - begin);
     }
     return CLDF_OK;
 }
@@ -85,7 +73,7 @@ cldf_status verify_stage_create(const verify_session *session, const verify_prob
                                 verify_stage *stage)
 {
     const bool exact = session->profile & VERIFY_EXACT_BUFFERS;
-    *stage = (verify_stage){.problem = problem};
+    *stage = (verify_stage){.session = session, .problem = problem};
     place_regions(stage, exact ? 0 : GUARD_BYTES);
     stage->initial = verify_allocate(stage->size, 1);
     stage->fetched = verify_allocate(stage->size, 1);
@@ -95,16 +83,17 @@ cldf_status verify_stage_create(const verify_session *session, const verify_prob
             continue;
         write_region(stage, slot);
         if (exact)
-            CLDF_TRY(add_buffer(stage, session->context, region->begin, region->end));
+            CLDF_TRY(add_buffer(stage, region->begin, region->end));
     }
-    return exact || stage->size == 0 ? CLDF_OK
-                                     : add_buffer(stage, session->context, 0, stage->size);
+    if (!exact && stage->size)
+        CLDF_TRY(add_buffer(stage, 0, stage->size));
+    return verify_stage_reset(stage, session->queue);
 }
 
 void verify_stage_free(verify_stage *stage)
 {
     for (int i = 0; i < stage->buffer_count; i++)
-        clReleaseMemObject(stage->buffers[i].handle);
+        VERIFY_DEVICE(stage->session, release, &stage->buffers[i].memory);
     free(stage->initial);
     free(stage->fetched);
     *stage = (verify_stage){0};
@@ -118,23 +107,23 @@ cldf_status verify_stage_call(const verify_stage *stage, cldf_context *ctx,
 
 cldf_status verify_stage_reset(verify_stage *stage, cl_command_queue queue)
 {
+    cldf_launch launch = stage->session->launch;
+    launch.queue = queue;
     for (const struct verify_buffer *b = stage->buffers; b < stage->buffers + stage->buffer_count;
          b++)
-        CLDF_TRY(
-            cldf_opencl_check(clEnqueueWriteBuffer(queue, b->handle, CL_TRUE, 0, (size_t)b->size,
-                                                   stage->initial + b->begin, 0, NULL, NULL),
-                              "writing the case's tensors"));
+        CLDF_TRY(VERIFY_DEVICE(stage->session, write, &launch, &b->memory,
+                               stage->initial + b->begin, (size_t)b->size));
     return CLDF_OK;
 }
 
 cldf_status verify_stage_fetch(verify_stage *stage, cl_command_queue queue)
 {
+    cldf_launch launch = stage->session->launch;
+    launch.queue = queue;
     for (const struct verify_buffer *b = stage->buffers; b < stage->buffers + stage->buffer_count;
          b++)
-        CLDF_TRY(
-            cldf_opencl_check(clEnqueueReadBuffer(queue, b->handle, CL_TRUE, 0, (size_t)b->size,
-                                                  stage->fetched + b->begin, 0, NULL, NULL),
-                              "waiting for the results"));
+        CLDF_TRY(VERIFY_DEVICE(stage->session, read, &launch, stage->fetched + b->begin, &b->memory,
+                               (size_t)b->size));
     return CLDF_OK;
 }
 

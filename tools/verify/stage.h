@@ -4,11 +4,11 @@
 #ifndef VERIFY_STAGE_H
 #define VERIFY_STAGE_H
 
-#include "verify/problem.h"
+#include "verify/compare.h"
 #include "verify/session.h"
-#include "verify/verdict.h"
 
 typedef struct verify_stage {
+    const verify_session *session;
     const verify_problem *problem;
     cldf_tensor tensors[VERIFY_SLOT_COUNT];          /* Tests may change these, */
     const cldf_tensor *arguments[VERIFY_SLOT_COUNT]; /* or leave some out of the call. */
@@ -22,23 +22,20 @@ typedef struct verify_stage {
     /* One buffer for everything, or one per region. */
     int buffer_count;
     struct verify_buffer {
-        cl_mem handle;
+        cldf_memory memory;
         int64_t begin, size;
     } buffers[VERIFY_SLOT_COUNT];
 } verify_stage;
 
-/* Borrows problem. The stage must not move, and needs verify_stage_free even on failure. */
+/* Borrows both. The stage must not move, and needs verify_stage_free even on failure. */
 cldf_status verify_stage_create(const verify_session *session, const verify_problem *problem,
                                 verify_stage *stage);
 void verify_stage_free(verify_stage *stage);
 
-/* Bytes from an aligned address to the element at index 0, known before any stage exists. */
-size_t verify_stage_offset(const verify_problem *problem, int slot);
-
 cldf_status verify_stage_call(const verify_stage *stage, cldf_context *ctx,
                               cldf_direction direction, const cldf_launch *launch);
 
-/* Both wait until the copy is done. */
+/* Both wait until the copy is done. On CUDA, queue is NULL. */
 cldf_status verify_stage_reset(verify_stage *stage, cl_command_queue queue);
 cldf_status verify_stage_fetch(verify_stage *stage, cl_command_queue queue);
 

@@ -1,4 +1,6 @@
-#include "verify/sampler.h"
+#include "operators/sampler.h"
+
+#include "operators/operator.h"
 
 #include <math.h>
 
@@ -21,11 +23,14 @@ static void add_corner(verify_sample *sample, int axes, const int64_t *size, con
     sample->corners[sample->count++] = entry;
 }
 
-verify_sample verify_sample_locate(int axes, const int64_t *size, const double *place)
+verify_sample verify_sample_locate(const verify_case *test, int axes, const int64_t *size,
+                                   const double *place)
 {
     verify_sample sample = {0};
-    for (int axis = 0; axis < axes; axis++)
+    for (int axis = 0; axis < axes; axis++) {
         sample.undefined |= isnan(place[axis]) != 0;
+        sample.flat |= test->zero_slope && place[axis] == -1;
+    }
     for (int corner = 0; corner < 1 << axes && !sample.undefined; corner++)
         add_corner(&sample, axes, size, place, corner);
     return sample;
@@ -47,7 +52,33 @@ void verify_sample_backward(const verify_sample *sample, double gradient, const 
     for (int i = 0; i < sample->count; i++) {
         const struct verify_corner *corner = &sample->corners[i];
         grad_channel[corner->pixel * stride] += gradient * corner->weight;
-        for (int axis = 0; axis < 3; axis++)
+        for (int axis = 0; axis < 3 && !sample->flat; axis++)
             grad_place[axis] += gradient * corner->slope[axis] * channel[corner->pixel * stride];
     }
+}
+
+void verify_aggregate(verify_problem *problem, verify_point point)
+{
+    verify_tensor *t = problem->tensors;
+    const verify_anchor x = verify_operator_of(problem)->anchor(problem, point.pair);
+    const verify_anchor y = verify_operator_of(problem)->anchor(problem, point.pair + 1);
+    const double *pair = t[VERIFY_OFFSET].real + point.pair;
+    const verify_sample sample = verify_sample_locate(
+        &problem->test, 2, (int64_t[]){y.size, x.size},
+        (double[]){y.origin + y.scale * pair[1], x.origin + x.scale * pair[0]});
+
+    const int64_t channels = problem->test.channels;
+    const double factor = t[point.factor_slot].real[point.factor];
+    double grad_place[3] = {0};
+    for (int64_t d = 0; d < channels / problem->test.groups; d++) {
+        const double *channel = t[VERIFY_INPUT].real + point.image + d;
+        const double value = verify_sample_value(&sample, channel, channels);
+        const double gradient = t[VERIFY_GRAD_OUTPUT].real[point.output + d];
+        t[VERIFY_OUTPUT].real[point.output + d] += factor * value;
+        t[VERIFY_GRAD_INPUT + point.factor_slot].real[point.factor] += gradient * value;
+        verify_sample_backward(&sample, gradient * factor, channel,
+                               t[VERIFY_GRAD_INPUT].real + point.image + d, channels, grad_place);
+    }
+    t[VERIFY_GRAD_OFFSET].real[point.pair] = x.scale * grad_place[1];
+    t[VERIFY_GRAD_OFFSET].real[point.pair + 1] = y.scale * grad_place[0];
 }

@@ -1,0 +1,66 @@
+#include "verify/trial.h"
+
+#include <stdio.h>
+
+/* The library looks a knob up right after it tells of it, so one setting serves them all. */
+static void impose_choice(void *user, const cldf_knob *knob)
+{
+    verify_trial *trial = user;
+    snprintf(trial->imposed.name, sizeof trial->imposed.name, "%s", knob->name);
+    trial->imposed.choice = knob->choices[(trial->problem->test.tuning - 1) % knob->choice_count];
+}
+
+void verify_trial_begin(verify_trial *trial, const verify_session *session,
+                        const verify_problem *problem, const char *path)
+{
+    const int64_t limit = session->ctx->scratch_limit;
+    *trial = (verify_trial){session, problem, *session->ctx, session->launch,
+                            .scratch_limits = {limit, limit}};
+    trial->launch.flags = verify_case_flags(&problem->test);
+    trial->launch.path = path;
+    if (problem->test.units)
+        trial->ctx.device.compute_units = (int)problem->test.units;
+    if (problem->test.tuning)
+        trial->ctx.tuning = (cldf_tuning){&trial->imposed, 1, impose_choice, trial};
+}
+
+bool verify_trial_has(const verify_trial *trial, cldf_direction direction)
+{
+    for (int slot = VERIFY_OUTPUT; slot < VERIFY_SLOT_COUNT; slot++)
+        if (trial->problem->tensors[slot].used && verify_slot_direction(slot) == direction)
+            return true;
+    return false;
+}
+
+cldf_status verify_trial_call(verify_trial *trial, const cldf_tensor *const *tensors,
+                              cldf_direction direction)
+{
+    trial->reports[direction] = CLDF_INIT(cldf_report, .path = NULL);
+    trial->launch.report = &trial->reports[direction];
+    trial->ctx.scratch_limit = trial->scratch_limits[direction];
+    return verify_problem_call(trial->problem, &trial->ctx, tensors, direction, &trial->launch);
+}
+
+static cldf_status prepare_within(verify_trial *trial, cldf_direction direction, int64_t limit)
+{
+    trial->scratch_limits[direction] = limit;
+    trial->launch.flags |= CLDF_PREPARE_ONLY;
+    const cldf_status status = verify_trial_call(trial, NULL, direction);
+    trial->launch.flags &= ~(uint32_t)CLDF_PREPARE_ONLY;
+    return status;
+}
+
+/* The limit is the case's share, raised until the path accepts. */
+cldf_status verify_trial_prepare(verify_trial *trial, cldf_direction direction)
+{
+    const int64_t squeeze = trial->problem->test.squeeze,
+                  usual = trial->session->ctx->scratch_limit;
+    CLDF_TRY(prepare_within(trial, direction, usual));
+    const int64_t wanted = (int64_t)trial->reports[direction].scratch_bytes;
+    for (int64_t limit = wanted / squeeze + 1; limit < wanted; limit += limit / 8 + 1) {
+        const cldf_status status = prepare_within(trial, direction, limit);
+        if (status != CLDF_ERROR_SCRATCH)
+            return status;
+    }
+    return squeeze > 1 ? prepare_within(trial, direction, usual) : CLDF_OK;
+}
