@@ -41,7 +41,7 @@ endif
 
 install_subdir('cldeform',
   install_dir: python.get_install_dir(pure: false),
-  exclude_directories: ['__pycache__', 'torch/__pycache__'],
+  exclude_directories: ['__pycache__', 'torch/__pycache__', 'torch/_seams/__pycache__'],
   install_tag: 'python-runtime',
 )
 

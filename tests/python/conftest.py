@@ -5,6 +5,7 @@ CLDEFORM_LIBRARY names the library; the default is build/src/libcldeform.so.
 
 import os
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -70,3 +71,35 @@ def deterministic():
     torch.use_deterministic_algorithms(True)
     yield
     torch.use_deterministic_algorithms(False)
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """Says "forward" or "backward" for each call that PyTorch tensors make of the library."""
+    from cldeform.torch import _devices
+
+    names, run = [], _devices.run
+
+    def counted(*args):
+        names.append("forward" if args[3] is None else "backward")
+        run(*args)
+
+    monkeypatch.setattr(_devices, "run", counted)
+    return names
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Takes the text of files by their paths, and makes them importable for one test."""
+    packages = set()
+
+    def write(files):
+        for name, text in files.items():
+            packages.add(Path(name).parts[0].removesuffix(".py"))
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(textwrap.dedent(text))
+        monkeypatch.syspath_prepend(tmp_path)
+
+    yield write
+    for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
+        del sys.modules[name]

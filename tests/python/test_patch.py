@@ -1,91 +1,136 @@
-"""cldeform.torch.patch()."""
+"""What patch() does for every library: choosing, reporting, undoing and stepping aside."""
+
+import importlib
+import sys
 
 import pytest
 import torch
-import torchvision
-from torchvision.ops import deform_conv2d as imported_earlier
 
+import cldeform
 from cldeform.torch import _devices, patch
-from support import SAME, SKEWED, assert_same_results, conv_problem, results, script
+from support import SAME, conv_problem, run_python
+
+MODULE = "basicsr.ops.dcn.deform_conv"
+FUNCTIONS = """
+    def deform_conv(input, offset, weight, stride=1, padding=0, dilation=1, groups=1,
+                    deformable_groups=1, im2col_step=64):
+        return "original"
+
+    def modulated_deform_conv(input, offset, mask, weight, bias=None, stride=1, padding=0,
+                              dilation=1, groups=1, deformable_groups=1):
+        return "original"
+"""
 
 
-@pytest.fixture
-def steps(monkeypatch):
-    """The names of the library's calls, as they are made."""
-    names, run = [], _devices.run
-
-    def counted(*args):
-        names.append("forward" if args[3] is None else "backward")
-        run(*args)
-
-    monkeypatch.setattr(_devices, "run", counted)
-    return names
+def write(project, text=FUNCTIONS):
+    project({"basicsr/ops/dcn/deform_conv.py": text, "user.py": f"from {MODULE} import *"})
 
 
-def patched(function):
-    def call(**problem):
+def is_ours(module):
+    problem = conv_problem(**SAME)
+    del problem["bias"], problem["mask"]
+    return isinstance(module.deform_conv(**problem), torch.Tensor)
+
+
+def test_it_imports_no_library_and_leaves_no_trace():
+    script = """
+        import sys
+        import cldeform.torch
+
+        modules, finders = set(sys.modules), list(sys.meta_path)
+        cldeform.torch.patch().undo()
+        print(sorted({name.partition(".")[0] for name in set(sys.modules) - modules} - {"torch"}))
+        print(sys.meta_path == finders)
+    """
+    assert run_python(script).split() == ["[]", "True"]
+
+
+def test_it_covers_only_the_named_libraries(project):
+    write(project)
+    with patch("transformers", "MMCV") as handle:
+        assert handle.libraries == ("transformers", "mmcv")
+        assert not is_ours(importlib.import_module(MODULE))
+        assert "torchvision" not in handle.patched
+        with pytest.raises(ImportError):
+            importlib.import_module("DCNv4")
+
+
+@pytest.mark.parametrize("name", ["mmdet", ["mmcv"], None])
+def test_an_unknown_library_is_an_error_that_patches_nothing(name):
+    finders = list(sys.meta_path)
+    with pytest.raises(cldeform.ArgumentError, match="one of torchvision, transformers, mmcv"):
+        patch("basicsr", name)
+    assert sys.meta_path == finders
+
+
+def test_it_tells_what_it_patched_as_modules_arrive(project, caplog):
+    write(project)
+    caplog.set_level("INFO", "cldeform")
+    with patch("basicsr", "torchvision") as handle:
+        importlib.import_module("torchvision")
+        assert handle.patched == {"torchvision": ["torchvision.ops.deform_conv2d"]}
+        importlib.import_module(MODULE)
+        names = [f"{MODULE}.deform_conv", f"{MODULE}.modulated_deform_conv"]
+        assert handle.patched["basicsr"] == names
+        assert names[0] in repr(handle)
+    assert handle.patched == {}
+    assert f"patched {names[0]}" in caplog.messages
+
+
+@pytest.mark.parametrize("is_imported_first", [True, False])
+def test_names_imported_elsewhere_follow_the_patch_and_its_end(project, is_imported_first):
+    write(project)
+    if is_imported_first:
+        importlib.import_module("user")
+    for _ in range(2):
         with patch():
-            return function(**problem)
-
-    return call
-
-
-@pytest.mark.parametrize("mask", [{}, {"mask": None, "bias": None}], ids=["v2", "v1"])
-@pytest.mark.parametrize("prepare", [lambda f: f, script], ids=["imported", "scripted"])
-def test_earlier_references_use_ours_inside_the_block_only(prepare, mask, steps):
-    function = prepare(imported_earlier)
-    problem = conv_problem(torch.float64, groups=2, offset_groups=3, **SKEWED) | mask
-    assert_same_results(patched(function), function, problem)
-    assert steps == ["forward", "backward"]
+            modules = [importlib.import_module(name) for name in ("user", MODULE)]
+            assert all(map(is_ours, modules))
+        assert not any(map(is_ours, modules))
+    assert isinstance(modules[1].__spec__.loader, importlib.machinery.SourceFileLoader)
 
 
-def test_a_plain_call_lasts_until_every_patch_is_undone(steps):
-    layer, problem = torchvision.ops.DeformConv2d(6, 4, 3, padding=1), conv_problem(**SAME)
-    handle = patch()
-    try:
-        with patch():
-            pass
-        with torch.inference_mode():
-            ours = layer(problem["input"], problem["offset"])
-    finally:
-        handle.undo()
-    handle.undo()
-    torch.testing.assert_close(ours, layer(problem["input"], problem["offset"]))
-    assert steps == ["forward"]
+def test_overlapping_patches_end_in_any_order(project):
+    write(project)
+    module = importlib.import_module(MODULE)
+    first, second, other = patch(), patch("basicsr"), patch("mmcv")
+    first.undo()
+    assert is_ours(module)
+    second.undo()
+    assert not is_ours(module)
+    other.undo()
 
 
-def test_an_exception_ends_the_patch(steps):
-    with pytest.raises(KeyError), patch():
-        raise KeyError
-    imported_earlier(**conv_problem(**SAME))
-    assert steps == []
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("input, offset, weight", "input, weight, offset", r"it takes \(input, weight, offset"),
+        ("im2col_step=64", "im2col_step=64, wrap=False", r"it takes \(.*, wrap\), not"),
+        ("def deform_conv", "def convolve", "it is not there"),
+    ],
+)
+def test_a_changed_seam_is_left_alone_with_a_warning(project, old, new, reason):
+    write(project, FUNCTIONS.replace(old, new))
+    with patch("basicsr") as handle:
+        with pytest.warns(UserWarning, match=rf"leaves {MODULE}.deform_conv alone: {reason}"):
+            importlib.import_module(MODULE)
+        assert handle.patched == {"basicsr": [f"{MODULE}.modulated_deform_conv"]}
 
 
-def test_the_result_is_contiguous_like_torchvisions():
-    problem = conv_problem(**SAME)
-    problem["input"] = problem["input"].contiguous(memory_format=torch.channels_last)
-    assert patched(imported_earlier)(**problem).is_contiguous()
+def test_a_librarys_own_import_error_is_unchanged(project):
+    write(project, "import its_missing_dependency")
+    with patch(), pytest.raises(ModuleNotFoundError, match="its_missing_dependency"):
+        importlib.import_module(MODULE)
+    assert MODULE not in sys.modules
 
 
-def test_autocast_takes_mixed_types(steps):
-    problem = conv_problem(**SAME)
-    problem["input"] = problem["input"].bfloat16()
-    with patch(), torch.autocast("cpu", torch.bfloat16):
-        assert imported_earlier(**problem).dtype == torch.bfloat16
-    assert steps == ["forward"]
+@pytest.mark.parametrize("has_kernel", [True, False])
+def test_copying_is_only_for_devices_on_which_the_original_has_no_kernel(
+    has_kernel, monkeypatch, caplog
+):
+    from cldeform.torch._seams._routing import route
 
-
-def test_compiled_code_uses_ours_whatever_the_compile_cache_holds(steps, monkeypatch, tmp_path):
-    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
-    problem = conv_problem(**SAME)
-
-    def compiled_results():
-        torch.compiler.reset()
-        return results(torch.compile(imported_earlier, fullgraph=True), problem)
-
-    theirs = compiled_results()
-    with patch():
-        ours = compiled_results()
-    compiled_results()
-    assert steps == ["forward", "backward"]
-    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
+    monkeypatch.setattr(_devices, "why_not_in_place", lambda _: "there is no driver")
+    function = route(f"f{has_kernel}", lambda _: "ours", lambda _: "original", lambda _: has_kernel)
+    assert {function(torch.ones(1)) for _ in range(3)} == {"original" if has_kernel else "ours"}
+    assert caplog.text.count("keeps its own kernel on cpu: there is no driver") == has_kernel

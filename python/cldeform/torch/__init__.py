@@ -1,5 +1,6 @@
 """cldeform's operators for PyTorch. Importing this registers them as torch.ops.cldeform."""
 
+from . import _flops  # noqa: F401
 from ._attention import ms_deform_attn, ms_deform_attn_backward
 from ._conv import (
     deform_conv1d,

@@ -93,6 +93,11 @@ def overridden(op: Any, kernel: Kernel, keys: Iterable[str]) -> Iterator[None]:
         op._dispatch_cache.clear()
 
 
+def argument_types(op: Any) -> list[str]:
+    """As in the schema, but with int for SymInt."""
+    return [str(argument.type) for argument in op._schema.arguments]
+
+
 def has_kernel(op: Any, key: str) -> bool:
     return bool(torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), key))
 
@@ -208,6 +213,12 @@ def current_stream(device_index: int) -> int:
 def version(tensor: Tensor) -> int | None:
     """A count of the changes to a tensor. Those made in inference mode have none."""
     return None if tensor.is_inference() else tensor._version
+
+
+def is_customised(module: torch.nn.Module) -> bool:
+    """Whether calling this module does more than its class's forward."""
+    hooks = module._forward_hooks or module._forward_pre_hooks or module._backward_hooks
+    return bool(hooks or module._backward_pre_hooks) or "forward" in module.__dict__
 
 
 # Global settings.

@@ -201,3 +201,16 @@ def ms_deform_attn(
 
 def deform_attn(value: Tensor, level_shapes: Sequence[Any], *rest: Any) -> Tensor:
     return ms_deform_attn(value, _shape_table(level_shapes, value), *rest)
+
+
+def unfused(
+    spatial_shapes: Tensor, references: Tensor, offsets: Tensor, logits: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The locations and weights that fused attention stands for."""
+    references, offsets = _wide(references)[:, :, None, :, None], _wide(offsets)
+    if references.shape[-1] == 2:
+        offsets = offsets / spatial_shapes.to(offsets.device).flip(1)[:, None]
+    else:
+        offsets = offsets * references[..., 2:] / (2 * offsets.shape[4])
+    weights = _wide(logits).flatten(3).softmax(-1).reshape(offsets.shape[:-1])
+    return references[..., :2] + offsets, weights

@@ -87,4 +87,5 @@ def register_traced_deform_conv(name: str) -> None:
     with contextlib.suppress(ImportError):  # PyTorch is retiring that exporter.
         from torch.onnx.utils import register_custom_op_symbolic
 
-        register_custom_op_symbolic(f"cldeform::{name}", _traced_deform_conv, _OPSET)
+        # PyTorch 2.1 takes the first parameter's annotation for a class, so there is none.
+        register_custom_op_symbolic(f"cldeform::{name}", lambda *a: _traced_deform_conv(*a), _OPSET)

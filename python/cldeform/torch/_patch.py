@@ -1,76 +1,51 @@
-"""Redirects torchvision's deformable convolution to ours.
+"""patch(): runs other libraries' deformable operators on cldeform."""
 
-The redirection sits in PyTorch's dispatcher, below every Python name, so it also reaches functions
-that were imported or scripted earlier.
-"""
-
-import contextlib
-import importlib
 import threading
-import warnings
-from typing import Any
+from collections.abc import Iterable
 
-import torch
-from torch import Tensor
-
-from ._compat import AUTOCAST_KEYS
-from ._conv import deform_conv2d
-
-# A call meets one of these before any kernel of torchvision's. BackendSelect serves inference mode.
-_KEYS = (
-    *AUTOCAST_KEYS,
-    "AutogradCPU",
-    "AutogradCUDA",
-    "AutogradXPU",
-    "AutogradMPS",
-    "BackendSelect",
-)
-_CACHE_TAG = "+cldeform"
-
-
-def _redirect(input: Tensor, weight: Tensor, offset: Tensor, *rest: Any) -> Tensor:
-    mask, bias, *window, _groups, _offset_groups, use_mask = rest
-    stride, padding, dilation = zip(window[0::2], window[1::2], strict=True)
-    mask = mask if use_mask else None
-    output = deform_conv2d(input, offset, weight, bias, stride, padding, dilation, mask)
-    return output.contiguous()  # As torchvision's always is; its callers may rely on that.
-
-
-def _install() -> contextlib.ExitStack:
-    """Closing the result undoes everything."""
-    importlib.import_module("torchvision")
-    with contextlib.ExitStack() as undo:
-        library = torch.library.Library("torchvision", "IMPL")
-        # Tracing remembers which kernel serves each key.
-        forget_kernels = torch.ops.torchvision.deform_conv2d.default._dispatch_cache.clear
-        forget_kernels()
-        undo.callback(forget_kernels)
-        undo.callback(library._destroy)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            for key in _KEYS:
-                library.impl("deform_conv2d", _redirect, key, allow_override=True)
-        # torch.compile's disk cache would otherwise mix up patched and unpatched graphs.
-        config = torch.compiler.config
-        undo.callback(setattr, config, "cache_key_tag", config.cache_key_tag)
-        config.cache_key_tag += _CACHE_TAG
-        return undo.pop_all()
-
+from .._errors import ArgumentError
+from ._seams import INSTALLERS
+from ._seams._changes import Changes
 
 _lock = threading.Lock()
 _active: set["Patch"] = set()
-_installed = contextlib.ExitStack()
+_installed: dict[str, Changes] = {}
+
+
+def _update() -> None:
+    """Installs and removes, until exactly the libraries of the active patches are patched."""
+    wanted = {library for handle in _active for library in handle.libraries}
+    for library, install in INSTALLERS.items():
+        if library in wanted and library not in _installed:
+            _installed[library] = Changes()
+            install(_installed[library])
+        elif library not in wanted and library in _installed:
+            _installed.pop(library).undo()
 
 
 class Patch:
-    """What `patch` returns. torchvision's operator is back once every patch is undone."""
+    """What `patch` returns. A library is itself again once every patch of it is undone.
+
+    Attributes:
+        libraries: The libraries that it covers, whether or not they have been imported.
+    """
+
+    def __init__(self, libraries: Iterable[str] = ()) -> None:
+        self.libraries = tuple(libraries)
+
+    @property
+    def patched(self) -> dict[str, list[str]]:
+        """The full names of what is replaced now, by library. It grows as they are imported."""
+        with _lock:
+            libraries = self.libraries if self in _active else ()
+            names = {library: list(_installed[library].names) for library in libraries}
+        return {library: replaced for library, replaced in names.items() if replaced}
 
     def undo(self) -> None:
         """Ends this patch. Further calls do nothing."""
         with _lock:
             _active.discard(self)
-            if not _active:
-                _installed.close()
+            _update()
 
     def __enter__(self) -> "Patch":
         return self
@@ -78,16 +53,33 @@ class Patch:
     def __exit__(self, *_: object) -> None:
         self.undo()
 
+    def __repr__(self) -> str:
+        return f"<cldeform.torch.Patch of {self.patched}>"
 
-def patch() -> Patch:
-    """Makes torchvision.ops.deform_conv2d and DeformConv2d run on cldeform, in all threads.
 
-    The patch holds from this call until the end of its `with` block or its `undo()`, and
-    otherwise for the rest of the process.
+def _known(library: object) -> str:
+    if isinstance(library, str) and library.lower() in INSTALLERS:
+        return library.lower()
+    raise ArgumentError(f"a library must be one of {', '.join(INSTALLERS)}, but is {library!r}")
+
+
+def patch(*libraries: str) -> Patch:
+    """Makes other libraries' deformable operators run on cldeform, in all threads.
+
+    It imports none of them: each is patched now if it has been imported, and otherwise when it is.
+    The patch holds until the end of its `with` block or its `undo()`, and otherwise for the rest of
+    the process.
+
+    Args:
+        libraries: Any of "torchvision", "transformers", "mmcv", "internimage", "dcnv4",
+            "detectron2" and "basicsr". The default is all.
     """
-    handle = Patch()
-    with _lock:
-        if not _active:
-            _installed.enter_context(_install())
-        _active.add(handle)
+    handle = Patch(dict.fromkeys(map(_known, libraries or INSTALLERS)))
+    try:
+        with _lock:
+            _active.add(handle)
+            _update()
+    except BaseException:
+        handle.undo()
+        raise
     return handle
