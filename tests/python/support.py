@@ -3,6 +3,7 @@
 Kernels are compiled for each type and window, so the tests keep to a few of both.
 """
 
+import inspect
 import math
 import os
 import subprocess
@@ -22,6 +23,8 @@ ROOT = Path(__file__).resolve().parents[2]
 
 DEVICE = "cpu"  # The `device` fixture sets it.
 on_each_device = pytest.mark.usefixtures("device")
+
+needs_dynamo_onnx = pytest.mark.skipif(not hasattr(torch.onnx, "ops"), reason="needs PyTorch 2.8")
 
 TOLERANCES = {
     torch.float64: 1e-12,
@@ -149,6 +152,13 @@ def assert_same_results(function, reference, problem, dtype=None):
     for name, result in actual.items():
         assert_matches(result, expected[name], dtype or actual["output"].dtype)
     return actual
+
+
+def export_traced(*arguments, **options):
+    """torch.onnx.export by TorchScript, which is the only way that old versions have."""
+    if "dynamo" in inspect.signature(torch.onnx.export).parameters:
+        options["dynamo"] = False
+    torch.onnx.export(*arguments, **options)
 
 
 def run(command, *, cwd=None, **changes):

@@ -32,7 +32,9 @@ def test_dcn_counts_a_weighted_sum_for_each_output():
     assert count(ct.dcnv4, as_leaves(packed(problem))) == (flops, 2 * flops)
 
 
-@pytest.mark.parametrize("levels", [{}, dict(spatial_shapes=[(6, 7), (3, 4)], level_start_index=None)])
+@pytest.mark.parametrize(
+    "levels", [{}, dict(spatial_shapes=[(6, 7), (3, 4)], level_start_index=None)]
+)
 def test_attention_counts_a_weighted_sum_for_each_output(levels):
     problem, flops = as_leaves(attention_problem()) | levels, 2 * (2 * 5 * 16) * 8
     assert count(ct.ms_deform_attn, problem) == (flops, 2 * flops)

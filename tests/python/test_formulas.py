@@ -14,12 +14,17 @@ F64 = torch.float64
 
 
 def per_level(problem):
-    points = {name: problem[name].flatten(3, 4) for name in ("sampling_locations", "attention_weights")}
+    points = {
+        name: problem[name].flatten(3, 4) for name in ("sampling_locations", "attention_weights")
+    }
     return problem | points | {"level_points": [3, 5]}
 
 
 def on_lists(problem):
-    return problem | {"spatial_shapes": problem["spatial_shapes"].tolist(), "level_start_index": None}
+    return problem | {
+        "spatial_shapes": problem["spatial_shapes"].tolist(),
+        "level_start_index": None,
+    }
 
 
 SKEWED_DCN = dict(kernel_w=5, stride_h=2, pad_w=3, dilation_w=2, offset_scale=1.5, remove_center=1)
@@ -55,7 +60,9 @@ def as_formula(function):
 
 
 def positions(problem):
-    return next(problem[name] for name in ("offset", "offset_mask", "sampling_locations") if name in problem)
+    return next(
+        problem[name] for name in ("offset", "offset_mask", "sampling_locations") if name in problem
+    )
 
 
 def assert_agree(function, problem):
@@ -84,7 +91,9 @@ def test_whole_positions_and_minus_one(name, zero_slope):
 def test_non_finite_positions_and_pixels_reach_the_same_outputs(name):
     function, draw = PROBLEMS[name]
     problem = draw()
-    positions(problem).view(-1)[[3, 40, 77, 90]] = torch.tensor([math.inf, -math.inf, 1e30, math.nan]).double()
+    positions(problem).view(-1)[[3, 40, 77, 90]] = torch.tensor(
+        [math.inf, -math.inf, 1e30, math.nan]
+    ).double()
     next(iter(problem.values())).view(-1)[0] = math.nan
     expected = function(**problem)
     assert 0 < expected.isnan().sum() < expected.numel() / 4
@@ -93,7 +102,11 @@ def test_non_finite_positions_and_pixels_reach_the_same_outputs(name):
 
 @pytest.mark.parametrize(
     ("function", "draw"),
-    [(ct.deform_conv2d, conv_problem), (ct.dcnv3, dcn_problem), (ct.ms_deform_attn, attention_problem)],
+    [
+        (ct.deform_conv2d, conv_problem),
+        (ct.dcnv3, dcn_problem),
+        (ct.ms_deform_attn, attention_problem),
+    ],
 )
 def test_an_empty_batch(function, draw):
     assert_agree(function, draw(F64, batch=0))

@@ -1,7 +1,5 @@
 """Exports of the sampling operators are valid, and run in ONNX Runtime as it comes."""
 
-import inspect
-
 import onnx
 import onnxruntime
 import pytest
@@ -15,17 +13,15 @@ from support import (
     attention_problem,
     conv_problem,
     dcn_problem,
+    export_traced,
+    needs_dynamo_onnx,
     packed,
     with_tensors,
 )
 
-HAS_NEW_EXPORTER = hasattr(torch.onnx, "ops")
-EXPORTERS = [
-    pytest.param(True, id="dynamo", marks=pytest.mark.skipif(not HAS_NEW_EXPORTER, reason="needs PyTorch 2.8")),
-    pytest.param(False, id="traced"),
-]
-
-pytestmark = pytest.mark.parametrize("dynamo", EXPORTERS)
+pytestmark = pytest.mark.parametrize(
+    "dynamo", [pytest.param(True, marks=needs_dynamo_onnx), False], ids=["dynamo", "traced"]
+)
 
 
 class Call(torch.nn.Module):
@@ -53,9 +49,8 @@ def export(function, problem, path, dynamo, free_axes=(), **options):
         options["dynamic_shapes"] = (tuple(free),)
     else:
         options["dynamic_axes"] = {name: list(numbers) for name, numbers in axes.items()}
-    if "dynamo" in inspect.signature(torch.onnx.export).parameters:
-        options["dynamo"] = dynamo
-    torch.onnx.export(module, (*tensors.values(),), str(path), input_names=[*tensors], **options)
+    exporter = torch.onnx.export if dynamo else export_traced
+    exporter(module, (*tensors.values(),), str(path), input_names=[*tensors], **options)
     onnx.checker.check_model(str(path), full_check=True)
     model = onnx.load(path)
     assert {node.domain for node in model.graph.node} == {""}
@@ -64,7 +59,9 @@ def export(function, problem, path, dynamo, free_axes=(), **options):
 
 def run(model, problem):
     session = onnxruntime.InferenceSession(model.SerializeToString())
-    return session.run(None, {feed.name: problem[feed.name].numpy() for feed in session.get_inputs()})[0]
+    return session.run(
+        None, {feed.name: problem[feed.name].numpy() for feed in session.get_inputs()}
+    )[0]
 
 
 def attention_on_lists(value, sampling_locations, attention_weights):
@@ -92,7 +89,11 @@ CASES = {
         dict(input=IMAGE, offset_mask=IMAGE),
     ),
     "attention": (ct.ms_deform_attn, attention, POINTS),
-    "attention_on_lists": (attention_on_lists, lambda n: {k: attention(n)[k] for k in POINTS}, POINTS),
+    "attention_on_lists": (
+        attention_on_lists,
+        lambda n: {k: attention(n)[k] for k in POINTS},
+        POINTS,
+    ),
 }
 
 

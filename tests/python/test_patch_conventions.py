@@ -190,7 +190,9 @@ def test_flash_attention_takes_pairs_and_then_logits(dcnv4, device):
 
     def reference(value, both):
         weights = both[..., 16:].softmax(-1).view(logits.shape)
-        return ct.ms_deform_attn(value, levels[0].tolist(), None, both[..., :16].view(locations.shape), weights)
+        return ct.ms_deform_attn(
+            value, levels[0].tolist(), None, both[..., :16].view(locations.shape), weights
+        )
 
     def function(value, both):
         return dcnv4.FlashDeformAttnFunction.apply(value, *levels, both, 64, 4)
@@ -281,14 +283,16 @@ def test_a_working_dcnv4_package_keeps_its_classes(project):
         import DCNv4
 
         assert handle.patched["dcnv4"] == [f"DCNv4.ext.{name}" for name in counts]
-        assert_matches(DCNv4.ext.dcnv4_forward(*problem.values(), 8, 256, False), ct.dcnv4(**problem))
+        assert_matches(
+            DCNv4.ext.dcnv4_forward(*problem.values(), 8, 256, False), ct.dcnv4(**problem)
+        )
     assert DCNv4.DCNv4 == "its own"
     assert DCNv4.ext.dcnv4_forward() == "original"
 
 
 @pytest.mark.parametrize(
     "files",
-    [{"DCNv4/__init__.py": "from . import ext\nraise RuntimeError('no driver')", "DCNv4/ext.py": ""},
+    [{"DCNv4/__init__.py": "from . import ext\nraise OSError('no driver')", "DCNv4/ext.py": ""},
      {"DCNv4/README.md": ""}],
     ids=["fails", "clone"],
 )  # fmt: skip

@@ -69,7 +69,9 @@ def test_offsets_of_a_larger_level_are_read_as_mmcv_reads_them(ops):
     problem["input"] = problem["input"][..., :4, :5].contiguous()
 
     def reference(offset, mask, **rest):
-        offset, mask = (t.flatten(1)[:, : 20 * t.shape[1]].view(2, -1, 4, 5) for t in (offset, mask))
+        offset, mask = (
+            t.flatten(1)[:, : 20 * t.shape[1]].view(2, -1, 4, 5) for t in (offset, mask)
+        )
         return torchvision.ops.deform_conv2d(offset=offset, mask=mask, **rest)
 
     assert_same_results(mmcv_conv(ops), reference, problem)
@@ -167,7 +169,9 @@ def batch():
     from mmdet.structures import DetDataSample
     from mmengine.structures import InstanceData
 
-    sample = DetDataSample(metainfo=dict(img_shape=(96, 128), ori_shape=(96, 128), scale_factor=(1, 1)))
+    sample = DetDataSample(
+        metainfo=dict(img_shape=(96, 128), ori_shape=(96, 128), scale_factor=(1, 1))
+    )
     boxes = torch.tensor([[8.0, 10, 70, 80], [60, 20, 120, 60]])
     sample.gt_instances = InstanceData(bboxes=boxes, labels=torch.tensor([1, 7]))
     return dict(inputs=list(255 * torch.rand(2, 3, 96, 128)), data_samples=[sample, sample.clone()])

@@ -12,9 +12,11 @@ import transformers
 from cldeform.torch import patch
 from support import assert_matches, attention_problem, output_gradient
 
-FAMILIES = """d_fine deformable_detr deimv2 grounding_dino lw_detr mask2former mm_grounding_dino
-    omdet_turbo oneformer pp_doclayout_v2 pp_doclayout_v3 pp_doclayout_v4 rf_detr rt_detr
-    rt_detr_v2""".split()
+FAMILIES = [
+    "d_fine", "deformable_detr", "deimv2", "grounding_dino", "lw_detr", "mask2former",
+    "mm_grounding_dino", "omdet_turbo", "oneformer", "pp_doclayout_v2", "pp_doclayout_v3",
+    "pp_doclayout_v4", "rf_detr", "rt_detr", "rt_detr_v2",
+]  # fmt: skip
 
 pytestmark = pytest.mark.filterwarnings("error:cldeform leaves")
 
@@ -55,7 +57,9 @@ def mask2former():
 # Each has two layers of deformable attention.
 MODELS = {
     "deformable_detr": deformable_detr,
-    "deformable_detr_boxes": lambda: deformable_detr(two_stage=True, with_box_refine=True, two_stage_num_proposals=7),
+    "deformable_detr_boxes": lambda: deformable_detr(
+        two_stage=True, with_box_refine=True, two_stage_num_proposals=7
+    ),
     "rt_detr": lambda: real_time_detr("RTDetr"),
     "rt_detr_v2": lambda: real_time_detr("RTDetrV2"),
     "d_fine": lambda: real_time_detr("DFine", decoder_n_points=[3, 6, 3]),
@@ -126,7 +130,9 @@ def test_every_familys_seam_is_reached_and_restored(family, steps):
 
     def attend():
         if hasattr(module, "MultiScaleDeformableAttention"):
-            return module.MultiScaleDeformableAttention()(value, shapes, levels, starts, *points, 64)
+            return module.MultiScaleDeformableAttention()(
+                value, shapes, levels, starts, *points, 64
+            )
         if hasattr(module, "multi_scale_deformable_attention"):
             return module.multi_scale_deformable_attention(value, levels, *points)
         function = module.multi_scale_deformable_attention_v2
@@ -162,7 +168,10 @@ def test_a_model_built_under_the_patch_is_plain_after_it(steps):
 
 
 def test_the_discrete_method_is_left_to_the_original(steps):
-    model, inputs = real_time_detr("RTDetrV2", decoder_method="discrete").eval(), images(torch.float32)
+    model, inputs = (
+        real_time_detr("RTDetrV2", decoder_method="discrete").eval(),
+        images(torch.float32),
+    )
     with patch():
         actual = predictions(model(**inputs))
     assert torch.equal(actual, predictions(model(**inputs)))

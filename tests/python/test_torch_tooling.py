@@ -20,8 +20,10 @@ from support import (
     attention_problem,
     conv_problem,
     dcn_problem,
+    export_traced,
     is_float_tensor,
     load_script,
+    needs_dynamo_onnx,
     on_each_device,
     packed,
     randn,
@@ -115,9 +117,9 @@ def test_opcheck_of_forward_and_backward(function):
 def test_one_compiled_graph_serves_every_size(function):
     torch.compiler.reset()
     compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
-    for n, stance in (13, "default"), (15, "fail_on_recompile"):
+    for n in 13, 15:
         problem = PROBLEMS[function](n)
-        with torch.compiler.set_stance(stance):
+        with torch._dynamo.config.patch(error_on_recompile=n == 15):
             actual = results(compiled, problem)
         for name, expected in results(function, problem).items():
             assert_matches(actual[name], expected)
@@ -141,14 +143,16 @@ def test_compile_under_autocast(device):
 
 @pytest.mark.parametrize("strict", [False, True])
 def test_export_with_dynamic_shapes_survives_saving(strict):
-    model, free = Model(), torch.export.Dim.DYNAMIC
-    example, shapes = (torch.randn(2, 6, 7, 9),), {"x": {0: free, 2: free, 3: free}}
+    model, example = Model(), (torch.randn(2, 6, 7, 9),)
+    if free := getattr(torch.export.Dim, "DYNAMIC", None):
+        shapes, x = {"x": {0: free, 2: free, 3: free}}, torch.randn(3, 6, 12, 10)
+    else:
+        shapes, x = {"x": {0: torch.export.Dim("n", max=99)}}, torch.randn(3, 6, 7, 9)
     file = io.BytesIO()
     torch.export.save(
         torch.export.export(model, example, dynamic_shapes=shapes, strict=strict), file
     )
     program = torch.export.load(file).run_decompositions()
-    x = torch.randn(3, 6, 12, 10)
     assert "cldeform.deform_conv2d" in str(program.graph)
     assert "cldeform.max_pool2d" in str(program.graph)
     assert_matches(program.module()(x), model(x))
@@ -206,13 +210,19 @@ def _export_program(model, example, path):
 EXPORTERS = {
     "module": lambda *args: torch.onnx.export(*args, dynamic_shapes=[{0: "n", 2: "h"}]),
     "program": _export_program,
-    "torchscript": lambda *args: torch.onnx.export(
-        *args, dynamo=False, input_names=["x"], dynamic_axes={"x": {0: "n", 2: "h"}}
+    "torchscript": lambda *args: export_traced(
+        *args, opset_version=19, input_names=["x"], dynamic_axes={"x": {0: "n", 2: "h"}}
     ),
 }
 
 
-@pytest.mark.parametrize("exporter", EXPORTERS)
+@pytest.mark.parametrize(
+    "exporter",
+    [
+        *(pytest.param(name, marks=needs_dynamo_onnx) for name in ("module", "program")),
+        "torchscript",
+    ],
+)
 def test_onnx_export_gives_standard_nodes(exporter, tmp_path):
     model, path = Model().eval(), str(tmp_path / "model.onnx")
     EXPORTERS[exporter](model, (torch.randn(2, 6, 7, 9),), path)
@@ -223,6 +233,7 @@ def test_onnx_export_gives_standard_nodes(exporter, tmp_path):
     assert_matches(onnxruntime.InferenceSession(path).run(None, {"x": x.numpy()})[0], model(x))
 
 
+@needs_dynamo_onnx
 def test_onnx_export_of_groups_a_skewed_window_and_absent_operands():
     layer = ct.DeformConv2d(6, 4, bias=False, groups=2, kernel_size=(3, 2), stride=(2, 1),
                             padding=(1, 2), dilation=(1, 2)).double().eval()  # fmt: skip

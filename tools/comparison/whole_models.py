@@ -7,7 +7,7 @@ import torch
 
 import cldeform.torch
 
-from . import resnet
+from . import attention_models, resnet
 from .bench import CompareError
 from .results import ModelResult
 from .timing import Call, time_ms
@@ -15,6 +15,8 @@ from .timing import Call, time_ms
 # Each builds a model with random weights and returns its step. Its docstring describes the work.
 MODELS: dict[str, Callable[[torch.device], Call]] = {
     "resnet50-dcn": resnet.training_step,
+    "deformable-detr": attention_models.deformable_detr_training_step,
+    "mask2former": attention_models.mask2former_inference,
 }
 
 

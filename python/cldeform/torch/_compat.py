@@ -151,7 +151,7 @@ def compile_cache_tagged(tag: str) -> Iterator[None]:
 
 
 def register_flops(op: Any, formula: Callable[..., int]) -> None:
-    """`formula` takes the operator's arguments, with shapes in place of tensors, and `out_shape`."""
+    """`formula` takes the operator's arguments, with shapes for tensors, and `out_shape`."""
     counter: Any = flop_counter
     if hasattr(counter, "register_flop_formula"):
         counter.register_flop_formula(op)(formula)

@@ -30,7 +30,9 @@ def _dcnv4_flops(input: Shape, offset_mask: Shape, kernel_size: Shape, *settings
     return 2 * math.prod(offset_mask[:3]) * points * input[3]
 
 
-def _attention_flops(value: Shape, _shapes: Any, _starts: Any, _: Any, weights: Shape, *__: Any) -> int:
+def _attention_flops(
+    value: Shape, _shapes: Any, _starts: Any, _: Any, weights: Shape, *__: Any
+) -> int:
     return 2 * math.prod(weights) * value[3]
 
 

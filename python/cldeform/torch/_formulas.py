@@ -101,7 +101,9 @@ def deform_conv(
     outputs, tap = _coordinates(offset.shape[2:], input), _coordinates(kernel, input)
     axes = [
         (
-            outputs[axis][:, None, None] * stride[axis] - padding[axis] + tap[axis] * dilation[axis],
+            outputs[axis][:, None, None] * stride[axis]
+            - padding[axis]
+            + tap[axis] * dilation[axis],
             shifts[..., axis],
             input.shape[2 + axis],
         )
@@ -170,6 +172,33 @@ def _shape_table(level_shapes: Sequence[Any], like: Tensor) -> Tensor:
     return torch.stack([zero + size for size in level_shapes]).reshape(-1, 2)
 
 
+def _by_point(level_points: Sequence[int], *operands: Tensor) -> tuple[Any, ...]:
+    """Each point's level, and its level's count of points; then the operands with one such axis."""
+    if not level_points:
+        level_points = [int(operands[0].shape[4])] * int(operands[0].shape[3])
+        operands = tuple(operand.flatten(3, 4) for operand in operands)
+    table = [(level, count) for level, count in enumerate(level_points) for _ in range(count)]
+    return *torch.tensor(table, device=operands[0].device).unbind(1), *map(_wide, operands)
+
+
+def _attend(
+    value: Tensor,
+    shapes: Tensor,
+    level: Tensor,
+    locations: Tensor,
+    weights: Tensor,
+    zero_slope: bool,
+) -> Tensor:
+    areas = shapes[:, 0] * shapes[:, 1]
+    columns = areas.cumsum(0) - areas, shapes[:, 0], shapes[:, 1]
+    start, height, width = (column.index_select(0, level) for column in columns)
+    axes = [
+        (0, locations[..., 1] * height - 0.5, height),
+        (0, locations[..., 0] * width - 0.5, width),
+    ]
+    return _aggregate(_sample(value, axes, zero_slope, start), weights).to(value.dtype)
+
+
 def ms_deform_attn(
     value: Tensor,
     spatial_shapes: Tensor,
@@ -179,38 +208,35 @@ def ms_deform_attn(
     level_points: Sequence[int] = (),
     zero_slope_at_minus_one: bool = False,
 ) -> Tensor:
-    locations, weights = _wide(sampling_locations), attention_weights
-    if not level_points:
-        level_points = [int(weights.shape[4])] * int(weights.shape[3])
-        locations, weights = locations.flatten(3, 4), weights.flatten(3)
-    levels = [level for level, points in enumerate(level_points) for _ in range(points)]
-    level = torch.tensor(levels, device=value.device)
     shapes = spatial_shapes.to(value.device, torch.int64)
-    areas = shapes[:, 0] * shapes[:, 1]
-    start, height, width = (
-        column.index_select(0, level)
-        for column in (areas.cumsum(0) - areas, shapes[:, 0], shapes[:, 1])
-    )
-    axes = [
-        (0, locations[..., 1] * height - 0.5, height),
-        (0, locations[..., 0] * width - 0.5, width),
-    ]
-    samples = _sample(value, axes, zero_slope_at_minus_one, start)
-    return _aggregate(samples, weights).to(value.dtype)
+    level, _, locations, weights = _by_point(level_points, sampling_locations, attention_weights)
+    return _attend(value, shapes, level, locations, weights, zero_slope_at_minus_one)
+
+
+def fused_ms_deform_attn(
+    value: Tensor,
+    spatial_shapes: Tensor,
+    level_start_index: object,
+    sampling_offsets: Tensor,
+    attention_logits: Tensor,
+    reference_points: Tensor,
+    level_points: Sequence[int] = (),
+    zero_slope_at_minus_one: bool = False,
+) -> Tensor:
+    shapes = spatial_shapes.to(value.device, torch.int64)
+    level, count, offsets, logits = _by_point(level_points, sampling_offsets, attention_logits)
+    references = _wide(reference_points).index_select(2, level).unsqueeze(2)
+    if int(references.shape[-1]) == 2:
+        offsets = offsets / shapes.flip(1).index_select(0, level)
+    else:
+        offsets = offsets * references[..., 2:] / (2 * count[:, None])
+    locations, weights = references[..., :2] + offsets, logits.softmax(-1)
+    return _attend(value, shapes, level, locations, weights, zero_slope_at_minus_one)
 
 
 def deform_attn(value: Tensor, level_shapes: Sequence[Any], *rest: Any) -> Tensor:
     return ms_deform_attn(value, _shape_table(level_shapes, value), *rest)
 
 
-def unfused(
-    spatial_shapes: Tensor, references: Tensor, offsets: Tensor, logits: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The locations and weights that fused attention stands for."""
-    references, offsets = _wide(references)[:, :, None, :, None], _wide(offsets)
-    if references.shape[-1] == 2:
-        offsets = offsets / spatial_shapes.to(offsets.device).flip(1)[:, None]
-    else:
-        offsets = offsets * references[..., 2:] / (2 * offsets.shape[4])
-    weights = _wide(logits).flatten(3).softmax(-1).reshape(offsets.shape[:-1])
-    return references[..., :2] + offsets, weights
+def fused_deform_attn(value: Tensor, level_shapes: Sequence[Any], *rest: Any) -> Tensor:
+    return fused_ms_deform_attn(value, _shape_table(level_shapes, value), *rest)

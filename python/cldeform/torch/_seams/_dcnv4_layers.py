@@ -48,7 +48,9 @@ class FlashDeformAttnFunction:
 
 def _require_multiple(name: str, value: int, divisor_name: str, divisor: int) -> None:
     if value % divisor:
-        raise ArgumentError(f"{name} must be divisible by {divisor_name}, got {value} and {divisor}")
+        raise ArgumentError(
+            f"{name} must be divisible by {divisor_name}, got {value} and {divisor}"
+        )
 
 
 def _initialise(zeroed: list[nn.Linear], projections: list[nn.Linear]) -> None:
@@ -111,13 +113,18 @@ class DCNv4(nn.Module):
         value = image if self.without_pointwise else self.value_proj(image)
         if self.dw_kernel_size is not None:
             image = self.offset_mask_dw(image.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        window = [size for size in (self.kernel_size, self.stride, self.pad, self.dilation) for _ in "hw"]
+        window = [
+            size for size in (self.kernel_size, self.stride, self.pad, self.dilation) for _ in "hw"
+        ]
         output = DCNv4Function.apply(
             value, self.offset_mask(image), *window, self.group, self.group_channels,
             self.offset_scale, 256, self.remove_center,
         )  # fmt: skip
         if self.center_feature_scale:
-            weight, bias = self.center_feature_scale_proj_weight, self.center_feature_scale_proj_bias
+            weight, bias = (
+                self.center_feature_scale_proj_weight,
+                self.center_feature_scale_proj_bias,
+            )
             gate = nn.functional.linear(output, weight, bias).sigmoid()
             output = output + gate.repeat_interleave(self.group_channels, -1) * (value - output)
         output = output.flatten(1, 2)

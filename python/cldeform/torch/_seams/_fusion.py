@@ -17,9 +17,22 @@ from ._changes import Changes, parameters_of
 Operator = Callable[..., Tensor]
 
 
-def fused_ms_deform_attn(value: Tensor, shapes: Any, *operands: Tensor, **flags: Any) -> Tensor:
-    points = _formulas.unfused(torch.as_tensor(shapes), *operands)
-    return ms_deform_attn(value, shapes, None, *points, **flags)
+def fused_ms_deform_attn(
+    value: Tensor,
+    shapes: Any,
+    starts: None,
+    offsets: Tensor,
+    logits: Tensor,
+    references: Tensor,
+    **flags: Any,
+) -> Tensor:
+    references = references[:, :, None, :, None]
+    if references.shape[-1] == 2:
+        offsets = offsets / torch.as_tensor(shapes, device=value.device).flip(1)[:, None]
+    else:
+        offsets = offsets * references[..., 2:] / (2 * offsets.shape[4])
+    weights = logits.flatten(3).softmax(-1).view(logits.shape)
+    return ms_deform_attn(value, shapes, None, references[..., :2] + offsets, weights, **flags)
 
 
 def attend(
@@ -44,7 +57,9 @@ def attend(
     offsets = layer.sampling_offsets(query).view(*logits.shape, 2)
     references = references.expand(*query.shape[:2], len(shapes), -1)
     value = value.unflatten(-1, (heads, -1))
-    output = operator(value, shapes, references, offsets, logits, zero_slope_at_minus_one=zero_slope)
+    output = operator(
+        value, shapes, None, offsets, logits, references, zero_slope_at_minus_one=zero_slope
+    )
     return layer.output_proj(output), logits
 
 
@@ -64,8 +79,12 @@ class Trial:
         nn.Module.__init__(self.layer)
         samples = self.HEADS * len(self.SHAPES) * self.POINTS
         outputs = dict(value_proj=self.WIDTH, output_proj=self.WIDTH)
-        for name, width in dict(outputs, sampling_offsets=2 * samples, attention_weights=samples).items():
-            attributes[name] = functools.partial(torch.matmul, other=self.draw(self.WIDTH, width) - 0.5)
+        for name, width in dict(
+            outputs, sampling_offsets=2 * samples, attention_weights=samples
+        ).items():
+            attributes[name] = functools.partial(
+                torch.matmul, other=self.draw(self.WIDTH, width) - 0.5
+            )
         for name, value in attributes.items():
             setattr(self.layer, name, value)
         self.shapes = torch.tensor(self.SHAPES, device="cpu")
@@ -85,16 +104,16 @@ class Trial:
                     arguments = dict(named, reference_points=references)
                     with torch.device("cpu"):
                         torch.testing.assert_close(
-                            ours(_formula, self.layer, **arguments), original(self.layer, **arguments)
+                            ours(_formula, self.layer, **arguments),
+                            original(self.layer, **arguments),
                         )
         except Exception:  # The library's code is unknown, and may fail in any way.
             return False
         return True
 
 
-def _formula(value: Tensor, shapes: Any, *operands: Tensor, zero_slope_at_minus_one: bool) -> Tensor:
-    shapes = torch.as_tensor(shapes)
-    return _formulas.ms_deform_attn(value, shapes, None, *_formulas.unfused(shapes, *operands))
+def _formula(value: Tensor, shapes: Any, *rest: Any, **flags: bool) -> Tensor:
+    return _formulas.fused_ms_deform_attn(value, torch.as_tensor(shapes), *rest)
 
 
 def replace_forward(

@@ -13,10 +13,10 @@ from . import _dcnv4_layers, _imports
 from ._changes import Changes
 from ._routing import cuda_only
 
-_DCN = (
-    "input offset_mask kernel_h kernel_w stride_h stride_w pad_h pad_w dilation_h dilation_w "
-    "group group_channels offset_scale im2col_step"
-).split()
+_DCN = [
+    "input", "offset_mask", "kernel_h", "kernel_w", "stride_h", "stride_w", "pad_h", "pad_w",
+    "dilation_h", "dilation_w", "group", "group_channels", "offset_scale", "im2col_step",
+]  # fmt: skip
 _FLASH = ["value", "spatial_shapes", "level_start_index", "sampling_loc_attn"]
 _TUNING = ["d_stride", "block_thread"]
 
@@ -32,7 +32,9 @@ def dcnv4_backward(*arguments: Any) -> Any:
     *common, grad_output, remove_center, _, _, softmax = arguments
     if softmax:
         return NotImplemented
-    gradients = _dcn.dcnv4_backward(grad_output, *common, remove_center, zero_slope_at_minus_one=True)  # type: ignore[call-arg]
+    gradients = _dcn.dcnv4_backward(
+        grad_output, *common, remove_center, zero_slope_at_minus_one=True
+    )  # type: ignore[call-arg]
     return list(gradients)
 
 
@@ -93,6 +95,8 @@ def install(changes: Changes) -> None:
     def apply(package: ModuleType) -> None:
         if extension := changes.find(package, "ext"):
             for ours, names in _EXTENSION.items():
-                changes.replace(extension, ours.__name__, ours, parameters=names, has_kernel=cuda_only)
+                changes.replace(
+                    extension, ours.__name__, ours, parameters=names, has_kernel=cuda_only
+                )
 
     changes.on_import("DCNv4", apply, _stand_in)

@@ -16,10 +16,10 @@ from ._changes import Changes
 from ._routing import cuda_only, is_exporting
 
 _VERSION = "1.1"  # Of the extension whose interface this is. 1.0 has no remove_center.
-_COMMON = (
-    "input offset mask kernel_h kernel_w stride_h stride_w pad_h pad_w dilation_h dilation_w "
-    "group group_channels offset_scale"
-).split()
+_COMMON = [
+    "input", "offset", "mask", "kernel_h", "kernel_w", "stride_h", "stride_w", "pad_h", "pad_w",
+    "dilation_h", "dilation_w", "group", "group_channels", "offset_scale",
+]  # fmt: skip
 
 
 def dcnv3_forward(*arguments: Any) -> Tensor:
@@ -69,7 +69,9 @@ def install(changes: Changes) -> None:
 
     def apply_to_functions(module: ModuleType) -> None:
         parameters = [*_COMMON, "remove_center"]
-        changes.replace(module, "dcnv3_core_pytorch", _core_pytorch, parameters=parameters, optional=1)
+        changes.replace(
+            module, "dcnv3_core_pytorch", _core_pytorch, parameters=parameters, optional=1
+        )
 
     changes.on_import("DCNv3", apply, stand_in)
     changes.on_import("*.dcnv3_func", apply_to_functions)  # Each project has a copy of this file.

@@ -34,7 +34,9 @@ def _layer_forward(
         key_padding_mask, reference_points, spatial_shapes, operator=operator,
         zero_slope=query.is_cuda,  # mmcv has a kernel there, and uses grid_sample on the CPU.
     )  # fmt: skip
-    return layer.dropout(output.transpose(0, batch_axis)) + (query if identity is None else identity)
+    return layer.dropout(output.transpose(0, batch_axis)) + (
+        query if identity is None else identity
+    )
 
 
 def _fuse(changes: Changes, layer_class: Any) -> None:

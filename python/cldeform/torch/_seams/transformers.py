@@ -102,10 +102,10 @@ def _fuse(changes: Changes, module: ModuleType, core_class: type | None) -> None
 
 
 def _patch_core(changes: Changes, module: ModuleType) -> None:
-    if core_class := changes.find(module, _CORE_CLASS):
-        if core := changes.routed(core_class, "forward", _core_forward):
-            _fuse(changes, module, core_class)
-            changes.set(core_class, "forward", core)
+    core_class = changes.find(module, _CORE_CLASS)
+    if core_class and (core := changes.routed(core_class, "forward", _core_forward)):
+        _fuse(changes, module, core_class)
+        changes.set(core_class, "forward", core)
 
 
 def _patch_function(changes: Changes, module: ModuleType) -> None:
