@@ -3,7 +3,7 @@
  * Structs: zero is every field's default, except struct_size, which is sizeof the struct. They
  *   are read during the call only. Unknown non-zero content is refused.
  * Threads: calls may overlap freely, except cldf_context_destroy with a call on its context.
- * Queues: operators enqueue and return. They neither flush nor wait for your queue.
+ * Queues: operators enqueue and return. They wait for your queue only on host memory.
  * Errors: arguments are checked, our kernels built and scratch reserved before anything is
  *   enqueued, so these failures leave the results untouched. */
 #ifndef CLDEFORM_H
@@ -84,7 +84,7 @@ CLDF_API cldf_status cldf_context_create_cuda(int32_t device, const cldf_context
                                               cldf_context **out);
 /* Safe with work in flight, and with NULL. */
 CLDF_API void cldf_context_destroy(cldf_context *ctx);
-/* Gives back the scratch memory that is kept between calls. */
+/* Gives back the scratch memory and the recorded commands that are kept between calls. */
 CLDF_API void cldf_context_trim(cldf_context *ctx);
 
 /* For programs with no OpenCL set-up of their own. selector is "gpu", "cpu", a device number as

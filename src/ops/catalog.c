@@ -13,11 +13,15 @@ static const cldf_path_table *const tables[] = {
     [CLDF_OP_DEFORM_ATTN] = &cldf_deform_attn_paths,
 };
 
+const cldf_path_table *cldf_catalog_table(int32_t op)
+{
+    return op >= 0 && (size_t)op < CLDF_COUNT(tables) ? tables[op] : NULL;
+}
+
 const char *cldf_path_name(int32_t op, size_t index)
 {
-    if (op < 0 || (size_t)op >= CLDF_COUNT(tables) || index >= tables[op]->count)
-        return NULL;
-    return tables[op]->paths[index]->name;
+    const cldf_path_table *table = cldf_catalog_table(op);
+    return table && index < table->count ? table->paths[index]->name : NULL;
 }
 
 int32_t cldf_catalog_operator(const cldf_path_table *table)

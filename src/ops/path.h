@@ -27,7 +27,7 @@ typedef struct cldf_request {
     const cldf_path_table *table;
     cldf_direction direction;
     /* Calls whose problems have equal bytes share a recording, so a problem points to nothing but
-     * constants. Stale bytes between its fields cost only a new recording. Set both fields with
+     * constants, and starts from {0}: stale bytes would cost a new recording. Set both fields with
      * CLDF_PROBLEM. */
     const void *problem;
     size_t problem_size;

@@ -9,6 +9,8 @@
 
 enum { F32_ATOMICS = 0x4231, ATOMIC_SCOPES = 0x1063, GLOBAL_ADD = 1 << 1, DEVICE_SCOPE = 1 << 5 };
 
+enum { INTEL_EUS_PER_CORE = 0x4254 };
+
 typedef struct answer {
     cl_device_info what;
     const char *text;
@@ -36,6 +38,19 @@ cl_int changed_info(cl_device_id id, cl_device_info what, size_t size, void *val
         return CL_SUCCESS;
     }
     return real_info(id, what, size, value, used);
+}
+
+/* The platform's name changes if the first answer is to CL_PLATFORM_NAME. */
+cl_int real_platform_info(cl_platform_id id, cl_platform_info what, size_t size, void *value,
+                          size_t *used) __asm__("__real_clGetPlatformInfo");
+cl_int changed_platform_info(cl_platform_id id, cl_platform_info what, size_t size, void *value,
+                             size_t *used) __asm__("__wrap_clGetPlatformInfo");
+cl_int changed_platform_info(cl_platform_id id, cl_platform_info what, size_t size, void *value,
+                             size_t *used)
+{
+    if (answer_count > 0 && answers[0].what == what)
+        return changed_info(NULL, what, size, value, used);
+    return real_platform_info(id, what, size, value, used);
 }
 
 static cldf_status query_with(const answer *changes, size_t count, cldf_device *device)
@@ -93,6 +108,60 @@ START_TEST(the_native_add_needs_the_language_the_operation_and_the_scope)
 }
 END_TEST
 
+static const struct {
+    const char *extensions;
+    cl_ulong floats;
+    const char *message; /* NULL: usable. */
+} embedded[] = {
+    {"cles_khr_int64", CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN, NULL},
+    {"", CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN, "64-bit integers"},
+    {"cles_khr_int64", CL_FP_ROUND_TO_ZERO | CL_FP_INF_NAN, "rounding"},
+    {"cles_khr_int64", CL_FP_ROUND_TO_NEAREST, "NaN"},
+};
+
+START_TEST(the_embedded_profile_needs_what_the_full_one_promises)
+{
+    const answer changes[] = {{CL_DEVICE_PROFILE, "EMBEDDED_PROFILE", 0},
+                              {CL_DEVICE_EXTENSIONS, embedded[_i].extensions, 0},
+                              {CL_DEVICE_SINGLE_FP_CONFIG, NULL, embedded[_i].floats},
+                              {CL_DEVICE_MAX_PARAMETER_SIZE, NULL, 256}};
+    cldf_device device;
+    const cldf_status status = query_with(changes, CLDF_COUNT(changes), &device);
+    ck_assert_int_eq(status, embedded[_i].message ? CLDF_ERROR_UNSUPPORTED : CLDF_OK);
+    ck_assert(status == CLDF_OK ? device.max_argument_bytes == 256
+                                : strstr(cldf_last_error(), embedded[_i].message) != NULL);
+}
+END_TEST
+
+static const struct {
+    const char *platform, *name, *extensions;
+    cl_ulong type, units;
+    int cores;
+    const char *architecture;
+} vendors[] = {
+    {"Intel(R) OpenCL Graphics", "Arc A770", "cl_intel_device_attribute_query", CL_DEVICE_TYPE_GPU,
+     512, 32, ""},
+    {"Intel(R) OpenCL HD Graphics", "UHD 630", "", CL_DEVICE_TYPE_GPU, 24, 3, ""},
+    {"Intel(R) OpenCL", "Xeon", "", CL_DEVICE_TYPE_CPU, 24, 24, ""},
+    {"AMD Accelerated Parallel Processing", "gfx90a:sramecc+:xnack-", "", CL_DEVICE_TYPE_GPU, 104,
+     104, "gfx90a"},
+};
+
+START_TEST(cores_and_architectures_follow_each_vendors_habits)
+{
+    const answer changes[] = {{CL_PLATFORM_NAME, vendors[_i].platform, 0},
+                              {CL_DEVICE_NAME, vendors[_i].name, 0},
+                              {CL_DEVICE_EXTENSIONS, vendors[_i].extensions, 0},
+                              {CL_DEVICE_TYPE, NULL, vendors[_i].type},
+                              {CL_DEVICE_MAX_COMPUTE_UNITS, NULL, vendors[_i].units},
+                              {INTEL_EUS_PER_CORE, NULL, 16}};
+    cldf_device device;
+    ck_assert_int_eq(query_with(changes, CLDF_COUNT(changes), &device), CLDF_OK);
+    ck_assert_int_eq(device.compute_units, vendors[_i].cores);
+    ck_assert_str_eq(device.architecture, vendors[_i].architecture);
+}
+END_TEST
+
 int main(void)
 {
     Suite *suite = suite_create("device rules");
@@ -101,6 +170,10 @@ int main(void)
                         CLDF_COUNT(unusable));
     tcase_add_loop_test(cases, the_native_add_needs_the_language_the_operation_and_the_scope, 0,
                         CLDF_COUNT(atomics));
+    tcase_add_loop_test(cases, the_embedded_profile_needs_what_the_full_one_promises, 0,
+                        CLDF_COUNT(embedded));
+    tcase_add_loop_test(cases, cores_and_architectures_follow_each_vendors_habits, 0,
+                        CLDF_COUNT(vendors));
     suite_add_tcase(suite, cases);
     SRunner *runner = srunner_create(suite);
     srunner_set_fork_status(runner, CK_NOFORK);

@@ -1,6 +1,6 @@
 test('device_rules',
   executable('device_rules', 'device_rules.c',
-    link_args: '-Wl,--wrap=clGetDeviceInfo',
+    link_args: ['-Wl,--wrap=clGetDeviceInfo', '-Wl,--wrap=clGetPlatformInfo'],
     dependencies: [cldeform_internal_dep, check_dep],
   ),
   suite: ['driver', 'sanitize'],
@@ -11,5 +11,10 @@ test('disk_cache',
     dependencies: [cldeform_internal_dep, check_dep],
   ),
   suite: ['driver', 'sanitize'],
+  timeout: 600,
+)
+test('environment',
+  executable('environment', 'environment.c', dependencies: [cldeform_internal_dep, check_dep]),
+  suite: 'driver',
   timeout: 600,
 )

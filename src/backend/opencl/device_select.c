@@ -18,7 +18,7 @@ static bool is_pocl(cl_platform_id platform)
     return strstr(name, CLDF_POCL_PLATFORM) != NULL;
 }
 
-static int list_devices(cl_device_id ids[CLDF_MAX_DEVICES], bool *has_pocl)
+static int list_devices(cl_device_id ids[CLDF_MAX_DEVICES], bool *idle_pocl)
 {
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint platform_count = 0;
@@ -32,30 +32,38 @@ static int list_devices(cl_device_id ids[CLDF_MAX_DEVICES], bool *has_pocl)
         if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, room, ids + count, &found) ==
             CL_SUCCESS)
             count += (int)(found < room ? found : room);
-        *has_pocl |= found == 0 && is_pocl(platforms[i]);
+        *idle_pocl |= found == 0 && is_pocl(platforms[i]);
     }
     return count;
 }
 
-cldf_status cldf_device_list(cl_device_id ids[CLDF_MAX_DEVICES], int *count)
+#define IDLE_POCL                                                                                  \
+    "PoCL is installed, but offers no device. It does so when it cannot write its cache folder, "  \
+    "which is ~/.cache/pocl or $XDG_CACHE_HOME/pocl: set POCL_CACHE_DIR to a folder that you can " \
+    "write"
+
+static cldf_status list_or_explain(cl_device_id ids[CLDF_MAX_DEVICES], int *count, bool *idle_pocl)
 {
     /* Drivers start up inside the first enumeration, and PoCL finds no device for a second thread
      * that arrives meanwhile. */
     static cldf_lock lock = CLDF_LOCK_INIT;
-    bool has_pocl = false;
+    *idle_pocl = false;
     cldf_lock_acquire(&lock);
-    *count = list_devices(ids, &has_pocl);
+    *count = list_devices(ids, idle_pocl);
     cldf_lock_release(&lock);
-    if (*count == 0 && has_pocl)
-        return cldf_fail(CLDF_ERROR_NO_DEVICE,
-                         "PoCL is installed, but offers no device. It does so when it cannot write "
-                         "its cache folder, which is ~/.cache/pocl or $XDG_CACHE_HOME/pocl: set "
-                         "POCL_CACHE_DIR to a folder that you can write");
+    if (*count == 0 && *idle_pocl)
+        return cldf_fail(CLDF_ERROR_NO_DEVICE, IDLE_POCL);
     if (*count == 0)
         return cldf_fail(CLDF_ERROR_NO_DEVICE,
                          "no OpenCL device found: install your GPU's OpenCL driver, or PoCL to run "
                          "on the CPU (Debian and Ubuntu: apt install pocl-opencl-icd)");
     return CLDF_OK;
+}
+
+cldf_status cldf_device_list(cl_device_id ids[CLDF_MAX_DEVICES], int *count)
+{
+    bool idle_pocl;
+    return list_or_explain(ids, count, &idle_pocl);
 }
 
 static bool contains_ignoring_case(const char *text, const char *part)
@@ -92,7 +100,8 @@ static cldf_status select_device(const char *selector, const char *origin, cl_de
 {
     cl_device_id ids[CLDF_MAX_DEVICES];
     int count, best = 0;
-    CLDF_TRY(cldf_device_list(ids, &count));
+    bool idle_pocl;
+    CLDF_TRY(list_or_explain(ids, &count, &idle_pocl));
     char seen[CLDF_MESSAGE_SIZE / 2] = "";
     cldf_status broken = CLDF_OK;
     for (int i = 0; i < count; i++) {
@@ -115,8 +124,8 @@ static cldf_status select_device(const char *selector, const char *origin, cl_de
         return CLDF_OK;
     if (broken != CLDF_OK && !*seen)
         return broken;
-    return cldf_fail(CLDF_ERROR_NO_DEVICE, "%s \"%s\" matches no OpenCL device (%s)", origin,
-                     selector, seen);
+    return cldf_fail(CLDF_ERROR_NO_DEVICE, "%s \"%s\" matches no OpenCL device (%s)%s", origin,
+                     selector, seen, idle_pocl ? ". " IDLE_POCL : "");
 }
 
 cldf_status cldf_open_device(const char *selector, cl_context *context, cl_device_id *device,

@@ -24,7 +24,7 @@ cldf_status cldf_max_pool_shape(const cldf_max_pool *op, cldf_tensor *output)
 cldf_status cldf_max_pool_forward(cldf_context *ctx, const cldf_max_pool *op,
                                   const cldf_tensor *output, const cldf_launch *launch)
 {
-    cldf_pool_problem problem;
+    cldf_pool_problem problem = {0};
     CLDF_TRY(cldf_pool_parse_forward(op, output, &problem));
     return dispatch(ctx, &problem, launch);
 }
@@ -33,7 +33,7 @@ cldf_status cldf_max_pool_backward(cldf_context *ctx, const cldf_max_pool *op,
                                    const cldf_tensor *grad_output, const cldf_tensor *grad_input,
                                    const cldf_launch *launch)
 {
-    cldf_pool_problem problem;
+    cldf_pool_problem problem = {0};
     CLDF_TRY(cldf_pool_parse_backward(op, grad_output, grad_input, &problem));
     return dispatch(ctx, &problem, launch);
 }
