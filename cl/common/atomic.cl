@@ -1,7 +1,7 @@
 /* Atomic addition of reals in global memory.
  *
- * ATOMIC_ADD: 0 for a compare-and-swap loop, 1 for cl_ext_float_atomics, 2 for the four-wide add
- * of NVIDIA's compute capability 9.0. The last two take f32 only, and the last only quads. */
+ * ATOMIC_ADD: 0 for a compare-and-swap loop, 1 for cl_ext_float_atomics, which takes f32 only.
+ * VECTOR_ATOMICS: 1 for the four-wide f32 add of NVIDIA's compute capability 9.0 and PTX 8.1. */
 #ifndef COMMON_ATOMIC_CL
 #define COMMON_ATOMIC_CL
 
@@ -33,14 +33,15 @@ INLINE void atomic_add_real(global real *to, real value)
 /* Adds to base[at], if wanted. */
 INLINE void atomic_add_quad(global real4 *base, index_t at, real4 value, bool wanted)
 {
-#if ATOMIC_ADD == 2
+#if VECTOR_ATOMICS
     __asm__ __volatile__("{.reg .pred p; setp.ne.b32 p, %5, 0;"
                          "@p red.global.add.v4.f32 [%0], {%1, %2, %3, %4};}" ::"l"(base + at),
                          "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w), "r"((int)wanted));
 #else
     if (wanted)
         UNROLLED (int i = 0; i < 4; i++)
-            atomic_add_real((global real *)(base + at) + i, ELEMENT(value, i));
+            atomic_add_real((global real *)(VECTORS(global real4, base) + at) + i,
+                            ELEMENT(value, i));
 #endif
 }
 

@@ -9,10 +9,8 @@
 #define int32_t int
 #define uint32_t uint
 #define int64_t long
-#define cl_int int
-#define cl_long long
 #else
-#include <cldeform.h>
+#include <stdint.h>
 #endif
 
 /* Division by multiplication, for dividends in 0 .. 2^31 - 1. */

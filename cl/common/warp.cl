@@ -1,12 +1,22 @@
-/* The instructions that engines/mma.cl needs. They take compute capability 8.0. */
+/* Instructions of an NVIDIA warp, from compute capability 8.0 on, or a software model of them.
+ *
+ * The model needs THREADS * EXCHANGE_WORDS words of local memory, which is each function's last
+ * argument. It holds barriers: all work-items must make a call together, and a loop around a call
+ * is spelled WARP_LOOP.
+ *
+ * PTX: 0 for the model.  CACHE_HINTS: 1 if the driver knows PTX 7.4. */
 #ifndef COMMON_WARP_CL
 #define COMMON_WARP_CL
 
-#define WARP_LOOP UNROLLED
-#define SAMPLE_LOOP _Pragma("unroll 2") for
-#define ENGINE_SLOTS 0
+#include "common/vector.cl"
 
-INLINE uint shared_address(local const slot *at)
+#if !PTX
+#include "common/warp_model.cl"
+#else
+#define WARP_LOOP UNROLLED
+#define EXCHANGE_WORDS 0
+
+INLINE uint shared_address(local const uint4 *at)
 {
     return (uint)(size_t)at;
 }
@@ -18,17 +28,18 @@ INLINE void pin_loads(void)
     __asm__ __volatile__("bar.warp.sync -1;" ::: "memory");
 }
 
-/* If no other warp of the work-group reads the same words, they bypass the first cache level,
- * which sampling needs for itself. */
-INLINE uint4 load_streamed(global const uint4 *from)
+/* Leaves nothing in the first cache level. */
+INLINE uint4 load_uncached(global const uint4 *from)
 {
-    if (TILE_M > CLUSTER_M)
-        return *from;
+#if CACHE_HINTS
     uint x, y, z, w;
     __asm__ __volatile__("ld.global.L1::no_allocate.v4.b32 {%0, %1, %2, %3}, [%4];"
                          : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
                          : "l"(from));
     return (uint4)(x, y, z, w);
+#else
+    return *from;
+#endif
 }
 
 /* Byte permutations that join the low or the high halves of two words. */
@@ -57,8 +68,8 @@ INLINE float from_other_lane(float value, int distance, local uint *unused)
     return other;
 }
 
-/* Four matrices of 8 slots each, whose addresses the warp's lanes give in order. */
-INLINE uint4 load_matrices(local const slot *line, bool transpose, local uint *unused)
+/* Four matrices of 8 lines of 16 bytes, whose addresses the warp's lanes give in order. */
+INLINE uint4 load_matrices(local const uint4 *line, bool transpose, local uint *unused)
 {
     uint x, y, z, w;
 #define LOAD_MATRICES(modifier)                                                                    \
@@ -74,16 +85,15 @@ INLINE uint4 load_matrices(local const slot *line, bool transpose, local uint *u
     return (uint4)(x, y, z, w);
 }
 
-/* sum + rows * columns. Type F32 reads the words as TF32. */
-INLINE float4 mma(int type, uint4 rows, uint2 columns, float4 sum, local uint *unused)
+/* sum + a * b, for a 16 by 8 tile. Type F32 reads the words as TF32. */
+INLINE float4 mma(int type, uint4 a, uint2 b, float4 sum, local uint *unused)
 {
     float x = sum.x, y = sum.y, z = sum.z, w = sum.w;
 #define MMA(shape, operand)                                                                        \
     __asm__ __volatile__("mma.sync.aligned." shape ".row.col.f32." operand "." operand ".f32 "     \
                          "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"         \
                          : "+f"(x), "+f"(y), "+f"(z), "+f"(w)                                      \
-                         : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "r"(columns.x),     \
-                           "r"(columns.y))
+                         : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y))
     if (type == F16)
         MMA("m16n8k16", "f16");
     else if (type == BF16)
@@ -99,5 +109,6 @@ INLINE uint round_to_tf32(uint word)
     __asm__("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(as_float(word)));
     return rounded;
 }
+#endif
 
 #endif

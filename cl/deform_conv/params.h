@@ -2,7 +2,7 @@
  *
  * A *segment* is a run of channels that share both a weight group and an offset group. Staging may
  * pad it with zeros. A weight group's sums run over its *terms*, which are ordered by block of
- * padded channels, then tap, then channel in the block. One block at one tap is a *unit*: channels
+ * padded channels, then tap, then channel in the block. One block at one tap is a *slab*: channels
  * that one sample serves. */
 #ifndef CLDF_CL_DEFORM_CONV_PARAMS_H
 #define CLDF_CL_DEFORM_CONV_PARAMS_H
@@ -13,7 +13,7 @@
 typedef struct cldf_weight_layout {
     int64_t output_stride, channel_stride, tap_stride[3];
     cldf_divisor kernel_size[3], taps;
-    cldf_divisor unit, padded_segment, padded_channels; /* The last is per weight group. */
+    cldf_divisor slab, padded_segment, padded_channels; /* The last is per weight group. */
     int32_t segment, outputs, groups;                   /* outputs is per weight group. */
 } cldf_weight_layout;
 
@@ -22,13 +22,5 @@ typedef struct cldf_partial_layout {
     int64_t split_stride, output_stride, term_stride;
     int32_t splits, lines;
 } cldf_partial_layout;
-
-/* How work-groups share out the products of all weight groups. */
-typedef struct cldf_conv_tiles {
-    cldf_divisor row_tiles, column_tiles, groups, splits;
-    cldf_divisor offset_vectors, group_vectors; /* Input vectors per offset and per weight group. */
-    int32_t units, outputs, output_vectors;     /* Per weight group. */
-    int32_t stages, stages_per_split;
-} cldf_conv_tiles;
 
 #endif

@@ -41,7 +41,7 @@ kernel GROUP_OF(GROUP) void sum_positions(
             const pixel p = pixel_at(&geometry, row);
             const located l = locate(OPEN_POINTS, p, group, tap);
             const footprint f = footprint_of(&l, &layout, p.image, group, in_group);
-            const vec value = interpolate((global const stored_vec *)OPEN(image), &f);
+            const vec value = interpolate(VECTORS(global const stored_vec, OPEN(image)), &f);
             UNROLLED (int j = 0; j < MIX; j++)
                 run_sums[j] += gradient * spread(value, j);
 #else
@@ -52,7 +52,7 @@ kernel GROUP_OF(GROUP) void sum_positions(
             sums[j] += run_sums[j];
     }
 
-    global vec *out = (global vec *)OPEN(partials) + get_group_id(1) * (size_t)items * SUMS;
+    global vec *out = VECTORS(global vec, OPEN(partials)) + get_group_id(1) * (size_t)items * SUMS;
     UNROLLED (int j = 0; j < SUMS; j++) {
         shares[id] = sums[j];
         barrier(CLK_LOCAL_MEM_FENCE);

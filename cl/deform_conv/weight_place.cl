@@ -2,7 +2,7 @@
 #ifndef DEFORM_CONV_WEIGHT_PLACE_CL
 #define DEFORM_CONV_WEIGHT_PLACE_CL
 
-#include "common/base.cl"
+#include "common/real.cl"
 #include "deform_conv/params.h"
 
 /* A weight's element offset, unless it is padding. */
@@ -23,6 +23,17 @@ INLINE place find_weight(const cldf_weight_layout *w, int group, int output, int
                        tap * (index_t)w->tap_stride[0] + y * (index_t)w->tap_stride[1] +
                        x * (index_t)w->tap_stride[2],
                    in_range && in_segment < w->segment};
+}
+
+INLINE place find_term(const cldf_weight_layout *w, int group, int output, int term)
+{
+    const int in_slab = peel(&term, w->slab), tap = peel(&term, w->taps);
+    return find_weight(w, group, output, term * w->slab.value + in_slab, tap);
+}
+
+INLINE real load_weight(global const char *weights, place found)
+{
+    return found.exists ? load_real(DTYPE, weights, found.at) : 0;
 }
 
 #endif

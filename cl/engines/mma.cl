@@ -1,40 +1,91 @@
-/* The engine of matmul/tile.cl for NVIDIA's tensor cores. A slot is 16 bytes of DTYPE.
+/* The engine for NVIDIA's tensor cores, on mma.sync. engines/engine.cl states the contract, and
+ * common/warp.cl has the instructions and their software model.
  *
- * One instruction takes a *step* of two slots' worth of terms, for 16 rows and 8 columns. Its
- * operands are *fragments*: words spread over the warp as the PTX manual lays down. The stream goes
- * from global memory straight into fragments, which leaves local memory to the produced tiles.
- * Its packed form is [step][16 columns][lane], as pack_fragments writes it. */
+ * A vector is 16 bytes of DTYPE. One instruction takes a step of two vectors along K, for 16 rows
+ * and 8 columns. B goes from global memory straight into fragments, which leaves local memory to
+ * two tiles of A.
+ *
+ * MMA_FORMAT: a CLDF_MMA value.  PTX: 0 for the model. */
 #ifndef ENGINES_MMA_CL
 #define ENGINES_MMA_CL
 
-typedef uint4 slot;
+STATIC_ASSERT(sizeof(stored_vec) == 16, a_vector_is_four_words);
 
-#if PTX
+/* A line of packed B is one step: [16 columns][lane], with a lane's two fragments in one vector. */
+#define PACKED_TYPE DTYPE
+#define PACKED_K (2 * VEC)
+
+/* Instruction j gives a lane the sums of its columns 2 along + {0, 1}. Dealing B's columns out in
+ * this order makes those of VEC / 2 instructions adjacent. */
+INLINE int dealt_column(int place)
+{
+    const int within = place % (4 * VEC);
+    return place - within + within % 8 / 2 * VEC + within / 8 * 2 + within % 2;
+}
+
+INLINE b_element packed_element(int vector, int i)
+{
+    const int lane = (uint)vector % 32, pair = (uint)vector / 32;
+    const int per_word = VEC / 4, word = i / per_word;
+    return (b_element){word % 2 * VEC + lane % 4 * per_word + i % per_word,
+                       dealt_column(16 * pair + word / 2 * 8 + lane / 4)};
+}
+
+#ifdef TILE_M
 #include "common/warp.cl"
+
+typedef uint4 tile_vector;
+
+/* NVIDIA's compiler ignores the host's register limit for a kernel that states its size. */
+#if PTX
+#define TILE_KERNEL
 #else
-#include "matmul/ptx_model.cl"
+#define TILE_KERNEL GROUP_OF(THREADS)
 #endif
+#define DOUBLE_BUFFERED 1
+#define K_STEPS (K_VECTORS / 2)
+#define STEP_LOOP WARP_LOOP
+#define LONGEST_K 16384
+#define COPY_SUMS 0
 
-#define STEPS (DEPTH / 2)
+#define IS_SPLIT (MMA_FORMAT == CLDF_MMA_SPLIT)
+#define A_FRAGMENTS (WARP_M / 16)
+#define B_PAIRS (WARP_N / 16) /* Of fragments. */
 
-#define ROW_BLOCKS (CLUSTER_M / 16)
-#define COLUMN_PAIRS (CLUSTER_N / 16) /* Of blocks of 8 columns. */
-/* Steps of the stream that wait in up to 32 registers. Splitting across lines needs the
- * room, and its steps take twice as long anyway. */
-#define AHEAD (ENGINE == CLDF_ENGINE_SPLIT && ACROSS ? 1 : MIN(STEPS, 8 / COLUMN_PAIRS))
+/* A split operand takes two planes of each line. Padding keeps the lines that are read together in
+ * different banks. */
+#define A_PADDING (A_LAYOUT == M_MAJOR && !SHORT_DATA ? 2 : 1)
+#define A_PITCH ((IS_SPLIT ? 2 : 1) * A_LINE_VECTORS + A_PADDING)
+#define A_TILE_VECTORS (A_LINES * A_PITCH)
+#define ENGINE_VECTORS (THREADS * EXCHANGE_WORDS / 4)
 
-/* An f32 factor is high + low, where high is exact in TF32. high * high takes one TF32 instruction.
- * The cross terms are 2^11 times smaller, so bf16 is precise enough for them, and one bf16
- * instruction does both: a row's pair (low, whole) meets a column's pair (high, low). */
+/* Steps of B that wait in up to 32 registers. Splitting an M-major product needs the room, and its
+ * steps take twice as long anyway. */
+#define B_STEPS_AHEAD (IS_SPLIT && A_LAYOUT == M_MAJOR ? 1 : MIN(K_STEPS, 8 / B_PAIRS))
+
+STATIC_ASSERT(LANES_M == 8 && LANES_N == 4, the_grid_of_a_fragment);
+STATIC_ASSERT(WARP_M % 16 == 0 && WARP_N % 32 == 0 && K_VECTORS % 2 == 0, whole_fragments);
+STATIC_ASSERT(K_STEPS % B_STEPS_AHEAD == 0, a_step_has_the_same_registers_in_each_k_block);
+
+INLINE int2 lane_in_grid(int lane)
+{
+    return (int2)(lane / 4, lane % 4);
+}
+
+/* ---- Number formats ---- */
+
+/* An f32 operand is high + low, where high is exact in TF32. high * high takes one TF32
+ * instruction. The cross terms are 2^11 times smaller, so bf16 is precise enough for them, and one
+ * bf16 instruction does both: A's pair (low, whole) meets B's pair (high, low). */
 typedef struct split_words {
     uint4 high, pairs;
 } split_words;
 
-INLINE split_words split(uint4 words, bool is_rows)
+INLINE split_words split(uint4 words, bool is_a)
 {
     const uint4 high = (words + 0x1000u) & 0xffffe000u;
     const float4 low = as_float4(words) - as_float4(high);
-    const float4 first = is_rows ? low : as_float4(high), second = is_rows ? as_float4(words) : low;
+    const float4 first = is_a ? low : as_float4(high), second = is_a ? as_float4(words) : low;
     return (split_words){
         high, (uint4)(pack_pair(BF16, first.x, second.x), pack_pair(BF16, first.y, second.y),
                       pack_pair(BF16, first.z, second.z), pack_pair(BF16, first.w, second.w))};
@@ -42,139 +93,187 @@ INLINE split_words split(uint4 words, bool is_rows)
 
 INLINE uint4 rounded(uint4 words)
 {
-    if (ENGINE != CLDF_ENGINE_TF32)
+    if (MMA_FORMAT != CLDF_MMA_TF32)
         return words;
     return (uint4)(round_to_tf32(words.x), round_to_tf32(words.y), round_to_tf32(words.z),
                    round_to_tf32(words.w));
 }
 
-INLINE void put_stored_slot(local slot *tile, int line, int at, stored_vec value)
+INLINE void store_raw_a(local tile_vector *tile, int line, int at, stored_vec value)
 {
-    local slot *to = tile + line * PITCH + at;
-#if ENGINE == CLDF_ENGINE_SPLIT
+    local tile_vector *to = tile + line * A_PITCH + at;
+#if IS_SPLIT
     const split_words parts = split(as_uint4(value), true);
     to[0] = parts.high;
-    to[SLOTS] = parts.pairs;
+    to[A_LINE_VECTORS] = parts.pairs;
 #else
     *to = rounded(as_uint4(value));
 #endif
 }
 
-INLINE void put_slot(local slot *tile, int line, int at, vec value)
+INLINE void store_a(local tile_vector *tile, int line, int at, vec value)
 {
-    put_stored_slot(tile, line, at, pack(value));
+    store_raw_a(tile, line, at, pack(value));
 }
 
-INLINE seat find_seat(int lane)
+/* ---- Fragments ----
+ *
+ * Each layout defines:
+ *   own_b_vector   where in a line of B the lane's loads start
+ *   load_b_words   issues load j of a step
+ *   b_fragments    pair j of fragments, from a step's loads
+ *   a_fragment     one plane's fragment for the 16 rows from `row` on */
+
+typedef struct b_reader {
+    b_matrix from;
+    int own_vectors[B_PAIRS];
+    uint4 ahead[B_STEPS_AHEAD][B_PAIRS];
+} b_reader;
+
+/* If no other warp of the work-group reads the same words, they bypass the first cache level,
+ * which sampling needs for itself. */
+INLINE uint4 load_b_vector(global const uint4 *from)
 {
-    return (seat){.down = lane / 4, .along = lane % 4};
+    return TILE_M > WARP_M ? *from : load_uncached(from);
 }
 
-/* With ACROSS 1, rows and columns are dealt out so that neighbours load with one instruction. */
-INLINE int across_row(seat s, int i)
+#if A_LAYOUT == K_MAJOR
+INLINE int row_of_line(int line)
 {
-    return s.first_row + (VEC == 8 ? 8 * i + s.down : i / 2 * 16 + 2 * s.down + i % 2);
+    return line;
 }
 
-INLINE int across_column(seat s, int j)
+INLINE int own_b_vector(const b_matrix *from, lane_place me, int j)
 {
-    return s.first_column + j / 8 * 32 + 8 * s.along + j % 2 * 4 + j % 8 / 2;
+    return me.first_column * 2 + (int)get_local_id(0) % 32;
 }
 
-typedef struct stream_state {
-    stream from;
-    local uint *model;
-    int own_vectors[COLUMN_PAIRS];
-    uint4 ahead[AHEAD][COLUMN_PAIRS];
-} stream_state;
-
-/* Starts loading a step of the stream. With ACROSS 1 a work-item reads four adjacent columns of
- * every 32, on each of its terms' lines, and order_columns sorts them into fragments. */
-INLINE void load_columns(uint4 words[COLUMN_PAIRS], const stream_state *state, int step)
+INLINE uint4 load_b_words(const b_reader *b, int step, int j)
 {
-    const stream *from = &state->from;
-    UNROLLED (int j = 0; j < COLUMN_PAIRS; j++) {
-#if !ACROSS
-        const index_t line = min(step, from->last_line) * (index_t)from->pitch;
-        words[j] = load_streamed((global const uint4 *)from->start + line + state->own_vectors[0] +
-                                 32 * j);
-#elif VEC == 8
-        const int line = 16 * step + j % 2 * 8 + get_local_id(0) % 4 * 2;
-        global const uint2 *column = (global const uint2 *)from->start + state->own_vectors[j / 2];
-        words[j].lo = column[min(line, from->last_line) * (index_t)(2 * from->pitch)];
-        words[j].hi = column[min(line + 1, from->last_line) * (index_t)(2 * from->pitch)];
+    const index_t line = min(step, b->from.last_line) * (index_t)b->from.pitch;
+    return load_b_vector(VECTORS(global const uint4, b->from.start) + line + b->own_vectors[0] +
+                         32 * j);
+}
+
+INLINE uint4 b_fragments(const uint4 words[B_PAIRS], int j)
+{
+    return words[j];
+}
+
+INLINE uint4 a_fragment(local const tile_vector *plane, lane_place me, int row, int step)
+{
+    const int lane = get_local_id(0) % 32;
+    return load_matrices(plane + (row + lane % 16) * A_PITCH + 2 * step + lane / 16, false,
+                         me.engine_memory);
+}
+
 #else
-        const int line = 8 * step + j % 2 * 4 + get_local_id(0) % 4;
-        global const uint4 *column = (global const uint4 *)from->start + state->own_vectors[j / 2];
-        words[j] = load_streamed(column + min(line, from->last_line) * (index_t)from->pitch);
-#endif
-    }
+/* B is not packed. A lane reads four adjacent columns of every 32, on each of its lines, and takes
+ * them as its column in four fragments. */
+INLINE int sum_column(lane_place me, int j)
+{
+    return me.first_column + j / 8 * 32 + 8 * me.along + j % 2 * 4 + j % 8 / 2;
 }
 
-INLINE uint4 order_columns(const uint4 words[COLUMN_PAIRS], int j)
+INLINE int own_b_vector(const b_matrix *from, lane_place me, int j)
 {
-    if (!ACROSS)
-        return words[j];
+    return min(me.first_column / 4 + 8 * j + me.down, (from->last_vector + 1) * (VEC / 4) - 1);
+}
+
+#if SHORT_DATA
+#define ROW_RUN 1
+
+INLINE int sum_row(lane_place me, int i)
+{
+    return me.first_row + 8 * i + me.down;
+}
+
+INLINE uint4 load_b_words(const b_reader *b, int step, int j)
+{
+    const int line = 16 * step + j % 2 * 8 + get_local_id(0) % 4 * 2, last = b->from.last_line;
+    global const uint2 *column = VECTORS(global const uint2, b->from.start) + b->own_vectors[j / 2];
+    const index_t pitch = 2 * b->from.pitch;
+    uint4 words;
+    words.lo = column[min(line, last) * pitch];
+    words.hi = column[min(line + 1, last) * pitch];
+    return words;
+}
+
+INLINE uint4 b_fragments(const uint4 words[B_PAIRS], int j)
+{
     const uint4 early = words[j - j % 2], late = words[j - j % 2 + 1];
-#if VEC == 8
     const uint2 first = j % 2 ? early.yw : early.xz, second = j % 2 ? late.yw : late.xz;
     return (uint4)(low_halves(first), low_halves(second), high_halves(first), high_halves(second));
+}
+
+INLINE uint4 a_fragment(local const tile_vector *plane, lane_place me, int row, int step)
+{
+    const int lane = get_local_id(0) % 32, k = 16 * step + lane / 16 * 8 + lane % 8;
+    return load_matrices(plane + k * A_PITCH + row / 8 + lane / 8 % 2, true, me.engine_memory);
+}
+
 #else
+/* ldmatrix cannot transpose words, so a lane takes two adjacent rows, which one load reads. */
+#define ROW_RUN 2
+
+INLINE int sum_row(lane_place me, int i)
+{
+    return me.first_row + i / 2 * 16 + 2 * me.down + i % 2;
+}
+
+INLINE uint4 load_b_words(const b_reader *b, int step, int j)
+{
+    const int line = 8 * step + j % 2 * 4 + get_local_id(0) % 4;
+    global const uint4 *column = VECTORS(global const uint4, b->from.start) + b->own_vectors[j / 2];
+    return load_b_vector(column + min(line, b->from.last_line) * (index_t)b->from.pitch);
+}
+
+INLINE uint4 b_fragments(const uint4 words[B_PAIRS], int j)
+{
+    const uint4 early = words[j - j % 2], late = words[j - j % 2 + 1];
     return j % 2 ? (uint4)(early.z, late.z, early.w, late.w)
                  : (uint4)(early.x, late.x, early.y, late.y);
-#endif
 }
 
-INLINE void begin_stream(stream_state *state, stream from, seat s, local slot *memory, int stage)
+INLINE uint4 a_fragment(local const tile_vector *plane, lane_place me, int row, int step)
 {
-    state->from = from;
-    state->model = (local uint *)memory;
-    UNROLLED (int j = 0; j < COLUMN_PAIRS; j++)
-        state->own_vectors[j] = ACROSS ? min(s.first_column / 4 + 8 * j + s.down,
-                                             (from.last_vector + 1) * (VEC / 4) - 1)
-                                       : s.first_column * 2 + (int)get_local_id(0) % 32;
-    UNROLLED (int step = 0; step < AHEAD; step++)
-        load_columns(state->ahead[step], state, stage * STEPS + step);
-}
-
-/* The stream moves on inside multiply_step. */
-INLINE void load_stream(stream_state *state, int stage)
-{
-}
-
-INLINE void store_stream(const stream_state *state)
-{
-}
-
-/* One plane's fragment for a block of 16 rows. */
-INLINE uint4 load_rows(local const slot *plane, seat s, int block, int step, local uint *model)
-{
-    const int lane = get_local_id(0) % 32, row = s.first_row + 16 * block;
-#if !ACROSS
-    return load_matrices(plane + (row + lane % 16) * PITCH + 2 * step + lane / 16, false, model);
-#elif VEC == 8
-    const int term = 16 * step + lane / 16 * 8 + lane % 8;
-    return load_matrices(plane + term * PITCH + row / 8 + lane / 8 % 2, true, model);
-#else
     local const uint2 *at =
-        (local const uint2 *)(plane + (8 * step + s.along) * PITCH) + row / 2 + s.down;
-    return (uint4)(at[0], at[8 * PITCH]);
+        VECTORS(local const uint2, plane + (8 * step + me.along) * A_PITCH) + row / 2 + me.down;
+    return (uint4)(at[0], at[8 * A_PITCH]);
+}
 #endif
+#endif
+
+/* ---- Multiplying ---- */
+
+INLINE void load_b_step(uint4 words[B_PAIRS], const b_reader *b, int step)
+{
+    UNROLLED (int j = 0; j < B_PAIRS; j++)
+        words[j] = load_b_words(b, step, j);
 }
 
-/* The four sums that one instruction gives a work-item. */
-INLINE float4 get_block(const sums *own, int i, int j)
+INLINE void begin_b(b_reader *b, b_matrix from, lane_place me, int k_block)
+{
+    b->from = from;
+    UNROLLED (int j = 0; j < B_PAIRS; j++)
+        b->own_vectors[j] = own_b_vector(&from, me, j);
+    UNROLLED (int step = 0; step < B_STEPS_AHEAD; step++)
+        load_b_step(b->ahead[step], b, k_block * K_STEPS + step);
+}
+
+/* The four sums that instruction (i, j) gives a lane. */
+INLINE float4 get_sums(const sums *own, int i, int j)
 {
     return (float4)(own->at[2 * i][2 * j], own->at[2 * i][2 * j + 1], own->at[2 * i + 1][2 * j],
                     own->at[2 * i + 1][2 * j + 1]);
 }
 
-INLINE void set_block(sums *own, int i, int j, float4 block)
+INLINE void set_sums(sums *own, int i, int j, float4 fragment)
 {
-    own->at[2 * i][2 * j] = block.x;
-    own->at[2 * i][2 * j + 1] = block.y;
-    own->at[2 * i + 1][2 * j] = block.z;
-    own->at[2 * i + 1][2 * j + 1] = block.w;
+    own->at[2 * i][2 * j] = fragment.x;
+    own->at[2 * i][2 * j + 1] = fragment.y;
+    own->at[2 * i + 1][2 * j] = fragment.z;
+    own->at[2 * i + 1][2 * j + 1] = fragment.w;
 }
 
 INLINE uint2 half_of(uint4 pair, int which)
@@ -182,45 +281,46 @@ INLINE uint2 half_of(uint4 pair, int which)
     return which ? pair.hi : pair.lo;
 }
 
-INLINE void multiply_step(sums *own, seat s, local const slot *tile, stream_state *state, int stage,
-                          int step)
+INLINE void multiply_step(sums *own, lane_place me, local const tile_vector *tile, b_reader *b,
+                          int k_block, int step)
 {
-    uint4 *ahead = state->ahead[step % AHEAD];
-    local uint *model = state->model;
-#if ENGINE == CLDF_ENGINE_SPLIT
-    split_words columns[COLUMN_PAIRS];
-    UNROLLED (int j = 0; j < COLUMN_PAIRS; j++)
-        columns[j] = split(order_columns(ahead, j), false);
-    load_columns(ahead, state, stage * STEPS + step + AHEAD);
+    uint4 *ahead = b->ahead[step % B_STEPS_AHEAD];
+    const int next = k_block * K_STEPS + step + B_STEPS_AHEAD;
+#if IS_SPLIT
+    split_words columns[B_PAIRS];
+    UNROLLED (int j = 0; j < B_PAIRS; j++)
+        columns[j] = split(b_fragments(ahead, j), false);
+    load_b_step(ahead, b, next);
     pin_loads();
     /* Tensor cores truncate as they accumulate, which a long sum shows. So they sum each step from
      * zero, and an ordinary addition takes it from there. */
-    WARP_LOOP(int i = 0; i < ROW_BLOCKS; i++)
-    {
-        const uint4 pairs = load_rows(tile + SLOTS, s, i, step, model);
-        const uint4 high = load_rows(tile, s, i, step, model);
-        float4 blocks[2 * COLUMN_PAIRS];
-        WARP_LOOP(int j = 0; j < 2 * COLUMN_PAIRS; j++)
-        blocks[j] = mma(BF16, pairs, half_of(columns[j / 2].pairs, j % 2), 0, model);
-        WARP_LOOP(int j = 0; j < 2 * COLUMN_PAIRS; j++)
-        blocks[j] = mma(F32, high, half_of(columns[j / 2].high, j % 2), blocks[j], model);
-        UNROLLED (int j = 0; j < 2 * COLUMN_PAIRS; j++)
-            set_block(own, i, j, get_block(own, i, j) + blocks[j]);
+    WARP_LOOP (int i = 0; i < A_FRAGMENTS; i++) {
+        const uint4 pairs = a_fragment(tile + A_LINE_VECTORS, me, me.first_row + 16 * i, step);
+        const uint4 high = a_fragment(tile, me, me.first_row + 16 * i, step);
+        float4 parts[2 * B_PAIRS];
+        WARP_LOOP (int j = 0; j < 2 * B_PAIRS; j++)
+            parts[j] = mma(BF16, pairs, half_of(columns[j / 2].pairs, j % 2), 0, me.engine_memory);
+        WARP_LOOP (int j = 0; j < 2 * B_PAIRS; j++)
+            parts[j] =
+                mma(F32, high, half_of(columns[j / 2].high, j % 2), parts[j], me.engine_memory);
+        UNROLLED (int j = 0; j < 2 * B_PAIRS; j++)
+            set_sums(own, i, j, get_sums(own, i, j) + parts[j]);
     }
 #else
-    uint4 columns[COLUMN_PAIRS];
-    UNROLLED (int j = 0; j < COLUMN_PAIRS; j++)
-        columns[j] = rounded(order_columns(ahead, j));
+    uint4 columns[B_PAIRS];
+    UNROLLED (int j = 0; j < B_PAIRS; j++)
+        columns[j] = rounded(b_fragments(ahead, j));
     pin_loads();
-    WARP_LOOP(int i = 0; i < ROW_BLOCKS; i++)
-    {
-        const uint4 rows = load_rows(tile, s, i, step, model);
-        WARP_LOOP(int j = 0; j < 2 * COLUMN_PAIRS; j++)
-        set_block(own, i, j,
-                  mma(DTYPE, rows, half_of(columns[j / 2], j % 2), get_block(own, i, j), model));
+    WARP_LOOP (int i = 0; i < A_FRAGMENTS; i++) {
+        const uint4 rows = a_fragment(tile, me, me.first_row + 16 * i, step);
+        WARP_LOOP (int j = 0; j < 2 * B_PAIRS; j++)
+            set_sums(own, i, j,
+                     mma(DTYPE, rows, half_of(columns[j / 2], j % 2), get_sums(own, i, j),
+                         me.engine_memory));
     }
-    load_columns(ahead, state, stage * STEPS + step + AHEAD);
+    load_b_step(ahead, b, next);
 #endif
 }
+#endif
 
 #endif

@@ -1,100 +1,145 @@
-/* The engine of matmul/tile.cl for every device: register tiles of reals. VEC is 4, and a step is
- * four terms. The stream passes through a tile of local memory, and its packed form is a plain
- * matrix of reals. */
+/* The engine for every device: register tiles of reals in plain OpenCL, at any sub-group size. Its
+ * warp is only an arrangement that suits local memory. engines/engine.cl states the contract.
+ *
+ * In a product VEC is 4, and a step is four k. B passes through a tile of local memory. */
 #ifndef ENGINES_PLAIN_CL
 #define ENGINES_PLAIN_CL
 
-typedef vec slot;
+/* Packed B is an ordinary matrix of reals. */
+#define PACKED_TYPE REAL_TYPE
+#define PACKED_K 1
 
-#define STEPS DEPTH
-#define STEP_LOOP _Pragma("unroll 4") for
-#define ROW_SLOTS (TILE_M / VEC)
-#define STREAM_SLOTS (TILE_N / VEC)
-
-#define STREAM_SHARE SHARE_OF(STAGE_TERMS, STREAM_SLOTS)
-#define ENGINE_SLOTS (STAGE_TERMS * STREAM_SLOTS)
-
-/* The tile in local memory is always [term][line], because compilers then find registers for the
- * multiply-adds that do not share a bank. With ACROSS 0 each step has its slots in another order,
- * which spreads the stores over the banks. */
-INLINE void put_slot(local slot *tile, int line, int at, vec value)
+INLINE b_element packed_element(int vector, int i)
 {
-#if ACROSS
-    tile[line * ROW_SLOTS + at] = value;
-#else
-    local slot *rows = tile + at * VEC * ROW_SLOTS + line / 32 * 8 + (line / 4 % 8 ^ at);
-    UNROLLED (int term = 0; term < VEC; term++)
-        ((local real *)(rows + term * ROW_SLOTS))[line % 4] = ELEMENT(value, term);
-#endif
+    return (b_element){0, vector * VEC + i};
 }
+
+#ifdef TILE_M
+typedef vec tile_vector;
+
+#define TILE_KERNEL GROUP_OF(THREADS)
+#define DOUBLE_BUFFERED 0 /* Multiply-adds leave no issue slots in which to produce a tile. */
+#define K_STEPS K_VECTORS
+#define STEP_LOOP _Pragma("unroll 4") for
+#define LONGEST_K 4096
+#define COPY_SUMS                                                                                  \
+    1 /* In a store's aligned registers they would share banks with their factors.                 \
+       */
+
+/* Both tiles are always [k][row or column], because compilers then find registers for the
+ * multiply-adds that do not share a bank. */
+#define M_VECTORS (TILE_M / VEC)
+#define N_VECTORS (TILE_N / VEC)
+#define A_TILE_VECTORS (TILE_K * M_VECTORS)
+#define ENGINE_VECTORS (TILE_K * N_VECTORS)
+#define B_ROUNDS ROUNDS(TILE_K, N_VECTORS)
+
+STATIC_ASSERT(VEC == 4 && LANES_M == 8 && LANES_N == 4, the_shape_of_a_step);
+STATIC_ASSERT(WARP_M % 32 == 0 && WARP_N % 16 == 0, lanes_read_whole_vectors);
+STATIC_ASSERT(THREADS % N_VECTORS == 0, a_round_fills_whole_lines_of_b);
 
 /* Neighbours differ in row, and next neighbours in column. Local memory then serves both tiles'
  * reads with broadcasts. */
-INLINE seat find_seat(int lane)
+INLINE int2 lane_in_grid(int lane)
 {
-    return (seat){.down = (lane & 1) | (lane >> 2 & 6), .along = lane >> 1 & 3};
+    return (int2)((lane & 1) | (lane >> 2 & 6), lane >> 1 & 3);
 }
 
-INLINE int across_row(seat s, int i)
+#if A_LAYOUT == K_MAJOR
+#define B_TYPE PACKED_TYPE
+/* Each step has the vectors of 32 rows in another order, which spreads stores over the banks. */
+#define SWIZZLE(vector, step) ((vector) ^ (step))
+STATIC_ASSERT(K_STEPS <= 8, the_swizzle_stays_within_32_rows);
+
+/* One load reads four lines, and dealing out each 32 rows makes those a lane's own. */
+INLINE int row_of_line(int line)
 {
-    return s.first_row + i / 4 * 32 + s.down * 4 + i % 4;
+    return (line & ~31) | (line & 3) << 3 | (line >> 2 & 7);
 }
 
-INLINE int across_column(seat s, int j)
+INLINE void store_a(local tile_vector *tile, int line, int at, vec value)
 {
-    return s.first_column + j / 4 * 16 + s.along * 4 + j % 4;
+    local tile_vector *rows =
+        tile + at * VEC * M_VECTORS + line / 32 * 8 + SWIZZLE(line / 4 % 8, at);
+    UNROLLED (int k = 0; k < VEC; k++)
+        ((local real *)(rows + k * M_VECTORS))[line % 4] = ELEMENT(value, k);
+}
+#else
+#define B_TYPE DTYPE
+#define SWIZZLE(vector, step) (vector)
+#define ROW_RUN 4
+
+INLINE int sum_row(lane_place me, int i)
+{
+    return me.first_row + i / 4 * 32 + me.down * 4 + i % 4;
 }
 
-typedef struct stream_state {
-    stream from;
-    local slot *tile;
-    vec loaded[STREAM_SHARE];
-} stream_state;
-
-INLINE void begin_stream(stream_state *state, stream from, seat s, local slot *memory, int stage)
+INLINE int sum_column(lane_place me, int j)
 {
-    state->from = from;
-    state->tile = memory;
+    return me.first_column + j / 4 * 16 + me.along * 4 + j % 4;
 }
 
-INLINE void load_stream(stream_state *state, int stage)
+INLINE void store_a(local tile_vector *tile, int line, int at, vec value)
 {
-    const stream *from = &state->from;
-    const int vector = min(SLOT_OF(STREAM_SLOTS), from->last_vector);
-    UNROLLED (int turn = 0; turn < STREAM_SHARE; turn++) {
-        const int line = min(stage * STAGE_TERMS + LINE_OF(turn, STREAM_SLOTS), from->last_line);
-        state->loaded[turn] =
-            load_vec(ACROSS ? DTYPE : REAL_TYPE, from->start, line * (index_t)from->pitch + vector);
+    tile[line * M_VECTORS + at] = value;
+}
+#endif
+
+INLINE void store_raw_a(local tile_vector *tile, int line, int at, stored_vec value)
+{
+    store_a(tile, line, at, unpack(value));
+}
+
+typedef struct b_reader {
+    b_matrix from;
+    vec loaded[B_ROUNDS];
+} b_reader;
+
+INLINE void begin_b(b_reader *b, b_matrix from, lane_place me, int k_block)
+{
+    b->from = from;
+}
+
+INLINE void load_b(b_reader *b, int k_block)
+{
+    const b_matrix *from = &b->from;
+    const int vector = min(OWN_COLUMN(N_VECTORS), from->last_vector);
+    UNROLLED (int r = 0; r < B_ROUNDS; r++) {
+        const int line = min(k_block * TILE_K + OWN_LINE(r, N_VECTORS), from->last_line);
+        b->loaded[r] = load_vec(B_TYPE, from->start, line * (index_t)from->pitch + vector);
     }
 }
 
-INLINE void store_stream(const stream_state *state)
+INLINE void store_b(const b_reader *b, lane_place me)
 {
-    UNROLLED (int turn = 0; turn < STREAM_SHARE; turn++)
-        if (WITHIN(turn, STAGE_TERMS, STREAM_SLOTS))
-            state->tile[turn * THREADS + get_local_id(0)] = state->loaded[turn];
+    local tile_vector *b_tile = me.engine_memory;
+    UNROLLED (int r = 0; r < B_ROUNDS; r++)
+        if (HAS_ITEM(r, TILE_K, N_VECTORS))
+            b_tile[r * THREADS + get_local_id(0)] = b->loaded[r];
 }
 
-INLINE void multiply_step(sums *own, seat s, local const slot *tile, stream_state *state, int stage,
-                          int step)
+INLINE void multiply_step(sums *own, lane_place me, local const tile_vector *tile, b_reader *b,
+                          int k_block, int step)
 {
-    local const slot *own_rows =
-        tile + step * VEC * ROW_SLOTS + s.first_row / VEC + (ACROSS ? s.down : s.down ^ step);
-    local const slot *own_columns =
-        state->tile + step * VEC * STREAM_SLOTS + across_column(s, 0) / VEC;
-    UNROLLED (int term = 0; term < VEC; term++) {
-        slot rows[OWN_ROWS / 4], columns[OWN_RUNS];
-        UNROLLED (int i = 0; i < OWN_ROWS / 4; i++)
-            rows[i] = own_rows[term * ROW_SLOTS + 8 * i];
-        UNROLLED (int run = 0; run < OWN_RUNS; run++)
-            columns[run] = own_columns[term * STREAM_SLOTS + 4 * run];
+    local const tile_vector *b_tile = me.engine_memory;
+    local const tile_vector *own_a =
+        tile + step * VEC * M_VECTORS + me.first_row / VEC + SWIZZLE(me.down, step);
+    local const tile_vector *own_b =
+        b_tile + step * VEC * N_VECTORS + (me.first_column + me.along * 4) / VEC;
+    UNROLLED (int k = 0; k < VEC; k++) {
+        vec rows[SUM_ROWS / 4], columns[SUM_COLUMNS / 4];
+        UNROLLED (int i = 0; i < SUM_ROWS / 4; i++)
+            rows[i] = own_a[k * M_VECTORS + LANES_M * i];
+        UNROLLED (int j = 0; j < SUM_COLUMNS / 4; j++)
+            columns[j] = own_b[k * N_VECTORS + LANES_N * j];
         /* Back and forth, so that each multiply-add shares a factor with the one before. */
-        UNROLLED (int i = 0; i < OWN_ROWS; i++)
-            UNROLLED (int turn = 0; turn < OWN_COLUMNS; turn++) {
-                const int j = i % 2 ? OWN_COLUMNS - 1 - turn : turn;
+        UNROLLED (int i = 0; i < SUM_ROWS; i++)
+            UNROLLED (int n = 0; n < SUM_COLUMNS; n++) {
+                const int j = i % 2 ? SUM_COLUMNS - 1 - n : n;
                 own->at[i][j] += ELEMENT(rows[i / 4], i % 4) * ELEMENT(columns[j / 4], j % 4);
             }
     }
 }
+#endif
 
 #endif

@@ -1,41 +1,39 @@
-/* A producer for matmul/pipeline.cl that copies rows of a matrix of DTYPE. ACROSS is 0. */
+/* A producer for matmul/pipeline.cl that copies rows of a matrix of DTYPE. A is K_MAJOR. */
 #ifndef MATMUL_ROW_PRODUCER_CL
 #define MATMUL_ROW_PRODUCER_CL
 
-typedef struct factor {
+#include "matmul/tile.cl"
+
+typedef struct a_source {
     global const stored_vec *matrix;
-    const index_t *origins; /* Of the row of each turn. */
+    const index_t *origins; /* Of the work-item's row in each round. */
     int vectors;            /* Per row. Zeros follow. */
-} factor;
+} a_source;
 
 typedef int producer;
-typedef stored_vec piece;
+typedef stored_vec a_load;
 
-INLINE void prime_producer(factor f, producer *p, int stage)
+INLINE void prime_producer(a_source a, producer *p, int k_block)
 {
 }
 
-INLINE void begin_production(factor f, producer *p, int stage)
+INLINE void begin_k_block(a_source a, producer *p, int k_block)
 {
 }
 
-INLINE void look_ahead(factor f, producer *p, int stage)
+INLINE void look_ahead(a_source a, producer *p, int k_block)
 {
 }
 
-INLINE piece start_piece(factor f, producer *p, int stage, int turn)
+INLINE a_load start_load(a_source a, producer *p, int k_block, int r)
 {
-    const int vector = stage * DEPTH + SLOT_OF(SLOTS);
-    return load_or_zero(f.matrix, f.origins[turn] + vector, vector < f.vectors);
+    const int vector = k_block * K_VECTORS + OWN_COLUMN(K_VECTORS);
+    return load_or_zero(a.matrix, a.origins[r] + vector, vector < a.vectors);
 }
 
-INLINE void put_piece(local slot *tile, int line, int at, const piece *loaded)
+INLINE void finish_load(local tile_vector *tile, int line, int at, const a_load *load)
 {
-#if ENGINE == CLDF_ENGINE_PLAIN
-    put_slot(tile, line, at, unpack(*loaded));
-#else
-    put_stored_slot(tile, line, at, *loaded);
-#endif
+    store_raw_a(tile, line, at, *load);
 }
 
 #endif

@@ -1,115 +1,113 @@
-/* One work-group's share of a matrix product: TILE_M by TILE_N sums, advanced a *stage* of
- * DEPTH * VEC terms at a time.
+/* One work-group's share of a matrix product A B: TILE_M by TILE_N sums, which advance a *k-block*
+ * of TILE_K at a time. Each warp of LANES work-items owns WARP_M by WARP_N of them.
  *
- * The factor along M is *produced* by the kernel, a *slot* of VEC elements at a time, into a tile
- * in local memory. With ACROSS 0 a line of that tile holds a stage's terms for one row. With
- * ACROSS 1 it holds one term for all rows. The factor along N is a *stream*: a matrix in global
- * memory that the engine reads by itself.
+ * The kernel *produces* A into a tile in local memory, a vector at a time. B is a matrix in global
+ * memory, which the engine reads by itself. The kernel's file defines A_LAYOUT first:
+ *   K_MAJOR  A line of A is one row's k-block. B is packed for the engine.
+ *   M_MAJOR  A line of A is one k of all rows. B has a line of DTYPE for each k.
  *
- * Each *cluster* of 32 work-items owns CLUSTER_M by CLUSTER_N sums. Tensor cores need a cluster
- * to be a warp; for the plain engine it is only an arrangement that suits local memory.
- *
- * ENGINE: a CLDF_ENGINE value.  THREADS: the work-group size.
- * PREFETCH: 1 if the plain engine has the registers to load a stage ahead. */
+ * K_VECTORS: TILE_K / VEC.  THREADS: the work-group size.  LANES_M, LANES_N: the engine's warp.
+ * LOCAL_BYTES: what the host takes the kernel's local memory to be. */
 #ifndef MATMUL_TILE_CL
 #define MATMUL_TILE_CL
 
 #include "common/vector.cl"
-#include "matmul/params.h"
 
-#define STAGE_TERMS (DEPTH * VEC)
-#define OWN_ROWS (CLUSTER_M / 8)
-#define OWN_COLUMNS (CLUSTER_N / 4)
-#define OWN_RUNS (OWN_COLUMNS / VEC)
+#define K_MAJOR 1
+#define M_MAJOR 2
 
-/* NVIDIA's compiler ignores the host's register limit for a kernel that states its size. */
-#if PTX
-#define TILE_GROUP
+#define LANES (LANES_M * LANES_N)
+#define TILE_K (K_VECTORS * VEC)
+#if A_LAYOUT == K_MAJOR
+#define A_LINES TILE_M
+#define A_LINE_VECTORS K_VECTORS
 #else
-#define TILE_GROUP GROUP_OF(THREADS)
+#define A_LINES TILE_K
+#define A_LINE_VECTORS (TILE_M / VEC)
 #endif
 
-/* A split factor takes two planes of each line. Padding keeps the lines that are read together in
- * different banks. */
-#define LINES (ACROSS ? STAGE_TERMS : TILE_M)
-#define SLOTS (ACROSS ? TILE_M / VEC : DEPTH)
-#define PLANES (ENGINE == CLDF_ENGINE_SPLIT ? 2 : 1)
-#define PADDING (ENGINE == CLDF_ENGINE_PLAIN ? 0 : !ACROSS || ENGINE == CLDF_ENGINE_SHORT ? 1 : 2)
-#define PITCH (PLANES * SLOTS + PADDING)
-#define TILE_SLOTS (LINES * PITCH)
-#define OVERLAPPED PTX /* Whether one tile is produced while another is multiplied. */
-#define TILES (OVERLAPPED ? 2 : 1)
+/* The work-items fill `lines` lines of `width` items in *rounds*, each keeping to one column. */
+#define ROUNDS(lines, width) (((lines) * (width) + THREADS - 1) / THREADS)
+#define OWN_LINE(round, width) ((round) * (THREADS / (width)) + (int)get_local_id(0) / (width))
+#define OWN_COLUMN(width) ((int)get_local_id(0) % (width))
+#define HAS_ITEM(round, lines, width)                                                              \
+    ((lines) * (width) >= THREADS || OWN_LINE(round, width) < (lines))
 
-/* Work-items take turns at a tile's slots, or at anything laid out like them. */
-#define SHARE_OF(lines, slots) (((lines) * (slots) + THREADS - 1) / THREADS)
-#define LINE_OF(turn, slots) ((turn) * (THREADS / (slots)) + (int)get_local_id(0) / (slots))
-#define SLOT_OF(slots) ((int)get_local_id(0) % (slots))
-#define WITHIN(turn, lines, slots) ((lines) * (slots) >= THREADS || LINE_OF(turn, slots) < (lines))
-
-/* The row that a produced line holds. The plain engine reads four lines with one load, and dealing
- * out each 32 rows makes those a work-item's own. */
-INLINE int row_of_line(int line)
-{
-    if (ACROSS || ENGINE != CLDF_ENGINE_PLAIN)
-        return line;
-    return (line & ~31) | (line & 3) << 3 | (line >> 2 & 7);
-}
-
+/* A lane's sums. */
+#define SUM_ROWS (WARP_M / LANES_M)
+#define SUM_COLUMNS (WARP_N / LANES_N)
 typedef struct sums {
-    real at[OWN_ROWS][OWN_COLUMNS];
+    real at[SUM_ROWS][SUM_COLUMNS];
 } sums;
 
-/* A work-item's place: its cluster's first row and column, and its own among 8 by 4. */
-typedef struct seat {
-    int first_row, first_column;
-    int down, along;
-} seat;
+typedef struct lane_place {
+    int first_row, first_column; /* Of its warp, in the tile. */
+    int down, along;             /* In the warp's grid of lanes. */
+    local void *engine_memory;
+} lane_place;
 
-/* The stream, from the tile's first column on. It has one line per term, of DTYPE with ACROSS 1.
- * With ACROSS 0 it is packed for the engine. Reads past the last line or vector repeat it. */
-typedef struct stream {
+/* B, from the tile's first column on. Reads past the last line or vector repeat it. */
+typedef struct b_matrix {
     global const char *start;
     int pitch, last_line, last_vector;
-} stream;
+} b_matrix;
 
-/* Both engines define: slot, put_slot, find_seat, across_row, across_column, STEPS,
- * stream_state, begin_stream, load_stream, store_stream and multiply_step. ENGINE_SLOTS is the
- * local memory that they need after the produced tiles. */
-#if ENGINE == CLDF_ENGINE_PLAIN
-#include "engines/plain.cl"
-#else
-#include "engines/mma.cl"
-#endif
-#define MEMORY_SLOTS (TILES * TILE_SLOTS + ENGINE_SLOTS)
+#include "engines/engine.cl"
 
-INLINE seat own_seat(void)
+#define A_TILES (DOUBLE_BUFFERED ? 2 : 1)
+#define A_VECTORS (A_TILES * A_TILE_VECTORS)
+
+STATIC_ASSERT((TILE_M / WARP_M) * (TILE_N / WARP_N) * LANES == THREADS, warps_cover_the_tile);
+STATIC_ASSERT(WARP_M % LANES_M == 0 && WARP_N % LANES_N == 0, lanes_cover_the_warp_tile);
+STATIC_ASSERT(THREADS % A_LINE_VECTORS == 0, a_round_fills_whole_lines);
+#define ASSERT_LOCAL_BYTES(bytes) STATIC_ASSERT((bytes) == LOCAL_BYTES, the_host_knows_local_memory)
+
+INLINE lane_place own_lane(local void *engine_memory)
 {
-    const int cluster = get_local_id(0) / 32;
-    seat s = find_seat(get_local_id(0) % 32);
-    s.first_row = cluster / (TILE_N / CLUSTER_N) * CLUSTER_M;
-    s.first_column = cluster % (TILE_N / CLUSTER_N) * CLUSTER_N;
-    return s;
+    const int warp = get_local_id(0) / LANES;
+    const int2 in_grid = lane_in_grid(get_local_id(0) % LANES);
+    return (lane_place){warp / (TILE_N / WARP_N) * WARP_M, warp % (TILE_N / WARP_N) * WARP_N,
+                        in_grid.x, in_grid.y, engine_memory};
 }
 
-/* With ACROSS 0, a work-item's sums are runs of VEC adjacent columns. */
-INLINE int own_row(seat s, int i)
+#if A_LAYOUT == K_MAJOR
+/* Lanes take turns at the warp tile's rows, and at its vectors of VEC columns. */
+#define SUM_VECTORS (SUM_COLUMNS / VEC)
+STATIC_ASSERT(SUM_COLUMNS % VEC == 0, a_lane_has_whole_vectors);
+
+INLINE int sum_row(lane_place me, int i)
 {
-    return s.first_row + 8 * i + s.down;
+    return me.first_row + LANES_M * i + me.down;
 }
 
-INLINE int own_vector(seat s, int run)
+INLINE int sum_vector(lane_place me, int v)
 {
-    return s.first_column / VEC + 4 * run + s.along;
+    return me.first_column / VEC + LANES_N * v + me.along;
 }
 
-INLINE vec own_run(const sums *own, int i, int run)
+INLINE vec vector_of_sums(const sums *own, int i, int v)
 {
     vec value;
     UNROLLED (int e = 0; e < VEC; e++)
-        ELEMENT(value, e) = own->at[i][run * VEC + e];
-    /* Adding zero frees the sums from the aligned registers of a vector store, where they would
-     * share banks with their factors. */
-    return ENGINE == CLDF_ENGINE_PLAIN ? value + 0 : value;
+        ELEMENT(value, e) = own->at[i][v * VEC + e];
+    return COPY_SUMS ? value + 0 : value;
 }
+
+/* The part of a group's packed B that starts at first_column. B is padded to whole tiles. */
+INLINE b_matrix packed_b(global const char *packed, int k_blocks, int column_tiles, int group,
+                         int first_column)
+{
+    const int lines = k_blocks * (TILE_K / PACKED_K);
+    const int tile_vectors = TILE_N * PACKED_K / VEC, pitch = column_tiles * tile_vectors;
+    const int first = group * lines * pitch + first_column / TILE_N * tile_vectors;
+    return (b_matrix){packed + first * (size_t)(VEC * BYTES_OF(PACKED_TYPE)), pitch, lines - 1,
+                      tile_vectors - 1};
+}
+#else
+INLINE int row_of_line(int line)
+{
+    return line;
+}
+#endif
 
 #endif

@@ -56,7 +56,7 @@ kernel GROUP_OF(GROUP) void scan_spans(CONST_BUFFER(counts), CONST_BUFFER(earlie
         group_sum((global const uint *)OPEN(earlier), 0, get_group_id(0) * per_span, shared);
     for (uint step = 0; step < span; step += STEP) {
         const uint at = get_group_id(0) * span + step + get_local_id(0) * ITEMS;
-        const uint8 own = at < count ? ((global const uint8 *)OPEN(counts))[at / ITEMS] : 0;
+        const uint8 own = at < count ? VECTORS(global const uint8, OPEN(counts))[at / ITEMS] : 0;
         uint8 sums = own;
         sums.odd += sums.even;
         sums.s2367 += sums.s1155;
@@ -64,7 +64,7 @@ kernel GROUP_OF(GROUP) void scan_spans(CONST_BUFFER(counts), CONST_BUFFER(earlie
         uint total;
         const uint before = carry + group_prefix(sums.s7, shared, &total);
         if (at < count)
-            ((global uint8 *)OPEN(starts))[at / ITEMS] = before + sums - own;
+            VECTORS(global uint8, OPEN(starts))[at / ITEMS] = before + sums - own;
         carry += total;
     }
 }

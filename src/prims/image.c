@@ -161,7 +161,7 @@ static void relayout(cldf_call *call, const cldf_image *plain, const cldf_image 
     cldf_define(&spec, "DTYPE", plain->dtype);
     cldf_define(&spec, "STAGED_TYPE", staged->dtype);
     cldf_define(&spec, "STAGE", stage);
-    cldf_define(&spec, "WIDE", plain->wide || staged->wide);
+    cldf_define(&spec, "WIDE", plain->wide || staged->wide || call->device->always_wide);
     cldf_define(&spec, "GROUP", group);
     cldf_define(&spec, "TILE", tile);
     cldf_define(&spec, "TILE_POSITIONS", tile_positions);

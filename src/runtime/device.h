@@ -17,7 +17,6 @@ typedef enum cldf_family {
 typedef enum cldf_atomic_add {
     CLDF_ATOMIC_COMPARE_AND_SWAP,
     CLDF_ATOMIC_NATIVE,
-    CLDF_ATOMIC_PTX_QUAD, /* Never a device's own choice: the "scatter" path asks for it. */
 } cldf_atomic_add;
 
 /* How large one launch may be. */

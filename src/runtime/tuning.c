@@ -55,10 +55,8 @@ cldf_choice cldf_tuning_get(const cldf_tuning *tuning, const cldf_device *device
     const cldf_setting *setting = find(tuning, knob->name);
     if (setting && is_offered(knob, setting->choice))
         return setting->choice;
-    char architecture[16];
-    (void)snprintf(architecture, sizeof architecture, "sm_%d", device->nvidia_capability);
     cldf_choice choice;
-    if (find_default(architecture, knob, &choice) ||
+    if (find_default(device->architecture, knob, &choice) ||
         find_default(families[device->family], knob, &choice))
         return choice;
     return knob->choices[knob->standard];

@@ -8,7 +8,7 @@ kernel GROUP_OF(1) void cpu_bias_gradient(CONST_BUFFER(gradients), long pitch, i
                                           BUFFER(partials), int vectors, int add)
 {
     const long share = get_group_id(0), end = rows * (share + 1) / get_num_groups(0);
-    global vec *partials = (global vec *)OPEN(partials) + share * vectors;
+    global vec *partials = VECTORS(global vec, OPEN(partials)) + share * vectors;
     if (!add)
         ROLLED (int v = 0; v < vectors; v++)
             partials[v] = 0;
@@ -16,7 +16,7 @@ kernel GROUP_OF(1) void cpu_bias_gradient(CONST_BUFFER(gradients), long pitch, i
         ROLLED (int v = 0; v < vectors; v++) {
             vec sum = 0;
             ROLLED (long row = first; row < min(first + RUN, end); row++)
-                sum += ((global const vec *)OPEN(gradients))[row * (pitch / VEC) + v];
+                sum += VECTORS(global const vec, OPEN(gradients))[row * (pitch / VEC) + v];
             partials[v] += sum;
         }
 }

@@ -1,7 +1,7 @@
 /* What the CPU kernels share: sampling into a private block, and products of such blocks.
  * Work-groups hold one work-item, whose blocks stay in its core's caches.
  *
- * DTYPE: the real type, to which images are staged.  STORED_TYPE: the type of the caller's data.
+ * DTYPE: the real type, to which images are staged.  OUTPUT_TYPE, BIAS_TYPE: the caller's type.
  * TILE_WIDTH: the columns of a register tile.  DEPTHWISE: each channel has its own filter. */
 #include "deform_conv/cpu/params.h"
 #include "sampling/geometry.cl"
@@ -15,13 +15,13 @@
 /* Six rows of two registers leave room for the operands in sixteen. */
 #define TILE_ROWS 6
 #if TILE_WIDTH == 32
-typedef JOIN(REAL_NAME, 16) wide;
+typedef JOIN(REAL_NAME, 16) simd;
 #else
-typedef JOIN(REAL_NAME, 8) wide;
+typedef JOIN(REAL_NAME, 8) simd;
 #endif
 /* A right factor may start at any tap, and so is aligned only to a vector of VEC channels. */
-typedef wide factor_line __attribute__((aligned(VEC * sizeof(real))));
-#define TILE_VECTORS ((int)(TILE_WIDTH * sizeof(real) / sizeof(wide)))
+typedef simd factor_line __attribute__((aligned(VEC * sizeof(real))));
+#define TILE_VECTORS ((int)(TILE_WIDTH * sizeof(real) / sizeof(simd)))
 
 #define ALIGNED __attribute__((aligned(128)))
 
@@ -44,16 +44,16 @@ INLINE matrix submatrix(matrix whole, long row, long column)
 
 INLINE void multiply_tile(left_factor left, matrix right, int steps, real *sums)
 {
-    wide tile[TILE_ROWS][TILE_VECTORS] = {{0}};
+    simd tile[TILE_ROWS][TILE_VECTORS] = {{0}};
 #pragma unroll 4
     for (long step = 0; step < steps; step++, right.at += right.pitch)
         UNROLLED (int r = 0; r < TILE_ROWS; r++)
             UNROLLED (int v = 0; v < TILE_VECTORS; v++)
                 tile[r][v] += left.at[r * left.row_pitch + step * left.step_pitch] *
-                              ((global const factor_line *)right.at)[v];
+                              VECTORS(global const factor_line, right.at)[v];
     UNROLLED (int r = 0; r < TILE_ROWS; r++)
         UNROLLED (int v = 0; v < TILE_VECTORS; v++)
-            ((wide *)(sums + r * SUM_PITCH))[v] += tile[r][v];
+            VECTORS(simd, sums + r * SUM_PITCH)[v] += tile[r][v];
 }
 
 /* Adds left times right to sums. Rows and width are rounded up to whole tiles. */
@@ -73,7 +73,7 @@ INLINE void clear_block(real *block, int pitch, int rows, int width)
 {
     ROLLED (int row = 0; row < rows; row++)
         ROLLED (int v = 0; v < width / VEC; v++)
-            ((vec *)(block + row * pitch))[v] = 0;
+            VECTORS(vec, block + row * pitch)[v] = 0;
 }
 
 INLINE int round_up(int value, int multiple)
@@ -129,7 +129,7 @@ INLINE void sample_block(points all, images input, const cldf_cpu_channels *chan
             const located l = locate(all, pixels[row], offset_group, tap);
             const footprint f = footprint_of(&l, input.layout, pixels[row].image, offset_group,
                                              in_offset_group / VEC);
-            vec *line = (vec *)(block + row * pitch + done);
+            vec *line = VECTORS(vec, block + row * pitch + done);
             WITH_FOOTPRINT(f, sample_line(input.at, &f, run / VEC, line));
         }
     }

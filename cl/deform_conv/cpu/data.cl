@@ -13,9 +13,10 @@ typedef struct block {
 INLINE void copy_gradients(matrix gradients, int rows, int count, real *to)
 {
     ROLLED (int row = 0; row < round_up(rows, TILE_ROWS); row++) {
-        global const vec *line = (global const vec *)submatrix(gradients, min(row, rows - 1), 0).at;
+        global const vec *line =
+            VECTORS(global const vec, submatrix(gradients, min(row, rows - 1), 0).at);
         ROLLED (long v = 0; v * VEC < count; v++)
-            ((vec *)(to + row * BLOCK_DEPTH))[v] = line[v];
+            VECTORS(vec, to + row * BLOCK_DEPTH)[v] = line[v];
     }
 }
 
@@ -37,9 +38,10 @@ INLINE void dense_columns(matrix gradients, const cldf_cpu_channels *channels, m
                            b->rows, width, steps, sums);
         }
         ROLLED (int row = 0; row < b->rows; row++) {
-            global vec *line = (global vec *)(b->columns + row * b->pitch + group * inputs + first);
+            global vec *line =
+                VECTORS(global vec, b->columns + row * b->pitch + group * inputs + first);
             ROLLED (long v = 0; v < width / VEC; v++)
-                line[v] = ((const vec *)(sums + row * SUM_PITCH))[v];
+                line[v] = VECTORS(const vec, sums + row * SUM_PITCH)[v];
         }
     }
 }
@@ -48,10 +50,10 @@ INLINE void dense_columns(matrix gradients, const cldf_cpu_channels *channels, m
 INLINE void depthwise_columns(matrix gradients, int width, matrix filter, int group, const block *b)
 {
     ROLLED (int row = 0; row < b->rows; row++) {
-        global const vec *gradient = (global const vec *)submatrix(gradients, row, 0).at;
-        global vec *line = (global vec *)(b->columns + row * b->pitch + group * width);
+        global const vec *gradient = VECTORS(global const vec, submatrix(gradients, row, 0).at);
+        global vec *line = VECTORS(global vec, b->columns + row * b->pitch + group * width);
         ROLLED (long v = 0; v < width / VEC; v++)
-            line[v] = gradient[v] * ((global const vec *)filter.at)[v];
+            line[v] = gradient[v] * VECTORS(global const vec, filter.at)[v];
     }
 }
 
@@ -110,13 +112,13 @@ kernel GROUP_OF(1) void cpu_columns(POINT_PARAMS, MATRIX_PARAMS(gradients),
 
     pixel pixels[BLOCK_ROWS];
     list_pixels(&geometry, b.first_row, b.rows, pixels);
-    const images input = {(global const vec *)OPEN(input), &layout};
+    const images input = {VECTORS(global const vec, OPEN(input)), &layout};
     const int vectors = channels.per_offset_group.value / VEC;
     ROLLED (int group = 0; group < geometry.groups.value; group++)
         ROLLED (int row = 0; row < b.rows; row++) {
             const pixel p = pixels[row];
             const located l = locate(OPEN_POINTS, p, group, tap);
-            global const vec *line = (global const vec *)(b.columns + row * pitch);
+            global const vec *line = VECTORS(global const vec, b.columns + row * pitch);
             store_slopes(OPEN_SLOPES, &geometry, &l, p, group, tap,
                          sample_slopes(&l, input, p.image, group, line + group * vectors, vectors));
         }
@@ -146,7 +148,7 @@ kernel GROUP_OF(1) void cpu_scatter(POINT_PARAMS, cldf_cpu_channels channels, CO
     const int image_start = image * geometry.rows.value;
     const int end = min(image_start + geometry.rows.value, rows.first + rows.count);
     const int line_vectors = channels.groups * channels.per_group.value / VEC;
-    global vec *sums = (global vec *)OPEN(planes) + level_origin(&layout, image, plane, 0);
+    global vec *sums = VECTORS(global vec, OPEN(planes)) + level_origin(&layout, image, plane, 0);
     if (image_start >= rows.first)
         ROLLED (long v = 0; v < layout.group; v++)
             sums[v] = 0;
@@ -160,8 +162,8 @@ kernel GROUP_OF(1) void cpu_scatter(POINT_PARAMS, cldf_cpu_channels channels, CO
                 const located l = locate(OPEN_POINTS, pixels[row], group, tap);
                 const footprint f = footprint_of(&l, &layout, 0, 0, 0);
                 const index_t line = tap * rows.count + first - rows.first + row;
-                global const vec *gradient =
-                    (global const vec *)OPEN(columns) + line * line_vectors + plane * vectors;
+                global const vec *gradient = VECTORS(global const vec, OPEN(columns)) +
+                                             line * line_vectors + plane * vectors;
                 WITH_FOOTPRINT(f, spread_line(gradient, &f, vectors, sums));
             }
     }

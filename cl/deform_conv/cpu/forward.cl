@@ -1,5 +1,6 @@
 /* One work-item computes a block of the output: BLOCK_ROWS positions by up to BLOCK_WIDTH channels
  * of one weight group. It samples a slice of the depth at a time, and multiplies it at once. */
+#include "common/epilogue.cl"
 #include "deform_conv/cpu/block.cl"
 
 #define SAMPLE_PITCH (DEPTHWISE ? BLOCK_WIDTH : BLOCK_DEPTH)
@@ -35,18 +36,19 @@ INLINE void sum_depthwise(points all, images input, const cldf_cpu_channels *cha
         sample_block(all, input, channels, b->group, b->pixels, b->rows, first, b->width, samples,
                      SAMPLE_PITCH);
         ROLLED (long v = 0; v < b->width / VEC; v++) {
-            const vec weight = ((global const vec *)line.at)[v];
+            const vec weight = VECTORS(global const vec, line.at)[v];
 #pragma unroll 4
-            for (long row = 0; row < b->rows; row++)
-                ((vec *)(sums + row * SUM_PITCH))[v] +=
-                    ((const vec *)(samples + row * SAMPLE_PITCH))[v] * weight;
+            for (long row = 0; row < b->rows; row++) {
+                vec *sum = VECTORS(vec, sums + row * SUM_PITCH) + v;
+                *sum += VECTORS(const vec, samples + row * SAMPLE_PITCH)[v] * weight;
+            }
         }
     }
 }
 
 /* Stores `count` columns as the channels from `first` on, in the order that is denser in memory. */
-INLINE void store_block(global char *output, const cldf_image_strides *layout, const block *b,
-                        int first, int count, const real *sums)
+INLINE void store_block(epilogue e, const cldf_image_strides *layout, const block *b, int first,
+                        int count, const real *sums)
 {
     index_t row_at[BLOCK_ROWS];
     ROLLED (int row = 0; row < b->rows; row++) {
@@ -58,20 +60,19 @@ INLINE void store_block(global char *output, const cldf_image_strides *layout, c
     if (layout->channel == 1)
         ROLLED (int row = 0; row < b->rows; row++)
             for (int k = 0; k < count; k++)
-                store_real(STORED_TYPE, output, row_at[row] + k, sums[row * SUM_PITCH + k]);
+                store_output(e, row_at[row] + k, sums[row * SUM_PITCH + k]);
     else
         ROLLED (int k = 0; k < count; k++)
 #pragma unroll 4
             for (int row = 0; row < b->rows; row++)
-                store_real(STORED_TYPE, output, row_at[row] + k * (index_t)layout->channel,
-                           sums[row * SUM_PITCH + k]);
+                store_output(e, row_at[row] + k * (index_t)layout->channel,
+                             sums[row * SUM_PITCH + k]);
 }
 
 /* The grid is row blocks, column blocks, weight groups. */
 kernel GROUP_OF(1) void cpu_forward(POINT_PARAMS, CONST_BUFFER(input), cldf_image_strides layout,
                                     cldf_cpu_channels channels, MATRIX_PARAMS(weights),
-                                    CONST_BUFFER(bias), long bias_stride, int has_bias,
-                                    BUFFER(output), cldf_image_strides output_layout, int rows)
+                                    EPILOGUE_PARAMS, cldf_image_strides output_layout, int rows)
 {
     const int first_row = get_group_id(0) * BLOCK_ROWS;
     block b;
@@ -85,19 +86,17 @@ kernel GROUP_OF(1) void cpu_forward(POINT_PARAMS, CONST_BUFFER(input), cldf_imag
     const int outputs = min(b.width, channels.outputs - b.first_column);
     ALIGNED real samples[BLOCK_ROWS * SAMPLE_PITCH], sums[BLOCK_ROWS * SUM_PITCH];
     ROLLED (int k = 0; k < b.width; k++)
-        sums[k] = has_bias && k < outputs
-                      ? load_real(STORED_TYPE, OPEN(bias), (first_output + k) * bias_stride)
-                      : 0;
+        sums[k] = k < outputs ? load_bias(OPEN_EPILOGUE, first_output + k) : 0;
     ROLLED (int row = 1; row < BLOCK_ROWS; row++)
         ROLLED (int v = 0; v < b.width / VEC; v++)
-            ((vec *)(sums + row * SUM_PITCH))[v] = ((const vec *)sums)[v];
+            VECTORS(vec, sums + row * SUM_PITCH)[v] = VECTORS(const vec, sums)[v];
 
-    const images input = {(global const vec *)OPEN(input), &layout};
+    const images input = {VECTORS(global const vec, OPEN(input)), &layout};
     const matrix weights =
         submatrix(OPEN_MATRIX(weights), 0, b.group * channels.padded_outputs + b.first_column);
     if (DEPTHWISE)
         sum_depthwise(OPEN_POINTS, input, &channels, weights, &b, samples, sums);
     else
         sum_dense(OPEN_POINTS, input, &channels, weights, &b, samples, sums);
-    store_block(OPEN(output), &output_layout, &b, first_output, outputs, sums);
+    store_block(OPEN_EPILOGUE, &output_layout, &b, first_output, outputs, sums);
 }

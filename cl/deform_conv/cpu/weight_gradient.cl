@@ -17,15 +17,15 @@ INLINE void add_depthwise(matrix gradients, cldf_divisor channels, int rows, int
         const matrix column = submatrix(gradients, 0, peel(&tap, channels));
         vec sum = 0;
         ROLLED (long row = 0; row < rows; row++)
-            sum += *(const vec *)(samples + row * SAMPLE_PITCH + d) *
-                   *(global const vec *)submatrix(column, row, 0).at;
-        *(vec *)(sums + d) += sum;
+            sum += *VECTORS(const vec, samples + row * SAMPLE_PITCH + d) *
+                   *VECTORS(global const vec, submatrix(column, row, 0).at);
+        *VECTORS(vec, sums + d) += sum;
     }
 }
 
 INLINE void store_partial(global real *to, const real *sum, bool add)
 {
-    *(global vec *)to = *(const vec *)sum + (add ? *(global vec *)to : 0);
+    *VECTORS(global vec, to) = *VECTORS(const vec, sum) + (add ? *VECTORS(global vec, to) : 0);
 }
 
 /* The grid is depth blocks, column blocks of all groups, shares. */
@@ -41,7 +41,7 @@ kernel GROUP_OF(1) void cpu_weight_gradient(POINT_PARAMS, MATRIX_PARAMS(gradient
     const int first_output = group * channels.padded_outputs + first_column;
     const int width = DEPTHWISE ? depth : min(BLOCK_WIDTH, channels.padded_outputs - first_column);
     const int end = (long)rows * (share + 1) / get_num_groups(2);
-    const images input = {(global const vec *)OPEN(input), &layout};
+    const images input = {VECTORS(global const vec, OPEN(input)), &layout};
 
     ALIGNED real samples[STEP_ROWS * SAMPLE_PITCH], sums[SUM_ROWS * SUM_PITCH];
     clear_block(samples, SAMPLE_PITCH, STEP_ROWS, SAMPLE_PITCH);

@@ -1,20 +1,12 @@
 /* The forward pass as one product per weight group: sampled rows times packed weights. */
-#define ACROSS 0
+#define A_LAYOUT K_MAJOR
+#include "common/epilogue.cl"
 #include "deform_conv/tiled/sample_producer.cl"
 
-/* The output may have any strides, in elements. With `whole_vectors` each run is one store. */
-#define OUTPUT_PARAMS                                                                              \
-    BUFFER(output), cldf_image_strides output_layout, int whole_vectors, CONST_BUFFER(bias),       \
-        long bias_stride, int has_bias
+#include "matmul/pipeline.cl"
 
-INLINE vec load_bias(global const char *bias, index_t stride, int outputs, int group, int vector)
-{
-    vec value;
-    UNROLLED (int i = 0; i < VEC; i++)
-        ELEMENT(value, i) =
-            load_real(DTYPE, bias, (group * outputs + min(vector * VEC + i, outputs - 1)) * stride);
-    return value;
-}
+/* The output may have any strides, in elements. With `whole_vectors` each vector is one store. */
+#define OUTPUT_PARAMS EPILOGUE_PARAMS, cldf_image_strides output_layout, int whole_vectors
 
 INLINE index_t output_origin(const cldf_image_strides *layout, pixel p, int group)
 {
@@ -24,17 +16,17 @@ INLINE index_t output_origin(const cldf_image_strides *layout, pixel p, int grou
     return at;
 }
 
-INLINE void store_run(global char *output, index_t origin, index_t stride, bool whole_vectors,
-                      int outputs, int vector, vec value)
+INLINE void store_channels(epilogue e, index_t origin, index_t stride, bool whole_vectors,
+                           int outputs, int vector, vec value)
 {
     if (whole_vectors) {
         if (vector * VEC < outputs)
-            store_vec(DTYPE, output, origin / VEC + vector, value);
+            store_outputs(e, origin / VEC + vector, value);
         return;
     }
     UNROLLED (int i = 0; i < VEC; i++)
         if (vector * VEC + i < outputs)
-            store_real(DTYPE, output, origin + (vector * VEC + i) * stride, ELEMENT(value, i));
+            store_output(e, origin + (vector * VEC + i) * stride, ELEMENT(value, i));
 }
 
 /* Partial sums are [split][row][group][vector]. */
@@ -45,44 +37,47 @@ INLINE index_t partial_at(const cldf_conv_tiles *tiles, int rows, int split, int
 
 /* One work-group computes TILE_M rows by TILE_N outputs, over its split of the terms. With more
  * than one split it leaves partial sums for finish_forward. */
-kernel TILE_GROUP void forward(POINT_PARAMS, CONST_BUFFER(image), cldf_image_strides layout,
-                               CONST_BUFFER(packed), cldf_conv_tiles tiles, int rows,
-                               BUFFER(partials), OUTPUT_PARAMS)
+kernel TILE_KERNEL void forward(POINT_PARAMS, CONST_BUFFER(image), cldf_image_strides layout,
+                                CONST_BUFFER(packed), cldf_conv_tiles tiles, int rows,
+                                BUFFER(partials), OUTPUT_PARAMS)
 {
-    local slot memory[MEMORY_SLOTS];
+    local tile_vector memory[A_VECTORS + ENGINE_VECTORS];
     local footprint table[TABLE_SIZE];
+    ASSERT_LOCAL_BYTES(sizeof memory + sizeof table);
     const tile_place t = own_tile(&tiles);
-    const seat s = own_seat();
-    const factor samples = {
-        OPEN_POINTS, (global const stored_vec *)OPEN(image), &layout, &tiles, t, rows, table};
-    const sums own = multiply(samples, packed_stream(OPEN(packed), &tiles, t), s, memory,
-                              t.first_stage, t.end_stage);
+    const lane_place me = own_lane(memory + A_VECTORS);
+    const a_source samples = {
+        OPEN_POINTS, VECTORS(global const stored_vec, OPEN(image)), &layout, &tiles, t, rows,
+        table};
+    const sums own = multiply(samples, own_weights(OPEN(packed), &tiles, t), me, memory,
+                              t.first_k_block, t.end_k_block);
 
     const int first_vector = t.first_column / VEC;
     if (tiles.splits.value > 1) {
-        UNROLLED (int i = 0; i < OWN_ROWS; i++)
-            UNROLLED (int run = 0; run < OWN_RUNS; run++) {
-                const int row = t.first_row + own_row(s, i),
-                          vector = first_vector + own_vector(s, run);
+        UNROLLED (int i = 0; i < SUM_ROWS; i++)
+            UNROLLED (int v = 0; v < SUM_VECTORS; v++) {
+                const int row = t.first_row + sum_row(me, i),
+                          vector = first_vector + sum_vector(me, v);
                 if (row < rows && vector < tiles.output_vectors)
                     store_vec(REAL_TYPE, OPEN(partials),
                               partial_at(&tiles, rows, t.split, row, t.group) + vector,
-                              own_run(&own, i, run));
+                              vector_of_sums(&own, i, v));
             }
         return;
     }
-    vec biases[OWN_RUNS] = {0};
+    vec biases[SUM_VECTORS] = {0};
     if (has_bias)
-        UNROLLED (int run = 0; run < OWN_RUNS; run++)
-            biases[run] = load_bias(OPEN(bias), bias_stride, tiles.outputs, t.group,
-                                    first_vector + own_vector(s, run));
-    UNROLLED (int i = 0; i < OWN_ROWS; i++) {
-        const int row = t.first_row + own_row(s, i);
+        UNROLLED (int v = 0; v < SUM_VECTORS; v++)
+            biases[v] = load_biases(OPEN_EPILOGUE, tiles.outputs, t.group,
+                                    first_vector + sum_vector(me, v));
+    UNROLLED (int i = 0; i < SUM_ROWS; i++) {
+        const int row = t.first_row + sum_row(me, i);
         const index_t origin = output_origin(&output_layout, pixel_of_row(&geometry, row), t.group);
-        UNROLLED (int run = 0; run < OWN_RUNS; run++)
+        UNROLLED (int v = 0; v < SUM_VECTORS; v++)
             if (row < rows)
-                store_run(OPEN(output), origin, output_layout.channel, whole_vectors, tiles.outputs,
-                          first_vector + own_vector(s, run), own_run(&own, i, run) + biases[run]);
+                store_channels(OPEN_EPILOGUE, origin, output_layout.channel, whole_vectors,
+                               tiles.outputs, first_vector + sum_vector(me, v),
+                               vector_of_sums(&own, i, v) + biases[v]);
     }
 }
 
@@ -91,16 +86,17 @@ kernel TILE_GROUP void forward(POINT_PARAMS, CONST_BUFFER(image), cldf_image_str
 kernel void finish_forward(cldf_geometry geometry, cldf_conv_tiles tiles, int rows,
                            cldf_divisor vectors, CONST_BUFFER(partials), OUTPUT_PARAMS)
 {
-    int run = get_global_id(0) / 8;
-    const int vector = peel(&run, vectors), group = peel(&run, tiles.groups);
-    const int row = run * 8 + get_global_id(0) % 8;
+    int rest = get_global_id(0) / 8;
+    const int vector = peel(&rest, vectors), group = peel(&rest, tiles.groups);
+    const int row = rest * 8 + get_global_id(0) % 8;
     if (row >= rows)
         return;
-    vec sum = has_bias ? load_bias(OPEN(bias), bias_stride, tiles.outputs, group, vector) : 0;
+    vec sum = has_bias ? load_biases(OPEN_EPILOGUE, tiles.outputs, group, vector) : 0;
 #pragma unroll 4
     for (int split = 0; split < tiles.splits.value; split++)
         sum += load_vec(REAL_TYPE, OPEN(partials),
                         partial_at(&tiles, rows, split, row, group) + vector);
-    store_run(OPEN(output), output_origin(&output_layout, pixel_of_row(&geometry, row), group),
-              output_layout.channel, whole_vectors, tiles.outputs, vector, sum);
+    store_channels(OPEN_EPILOGUE,
+                   output_origin(&output_layout, pixel_of_row(&geometry, row), group),
+                   output_layout.channel, whole_vectors, tiles.outputs, vector, sum);
 }

@@ -1,73 +1,76 @@
-/* The samples behind a block of a product's tile: SAMPLED_LINES output positions by SAMPLED_SLOTS
- * slots of consecutive units. Work-items take turns at them, and can request their offsets long
- * before they need their places.
+/* The samples behind a block of a product: SAMPLED_LINES output positions by SAMPLED_VECTORS
+ * vectors of consecutive slabs. Work-items share them out in rounds, and can request their offsets
+ * long before they need their places.
  *
- * UNIT: slots per unit.  The includer also defines SLOTS_PER_SAMPLE, which is UNIT or 1. */
+ * SLAB_VECTORS: vectors per slab.  The includer also defines VECTORS_PER_SAMPLE, which is that
+ * or 1. */
 #ifndef DEFORM_CONV_TILED_SAMPLE_REQUESTS_CL
 #define DEFORM_CONV_TILED_SAMPLE_REQUESTS_CL
 
-#include "deform_conv/params.h"
+#include "deform_conv/tiled/tile_place.cl"
 #include "sampling/geometry.cl"
 
-#define SAMPLES_PER_LINE (SAMPLED_SLOTS / SLOTS_PER_SAMPLE)
-#define OWN_SAMPLES SHARE_OF(SAMPLED_LINES, SAMPLES_PER_LINE)
+#define SAMPLES_PER_LINE (SAMPLED_VECTORS / VECTORS_PER_SAMPLE)
+#define SAMPLE_ROUNDS ROUNDS(SAMPLED_LINES, SAMPLES_PER_LINE)
 
-/* A work-item's samples share a unit and differ in their line. */
+/* A work-item's samples share a slab and differ in their line. */
 typedef struct requests {
     int tap, group, vector; /* The vector counts within the offset group. */
-    bool unit_exists;
+    bool slab_exists;
     int lines; /* Those that exist. */
-    pixel pixels[OWN_SAMPLES];
-    point loaded[OWN_SAMPLES];
+    pixel pixels[SAMPLE_ROUNDS];
+    point loaded[SAMPLE_ROUNDS];
 } requests;
 
-INLINE bool has_sample(int turn)
+INLINE bool has_sample(int r)
 {
-    return WITHIN(turn, SAMPLED_LINES, SAMPLES_PER_LINE);
+    return HAS_ITEM(r, SAMPLED_LINES, SAMPLES_PER_LINE);
 }
 
-INLINE bool sample_exists(const requests *r, int turn)
+INLINE bool sample_exists(const requests *asked, int r)
 {
-    return r->unit_exists && row_of_line(LINE_OF(turn, SAMPLES_PER_LINE)) < r->lines;
+    return asked->slab_exists && row_of_line(OWN_LINE(r, SAMPLES_PER_LINE)) < asked->lines;
 }
 
 /* Lines past the last of `count` repeat it, so that their loads stay in range. */
-INLINE void choose_lines(requests *r, const cldf_geometry *g, int first, int count, bool in_strips)
+INLINE void choose_lines(requests *asked, const cldf_geometry *g, int first, int count,
+                         bool in_strips)
 {
-    r->lines = count;
-    UNROLLED (int turn = 0; turn < OWN_SAMPLES; turn++) {
-        const int row = first + min(row_of_line(LINE_OF(turn, SAMPLES_PER_LINE)), count - 1);
-        r->pixels[turn] = in_strips ? pixel_of_row(g, row) : pixel_at(g, row);
+    asked->lines = count;
+    UNROLLED (int r = 0; r < SAMPLE_ROUNDS; r++) {
+        const int row = first + min(row_of_line(OWN_LINE(r, SAMPLES_PER_LINE)), count - 1);
+        asked->pixels[r] = in_strips ? pixel_of_row(g, row) : pixel_at(g, row);
     }
 }
 
-INLINE void choose_units(requests *r, const cldf_geometry *g, const cldf_conv_tiles *tiles,
-                         int weight_group, int first_slot)
+INLINE void choose_slabs(requests *asked, const cldf_geometry *g, const cldf_conv_tiles *tiles,
+                         int weight_group, int first_vector)
 {
-    const uint own_slot = first_slot + SLOT_OF(SAMPLES_PER_LINE) * SLOTS_PER_SAMPLE;
-    r->unit_exists = own_slot / UNIT < tiles->units;
-    int block = r->unit_exists ? own_slot / UNIT : 0;
-    r->tap = peel(&block, g->taps);
-    r->group = weight_group * tiles->group_vectors.value + block * UNIT + own_slot % UNIT;
-    r->vector = peel(&r->group, tiles->offset_vectors);
+    const uint own_vector = first_vector + OWN_COLUMN(SAMPLES_PER_LINE) * VECTORS_PER_SAMPLE;
+    asked->slab_exists = own_vector / SLAB_VECTORS < tiles->slabs;
+    int block = asked->slab_exists ? own_vector / SLAB_VECTORS : 0;
+    asked->tap = peel(&block, g->taps);
+    asked->group = weight_group * tiles->group_vectors.value + block * SLAB_VECTORS +
+                   own_vector % SLAB_VECTORS;
+    asked->vector = peel(&asked->group, tiles->offset_vectors);
 }
 
-INLINE void request_samples(requests *r, points all)
+INLINE void request_samples(requests *asked, points all)
 {
-    UNROLLED (int turn = 0; turn < OWN_SAMPLES; turn++)
-        if (has_sample(turn))
-            r->loaded[turn] = load_point(all, r->pixels[turn], r->group, r->tap);
+    UNROLLED (int r = 0; r < SAMPLE_ROUNDS; r++)
+        if (has_sample(r))
+            asked->loaded[r] = load_point(all, asked->pixels[r], asked->group, asked->tap);
 }
 
 /* A sample that does not exist lies outside and weighs nothing. */
-INLINE located locate_request(const requests *r, const cldf_geometry *g, int turn)
+INLINE located locate_request(const requests *asked, const cldf_geometry *g, int r)
 {
-    point loaded = r->loaded[turn];
-    const bool exists = sample_exists(r, turn);
+    point loaded = asked->loaded[r];
+    const bool exists = sample_exists(asked, r);
     loaded.mask = exists ? loaded.mask : 0;
     UNROLLED (int a = 0; a < RANK; a++)
         loaded.offset[a] = exists ? loaded.offset[a] : 0;
-    located l = locate_point(g, r->pixels[turn], r->tap, loaded);
+    located l = locate_point(g, asked->pixels[r], asked->tap, loaded);
     l.s.cell[0] = exists ? l.s.cell[0] : -2;
     return l;
 }

@@ -56,7 +56,7 @@ void cldf_add_to_bias_sums(cldf_call *call, cldf_position_sums *sums, const cldf
     cldf_spec spec = {.file = "deform_conv/position_sums.cl"};
     cldf_define(&spec, "DTYPE", grad_output->dtype);
     cldf_define(&spec, "VEC", sums->vec);
-    cldf_define(&spec, "WIDE", grad_output->wide);
+    cldf_define(&spec, "WIDE", grad_output->wide || call->device->always_wide);
     const cldf_grid grid = finish_spec(call, sums, &spec);
     const cldf_divisor vectors = cldf_divisor_of(sums->vectors);
     CLDF_LAUNCH(call, &spec, "sum_positions", grid,

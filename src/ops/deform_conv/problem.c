@@ -195,3 +195,13 @@ cldf_status cldf_conv_parse(const cldf_deform_conv *op, const cldf_tensor *outpu
     describe_sampling(p, known.flags);
     return CLDF_OK;
 }
+
+bool cldf_conv_staging_is_wasteful(const cldf_conv_problem *p, uint32_t dtype, int64_t channels)
+{
+    enum { LARGE_BYTES = 256 << 20 };
+    const int64_t staged =
+        cldf_mul_sat(cldf_volume(p->window.in), channels * cldf_dtype_size(dtype));
+    const int64_t elements =
+        p->input.count / p->images + p->offset.count / p->images + p->output.count / p->images;
+    return staged > LARGE_BYTES && staged / 2 > cldf_mul_sat(elements, cldf_dtype_size(p->dtype));
+}

@@ -33,4 +33,15 @@ static inline bool cldf_conv_wants_data(const cldf_conv_problem *p)
     return p->grad_input.present || cldf_conv_wants_coordinates(p);
 }
 
+/* In the backward pass. */
+static inline bool cldf_conv_reads_input(const cldf_conv_problem *p)
+{
+    return p->grad_weight.present || cldf_conv_wants_coordinates(p);
+}
+
+/* Whether a copy of one input image with this type and padded number of channels would be both
+ * large and out of all proportion to the call, as with one channel and a long stride. A path that
+ * reads the input in place is then faster, and needs no such memory. */
+bool cldf_conv_staging_is_wasteful(const cldf_conv_problem *p, uint32_t dtype, int64_t channels);
+
 #endif

@@ -1,5 +1,5 @@
-/* Weights in the layouts that kernels read, and partial sums back into their gradient.
- * cl/deform_conv/params.h explains segments, terms and units. */
+/* How kernels find the caller's weights, and partial sums back into their gradient.
+ * cl/deform_conv/params.h explains segments, terms and slabs. */
 #ifndef CLDF_OPS_DEFORM_CONV_WEIGHTS_H
 #define CLDF_OPS_DEFORM_CONV_WEIGHTS_H
 
@@ -7,36 +7,27 @@
 #include "ops/deform_conv/problem.h"
 
 /* How a path lays out channels. All counts are channels. */
-typedef struct cldf_channel_plan {
+typedef struct cldf_channel_layout {
     int vec;
-    uint32_t packed_dtype;
-    int64_t segment, padded_segment, unit;
+    int64_t segment, padded_segment, slab;
     int64_t group_channels, group_outputs; /* Per weight group, padded. */
-} cldf_channel_plan;
+} cldf_channel_layout;
 
-/* No padding, no vectors, and one unit per tap. */
-cldf_channel_plan cldf_channel_plan_plain(const cldf_conv_problem *p);
+/* No padding, no vectors, and one slab per tap. */
+cldf_channel_layout cldf_channels_unpadded(const cldf_conv_problem *p);
 
 /* view is the weight or its gradient. */
-cldf_weight_layout cldf_weight_layout_of(const cldf_conv_problem *p, const cldf_channel_plan *plan,
+cldf_weight_layout cldf_weight_layout_of(const cldf_conv_problem *p,
+                                         const cldf_channel_layout *channels,
                                          const cldf_view *view);
 /* Of the bias's gradient, which counts as a weight with one term. */
-cldf_weight_layout cldf_bias_layout_of(const cldf_conv_problem *p, const cldf_channel_plan *plan);
+cldf_weight_layout cldf_bias_layout_of(const cldf_conv_problem *p,
+                                       const cldf_channel_layout *channels);
 
-/* Both return scratch that holds, for each weight group, `lines` lines of `length` elements,
- * padded with zeros.  */
-/* A line of terms for each output. */
-cldf_span cldf_pack_terms(cldf_call *call, const cldf_conv_problem *p,
-                          const cldf_channel_plan *plan, int64_t lines, int64_t length);
-/* A line of outputs for each term. */
-cldf_span cldf_pack_outputs(cldf_call *call, const cldf_conv_problem *p,
-                            const cldf_channel_plan *plan, int64_t lines, int64_t length);
-/* The same two matrices, `lines` by `length`, as the stream of cl/engines/mma.cl. */
-cldf_span cldf_pack_fragments(cldf_call *call, const cldf_conv_problem *p,
-                              const cldf_channel_plan *plan, int64_t lines, int64_t length,
-                              bool lines_of_outputs);
-/* For cl/sampling/mix.cl; the backward pass needs each group's matrix transposed. */
-cldf_span cldf_pack_mixes(cldf_call *call, const cldf_conv_problem *p, bool transpose);
+/* For a kernel that reads the weights or writes a gradient through weight_place.cl. */
+cldf_spec cldf_weight_spec(const cldf_call *call, const cldf_view *view, const char *file);
+/* Fails the call if kernels cannot count that many in 32 bits. */
+void cldf_check_padded_weights(cldf_call *call, int64_t count);
 
 typedef struct cldf_partials {
     cldf_span span; /* Reals. */
@@ -44,8 +35,9 @@ typedef struct cldf_partials {
 } cldf_partials;
 
 void cldf_finish_weight_gradient(cldf_call *call, const cldf_conv_problem *p,
-                                 const cldf_channel_plan *plan, const cldf_partials *partials);
+                                 const cldf_channel_layout *channels,
+                                 const cldf_partials *partials);
 void cldf_finish_bias_gradient(cldf_call *call, const cldf_conv_problem *p,
-                               const cldf_channel_plan *plan, const cldf_partials *partials);
+                               const cldf_channel_layout *channels, const cldf_partials *partials);
 
 #endif

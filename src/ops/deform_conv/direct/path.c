@@ -1,4 +1,5 @@
 /* The path for depthwise layers and other tiny weight groups, which need no matrix product. */
+#include "ops/deform_conv/pack.h"
 #include "ops/deform_conv/paths.h"
 #include "ops/deform_conv/position_sums.h"
 #include "sampling/aggregate.h"
@@ -69,11 +70,11 @@ static void backward(cldf_call *call, const void *problem)
             cldf_add_to_bias_sums(call, &bias_sums, b.output, batch->images * batch->rows);
     }
 
-    const cldf_channel_plan plan = cldf_channel_plan_plain(p);
+    const cldf_channel_layout channels = cldf_channels_unpadded(p);
     if (p->grad_weight.present)
-        cldf_finish_weight_gradient(call, p, &plan, &weight_sums.partials);
+        cldf_finish_weight_gradient(call, p, &channels, &weight_sums.partials);
     if (p->grad_bias.present)
-        cldf_finish_bias_gradient(call, p, &plan, &bias_sums.partials);
+        cldf_finish_bias_gradient(call, p, &channels, &bias_sums.partials);
 }
 
 const cldf_path cldf_conv_direct_path = {

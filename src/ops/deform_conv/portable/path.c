@@ -2,10 +2,13 @@
  * It reads the input where it lies, and keeps everything in between as reals. */
 #include "base/arith.h"
 #include "base/dtype.h"
+#include "ops/deform_conv/pack.h"
 #include "ops/deform_conv/paths.h"
 #include "ops/deform_conv/position_sums.h"
+#include "prims/epilogue.h"
 #include "prims/fill.h"
 #include "sampling/backward.h"
+#include "sampling/batches.h"
 
 /* CLBlast does not split a long sum among work-groups, so the weights' gradient does. */
 enum { MOST_SPLITS = 64, SHORTEST_SPLIT = 512, LONGEST_SPLIT = 4096 };
@@ -14,7 +17,7 @@ enum { LONGEST_RUN = 512 };
 typedef struct layer {
     const cldf_conv_problem *p;
     cldf_sampler sampler;
-    cldf_channel_plan plan;
+    cldf_channel_layout channels;
     uint32_t real;
     int64_t real_size, terms; /* terms is per weight group. */
     cldf_image input, output;
@@ -38,11 +41,11 @@ static const char *decline(const cldf_device *device, const void *problem, uint3
     return p->grad_input.present ? cldf_scatter_decline(device, p->dtype, flags) : NULL;
 }
 
-static layer layer_of(const cldf_conv_problem *p)
+static layer layer_of(const cldf_call *call, const cldf_conv_problem *p)
 {
     layer l = {.p = p,
-               .sampler = p->sampler,
-               .plan = cldf_channel_plan_plain(p),
+               .sampler = cldf_batches_of(call, &p->sampler).sampler,
+               .channels = cldf_channels_unpadded(p),
                .real = cldf_dtype_real(p->dtype),
                .terms = p->taps * p->group_channels,
                .input = cldf_image_of_view(&p->input, 1, p->offset_groups),
@@ -106,7 +109,7 @@ static bool next_chunk(const cldf_call *call, const layer *l, chunk *c)
 static void launch_flat(cldf_call *call, const layer *l, const char *kernel, int64_t items,
                         const cldf_arg *args, size_t count)
 {
-    const cldf_spec spec = cldf_sampler_spec(&l->sampler, "deform_conv/portable.cl", 1);
+    const cldf_spec spec = cldf_sampler_spec(&l->sampler, "deform_conv/portable/columns.cl", 1);
     const int group = cldf_call_group_size(call, 256);
     cldf_call_kernel(call, &spec, kernel, cldf_grid_over(items, group), args, count);
 }
@@ -130,8 +133,8 @@ static void add_bias(cldf_call *call, const layer *l, const chunk *c)
     const cldf_conv_problem *p = l->p;
     const int64_t count = rows_of(c->extent) * p->outputs;
     const cldf_divisor outputs = cldf_divisor_of(p->outputs);
-    const cldf_arg args[] = {CLDF_SPAN(c->outputs.span), CLDF_INT(count), CLDF_VALUE(outputs),
-                             CLDF_SPAN(p->bias.span), CLDF_LONG(p->bias.stride[0])};
+    const cldf_arg args[] = {CLDF_EPILOGUE_ARGS(c->outputs.span, &p->bias), CLDF_INT(count),
+                             CLDF_VALUE(outputs)};
     launch_flat(call, l, "add_bias", count, args, CLDF_COUNT(args));
 }
 
@@ -158,8 +161,9 @@ static void multiply_columns(cldf_call *call, const layer *l, const chunk *c)
 static void forward(cldf_call *call, const void *problem)
 {
     const cldf_conv_problem *p = problem;
-    layer l = layer_of(p);
-    l.packed = cldf_pack_terms(call, p, &l.plan, p->group_outputs, l.terms);
+    layer l = layer_of(call, p);
+    l.packed = cldf_pack_weights(call, p, &l.channels, &cldf_plain_engine, CLDF_OUTPUTS_BY_TERMS,
+                                 p->group_outputs, l.terms);
     chunk c = first_chunk(call, &l, CLDF_MAX_COUNT, true);
     do {
         im2col(call, &l, &c);
@@ -180,10 +184,10 @@ static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, c
     const int64_t positions = l->sampler.rows;
     const cldf_extent extent = {cldf_ceil_div(rows.count, positions), rows.first % positions,
                                 cldf_min(rows.count, positions)};
-    const cldf_image plain = cldf_image_from(&l->output, rows.first / positions);
+    const cldf_image given = cldf_image_from(&l->output, rows.first / positions);
     const cldf_image part = outputs_of(l, extent);
     const cldf_image staged = cldf_staged_at(workspace, &part, &l->output_staging, extent.images);
-    cldf_stage(call, &plain, &staged, &l->output_staging, extent);
+    cldf_stage(call, &given, &staged, &l->output_staging, extent);
     const cldf_gemm product = {
         .dtype = l->real,
         .m = rows.count,
@@ -199,27 +203,30 @@ static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, c
 static void data_gradients(cldf_call *call, const layer *whole)
 {
     const cldf_conv_problem *p = whole->p;
-    const int64_t images = cldf_sampler_batch_size(call, &whole->sampler, 0);
     layer l = *whole;
-    l.packed = cldf_pack_outputs(call, p, &l.plan, l.terms, p->group_outputs);
-    const cldf_image all_gradients =
-        p->grad_input.present ? cldf_image_of_view(&p->grad_input, 1, p->offset_groups) : l.input;
-    for (int64_t first = 0; first < p->images && call->status == CLDF_OK; first += images) {
-        const cldf_sampler batch = cldf_sampler_batch(&whole->sampler, first, images);
-        const cldf_image input = cldf_image_from(&whole->input, first);
-        const cldf_image gradient = cldf_image_from(&all_gradients, first);
-        l.output = cldf_image_from(&whole->output, first);
-        const cldf_sampling_backward job = {.sampler = &batch,
-                                            .image = &input,
-                                            .gradient = p->grad_input.present ? &gradient : NULL,
-                                            .staging = cldf_staging_unpadded(&input),
+    l.packed = cldf_pack_weights(call, p, &l.channels, &cldf_plain_engine, CLDF_TERMS_BY_OUTPUTS,
+                                 l.terms, p->group_outputs);
+    cldf_batches batches = cldf_batches_of(call, &l.sampler);
+    const cldf_image *input = cldf_batches_add_in_place(&batches, &l.input), *gradient = NULL;
+    const cldf_image *grad_output = cldf_batches_add_in_place(&batches, &l.output);
+    if (p->grad_input.present) {
+        const cldf_image all = cldf_image_of_view(&p->grad_input, 1, p->offset_groups);
+        gradient = cldf_batches_add_in_place(&batches, &all);
+    }
+    cldf_batches_begin(call, &batches);
+    while (cldf_batches_next(call, &batches)) {
+        l.output = *grad_output;
+        const cldf_sampling_backward job = {.sampler = &batches.batch,
+                                            .image = input,
+                                            .gradient = gradient,
+                                            .staging = cldf_staging_unpadded(input),
                                             .spread = CLDF_SPREAD_SCATTER,
                                             .source = {.kind = CLDF_SOURCE_COLUMNS,
                                                        .dtype = l.real,
                                                        .vec = 1,
                                                        .pitch = p->group_channels,
                                                        .keys_per_row = p->groups * p->taps,
-                                                       .width = input.width},
+                                                       .width = input->width},
                                             .produce = column_gradient,
                                             .user = &l,
                                             .producer_row_bytes = p->outputs * l.real_size};
@@ -284,8 +291,8 @@ static void parameter_gradients(cldf_call *call, const layer *l)
         first_chunk(call, l, (int64_t)weight.layout.splits * LONGEST_SPLIT, p->grad_weight.present);
     do {
         const int64_t rows = rows_of(c.extent);
-        const cldf_image plain = cldf_image_from(&l->output, c.first_image);
-        cldf_stage(call, &plain, &c.outputs, &l->output_staging, c.extent);
+        const cldf_image given = cldf_image_from(&l->output, c.first_image);
+        cldf_stage(call, &given, &c.outputs, &l->output_staging, c.extent);
         if (p->grad_bias.present)
             cldf_add_to_bias_sums(call, &bias, &c.outputs, rows);
         if (p->grad_weight.present) {
@@ -296,18 +303,19 @@ static void parameter_gradients(cldf_call *call, const layer *l)
         }
     } while (next_chunk(call, l, &c));
     if (p->grad_weight.present)
-        cldf_finish_weight_gradient(call, p, &l->plan, &weight);
+        cldf_finish_weight_gradient(call, p, &l->channels, &weight);
     if (p->grad_bias.present)
-        cldf_finish_bias_gradient(call, p, &l->plan, &bias.partials);
+        cldf_finish_bias_gradient(call, p, &l->channels, &bias.partials);
 }
 
 static void backward(cldf_call *call, const void *problem)
 {
     const cldf_conv_problem *p = problem;
-    const layer l = layer_of(p);
+    const layer l = layer_of(call, p);
+    const int64_t mark = cldf_scratch_mark(call);
     if (cldf_conv_wants_data(p))
         data_gradients(call, &l);
-    call->scratch_used = 0;
+    cldf_scratch_release_to(call, mark);
     if (p->grad_weight.present || p->grad_bias.present)
         parameter_gradients(call, &l);
 }

@@ -44,14 +44,12 @@ static const cldf_knob knobs[][ENGINE_KINDS][CLASSES] = {
     [CLDF_PRODUCT_FUSED] = {[SHORT] = TENSOR_KNOBS("fused.short"), TENSOR_KNOBS("fused.float")},
 };
 
-const cldf_knob *cldf_conv_tile_knob(cldf_conv_product product, int engine, bool narrow,
-                                     int64_t group_outputs)
+const cldf_knob *cldf_conv_tile_knob(const cldf_conv_problem *p, const cldf_engine *engine,
+                                     cldf_product_kind kind, bool narrow)
 {
-    const int kind = engine == CLDF_ENGINE_PLAIN   ? PLAIN
-                     : engine == CLDF_ENGINE_SHORT ? SHORT
-                                                   : FLOAT;
-    int size = group_outputs <= 128 ? UP_TO_128 : LARGER;
-    if (group_outputs <= 64)
+    const int on_matrix_units = p->dtype == CLDF_F32 ? FLOAT : SHORT;
+    int size = p->group_outputs <= 128 ? UP_TO_128 : LARGER;
+    if (p->group_outputs <= 64)
         size = narrow ? NARROW : UP_TO_64;
-    return &knobs[product][kind][size];
+    return &knobs[kind][engine == &cldf_plain_engine ? PLAIN : on_matrix_units][size];
 }

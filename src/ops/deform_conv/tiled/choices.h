@@ -4,8 +4,8 @@
 
 #include "ops/deform_conv/tiled/product.h"
 
-/* narrow: a sample serves at most two slots. */
-const cldf_knob *cldf_conv_tile_knob(cldf_conv_product product, int engine, bool narrow,
-                                     int64_t group_outputs);
+/* narrow: a sample serves at most two vectors. */
+const cldf_knob *cldf_conv_tile_knob(const cldf_conv_problem *p, const cldf_engine *engine,
+                                     cldf_product_kind kind, bool narrow);
 
 #endif

@@ -6,7 +6,7 @@
 #include "ops/deform_conv/tiled/product.h"
 
 typedef struct cldf_fused_scatter {
-    const cldf_tiled_product *product;
+    const cldf_product *product;
     cldf_span packed;
     const cldf_sampler *batch;
     cldf_staging staging;

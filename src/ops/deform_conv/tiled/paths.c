@@ -1,70 +1,108 @@
-/* The paths that are built on tiled products: which engine multiplies, and how the input's
- * gradient is spread. */
+/* The paths that are built on tiled products. They differ in two things:
+ *
+ *              Engine                      The input's gradient
+ *   gather     plain                       gathered
+ *   tensor     the device's matrix units   gathered
+ *   scatter    mma                         scattered by the product's own kernel */
 #include "ops/deform_conv/paths.h"
-#include "ops/deform_conv/tiled/product.h"
+
+#include "ops/deform_conv/tiled/passes.h"
+#include "sampling/backward.h"
 #include "sampling/index.h"
 
-enum { TENSOR_CAPABILITY = 80, VECTOR_ATOMIC_CAPABILITY = 90, LEAST_GROUP = 32 };
+/* The four-wide atomic add is of PTX 8.1. */
+enum { VECTOR_ATOMIC_CAPABILITY = 90, VECTOR_ATOMIC_DRIVER = 530 };
+
+static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
+/* Whether f32 at full accuracy is faster on matrix units than on the plain engine. */
+static const cldf_knob split_knob = {"conv.split_f32", no_or_yes, CLDF_COUNT(no_or_yes), 1};
+
+static const char *decline_on(const cldf_engine *engine, const cldf_device *device,
+                              const cldf_conv_problem *p)
+{
+    if (device->max_group_size < engine->lanes_m * engine->lanes_n)
+        return "it needs work-groups of a whole warp, such as 32";
+    return p->grad_input.present ? cldf_index_decline(&p->sampler) : NULL;
+}
+
+static bool pads_too_much(const cldf_conv_problem *p, const cldf_engine *engine)
+{
+    return cldf_conv_staging_is_wasteful(p, p->dtype,
+                                         p->groups * cldf_channels_tiled(p, engine).group_channels);
+}
 
 static const char *decline_gather(const cldf_device *device, const void *problem, uint32_t flags)
 {
     (void)flags;
-    const cldf_conv_problem *p = problem;
-    if (device->max_group_size < LEAST_GROUP)
-        return "it needs work-groups of 32";
-    return p->grad_input.present ? cldf_index_decline(&p->sampler) : NULL;
+    return decline_on(&cldf_plain_engine, device, problem);
+}
+
+static bool defer_gather(const cldf_call *call, const void *problem)
+{
+    (void)call;
+    return pads_too_much(problem, &cldf_plain_engine);
 }
 
 static void gather_forward(cldf_call *call, const void *problem)
 {
-    cldf_tiled_forward(call, problem, CLDF_ENGINE_PLAIN);
+    cldf_tiled_forward(call, problem, &cldf_plain_engine);
 }
 
 static void gather_backward(cldf_call *call, const void *problem)
 {
-    cldf_tiled_backward(call, problem, CLDF_ENGINE_PLAIN, false);
+    cldf_tiled_backward(call, problem, &cldf_plain_engine, CLDF_PRODUCT_COLUMNS);
 }
 
-const cldf_path cldf_conv_gather_path = {
-    .name = "gather", .decline = decline_gather, .run = {gather_forward, gather_backward}};
+const cldf_path cldf_conv_gather_path = {.name = "gather",
+                                         .decline = decline_gather,
+                                         .defer = defer_gather,
+                                         .run = {gather_forward, gather_backward}};
 
 static const char *decline_tensor(const cldf_device *device, const void *problem, uint32_t flags)
 {
     const cldf_conv_problem *p = problem;
-    if (device->nvidia_capability < TENSOR_CAPABILITY && !device->emulate_tensor_cores)
-        return "it needs an NVIDIA GPU of compute capability 8.0 or later";
     if (p->dtype == CLDF_F64)
         return "it takes f16, bf16 and f32";
-    return decline_gather(device, problem, flags);
+    const cldf_engine *engine = cldf_matrix_engine(device, p->dtype, flags);
+    if (!engine)
+        return "it needs an NVIDIA GPU of compute capability 8.0 or later";
+    return decline_on(engine, device, p);
 }
 
-static int tensor_engine(const cldf_call *call, const cldf_conv_problem *p)
+static const cldf_engine *matrix_engine(const cldf_call *call, const cldf_conv_problem *p)
 {
-    if (p->dtype != CLDF_F32)
-        return CLDF_ENGINE_SHORT;
-    return call->flags & CLDF_ALLOW_TF32 ? CLDF_ENGINE_TF32 : CLDF_ENGINE_SPLIT;
+    return cldf_matrix_engine(call->device, p->dtype, call->flags);
+}
+
+static bool defer_tensor(const cldf_call *call, const void *problem)
+{
+    const cldf_conv_problem *p = problem;
+    const bool is_split = p->dtype == CLDF_F32 && !(call->flags & CLDF_ALLOW_TF32);
+    return (is_split && !cldf_call_choice(call, &split_knob).value[0]) ||
+           pads_too_much(p, matrix_engine(call, p));
 }
 
 static void tensor_forward(cldf_call *call, const void *problem)
 {
-    cldf_tiled_forward(call, problem, tensor_engine(call, problem));
+    cldf_tiled_forward(call, problem, matrix_engine(call, problem));
 }
 
 static void tensor_backward(cldf_call *call, const void *problem)
 {
-    cldf_tiled_backward(call, problem, tensor_engine(call, problem), false);
+    cldf_tiled_backward(call, problem, matrix_engine(call, problem), CLDF_PRODUCT_COLUMNS);
 }
 
 const cldf_path cldf_conv_tensor_path = {.name = "tensor",
                                          .vendor_code = true,
                                          .decline = decline_tensor,
+                                         .defer = defer_tensor,
                                          .run = {tensor_forward, tensor_backward}};
 
 static const char *decline_scatter(const cldf_device *device, const void *problem, uint32_t flags)
 {
     const cldf_conv_problem *p = problem;
-    if (device->nvidia_capability < VECTOR_ATOMIC_CAPABILITY && !device->emulate_tensor_cores)
-        return "it needs an NVIDIA GPU of compute capability 9.0 or later";
+    if (!cldf_takes_ptx(device, VECTOR_ATOMIC_CAPABILITY, VECTOR_ATOMIC_DRIVER))
+        return "it needs an NVIDIA GPU of compute capability 9.0 or later, and driver 530 or later";
     const char *reason =
         cldf_conv_wants_data(p) ? cldf_scatter_decline(device, CLDF_F32, flags) : NULL;
     if (reason)
@@ -76,11 +114,13 @@ static const char *decline_scatter(const cldf_device *device, const void *proble
 
 static void scatter_backward(cldf_call *call, const void *problem)
 {
-    cldf_tiled_backward(call, problem, tensor_engine(call, problem), true);
+    const cldf_conv_problem *p = problem;
+    cldf_tiled_backward(call, p, cldf_mma_engine(call->device, p->dtype, call->flags),
+                        CLDF_PRODUCT_FUSED);
 }
 
 const cldf_path cldf_conv_scatter_path = {.name = "scatter",
                                           .vendor_code = true,
                                           .decline = decline_scatter,
-
+                                          .defer = defer_tensor,
                                           .run = {tensor_forward, scatter_backward}};

@@ -2,155 +2,200 @@
 
 #include "base/arith.h"
 #include "base/dtype.h"
+#include "ops/deform_conv/pack.h"
 #include "ops/deform_conv/tiled/choices.h"
 
 enum {
-    WIDEST_UNIT = 8,        /* Slots. */
-    UNIT_COST_IN_SLOTS = 2, /* Finding a sample, against reading one slot of it. */
+    MOST_SLAB_VECTORS = 8,
+    SAMPLE_COST_IN_VECTORS = 2, /* Finding a sample, against reading one vector of it. */
     NARROW_BYTES = 32,
+    FEWEST_FUSED_ROWS = 32,
+    LIGHT_FOOTPRINT_BYTES = 32,
 };
 
 static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
 /* Whether narrow offset groups get a plane each, where one cache line holds several pixels. */
 static const cldf_knob planar_knob = {"conv.planar", no_or_yes, CLDF_COUNT(no_or_yes), 1};
 
-cldf_channel_plan cldf_channel_plan_tiled(const cldf_conv_problem *p, int engine)
+cldf_channel_layout cldf_channels_tiled(const cldf_conv_problem *p, const cldf_engine *engine)
 {
-    const int vec = cldf_engine_vec(engine);
-    cldf_channel_plan plan = {
-        .vec = vec,
-        .packed_dtype = engine == CLDF_ENGINE_PLAIN ? cldf_dtype_real(p->dtype) : p->dtype,
-        .segment = cldf_gcd(p->group_channels, p->channels / p->offset_groups),
-        .group_outputs = cldf_round_up(p->group_outputs, vec)};
+    const int vec = engine->vec;
+    cldf_channel_layout c = {.vec = vec,
+                             .segment = cldf_gcd(p->group_channels, p->channels / p->offset_groups),
+                             .group_outputs = cldf_round_up(p->group_outputs, vec)};
     int64_t least_cost = INT64_MAX;
-    for (int64_t slots = 1; slots <= WIDEST_UNIT; slots *= 2) {
+    for (int64_t vectors = 1; vectors <= MOST_SLAB_VECTORS; vectors *= 2) {
         const int64_t cost =
-            cldf_ceil_div(plan.segment, slots * vec) * (slots + UNIT_COST_IN_SLOTS);
+            cldf_ceil_div(c.segment, vectors * vec) * (vectors + SAMPLE_COST_IN_VECTORS);
         if (cost < least_cost) {
             least_cost = cost;
-            plan.unit = slots * vec;
+            c.slab = vectors * vec;
         }
     }
-    plan.padded_segment = cldf_round_up(plan.segment, plan.unit);
-    plan.group_channels = p->group_channels / plan.segment * plan.padded_segment;
-    return plan;
+    c.padded_segment = cldf_round_up(c.segment, c.slab);
+    c.group_channels = p->group_channels / c.segment * c.padded_segment;
+    return c;
 }
 
-static cldf_tile_request request_for(const cldf_conv_problem *p, const cldf_channel_plan *plan,
-                                     int engine, cldf_conv_product product)
+cldf_use cldf_tiled_input_use(const cldf_call *call, const cldf_conv_problem *p,
+                              const cldf_channel_layout *channels)
 {
-    const int64_t terms = p->taps * plan->group_channels, outputs = plan->group_outputs;
-    const int real_size = cldf_dtype_size(cldf_dtype_real(p->dtype));
-    cldf_tile_request request = {.engine = engine,
-                                 .dtype = p->dtype,
-                                 .across = product == CLDF_PRODUCT_WEIGHTS,
-                                 .m = INT32_MAX,
-                                 .n = outputs,
-                                 .terms = terms,
-                                 .footprint_bytes = (real_size + (p->sampler.wide ? 8 : 4))
-                                                    << p->window.axes,
-                                 .unit_slots = (int)(plan->unit / plan->vec)};
-    request.footprint_bytes = (int)cldf_round_up(request.footprint_bytes, 16);
-    if (product == CLDF_PRODUCT_WEIGHTS) {
-        request.m = terms;
-        request.terms = INT32_MAX;
-    } else if (product != CLDF_PRODUCT_FORWARD) {
-        request.n = terms;
-        request.terms = outputs;
-        request.sampling =
-            product == CLDF_PRODUCT_FUSED ? CLDF_SAMPLES_RESULT : CLDF_SAMPLES_NOTHING;
+    const int64_t width = channels->group_channels * p->groups / p->offset_groups;
+    const bool narrow = p->offset_groups > 1 && width * cldf_dtype_size(p->dtype) <= NARROW_BYTES;
+    const bool planar = narrow && p->taps > 1 && cldf_call_choice(call, &planar_knob).value[0];
+    const cldf_staging staging = {p->dtype, channels->segment, channels->padded_segment,
+                                  p->offset_groups, planar};
+    return (cldf_use){CLDF_READ, staging, channels->vec, CLDF_ANY_SPACING};
+}
+
+cldf_batches cldf_tiled_batches(cldf_call *call, const cldf_conv_problem *p,
+                                const cldf_engine *engine)
+{
+    cldf_batches batches = cldf_batches_of(call, &p->sampler);
+    batches.sampler.ptx = engine->is_ptx && !call->device->emulate_tensor_cores;
+    call->engine = engine->name;
+    return batches;
+}
+
+/* What a product's local memory depends on, beside its tile. */
+typedef struct sampling {
+    cldf_product_kind kind;
+    int64_t slab, footprint_bytes;
+} sampling;
+
+static int64_t pass_columns(const cldf_tile *tile)
+{
+    return cldf_min(tile->n, CLDF_SCATTER_PASS);
+}
+
+/* A slab must lie within the terms that the kernel samples at once. */
+static int64_t slab_in(const sampling *s, const cldf_tile *tile)
+{
+    const int64_t at_once[] = {[CLDF_PRODUCT_FORWARD] = tile->k,
+                               [CLDF_PRODUCT_WEIGHTS] = tile->m,
+                               [CLDF_PRODUCT_COLUMNS] = s->slab,
+                               [CLDF_PRODUCT_FUSED] = pass_columns(tile)};
+    return cldf_min(s->slab, at_once[s->kind]);
+}
+
+/* Each kernel asserts that this is what it declares. */
+static int64_t local_bytes(const void *user, const cldf_tile *tile, int64_t a_bytes)
+{
+    const sampling *s = user;
+    const int64_t slab = slab_in(s, tile), pass = pass_columns(tile);
+    if (s->kind == CLDF_PRODUCT_COLUMNS)
+        return a_bytes;
+    if (s->kind == CLDF_PRODUCT_FUSED) {
+        const int64_t padded_gradients = (pass + 4) * cldf_dtype_size(CLDF_F32);
+        return cldf_max(a_bytes, tile->m * (padded_gradients + pass / slab * s->footprint_bytes));
     }
-    return request;
+    const bool shared = slab / tile->engine->vec >= CLDF_SHARED_FOOTPRINT_VECTORS;
+    const int64_t tables = tile->engine->double_buffered ? 2 : 1;
+    return a_bytes + (shared ? tables * tile->m * tile->k / slab : 1) * s->footprint_bytes;
 }
 
-cldf_tiled_product cldf_tiled_product_of(const cldf_call *call, const cldf_conv_problem *p,
-                                         int engine, cldf_conv_product product)
+static int64_t footprint_bytes(const cldf_sampler *sampler)
 {
-    cldf_channel_plan plan = cldf_channel_plan_tiled(p, engine);
-    const bool narrow = plan.unit <= 2 * (int64_t)plan.vec;
-    /* The wider a unit of the columns' gradient, the less work its consumers repeat. */
-    if (product == CLDF_PRODUCT_COLUMNS)
-        plan.unit = plan.padded_segment;
-    if (product == CLDF_PRODUCT_FUSED)
-        plan.unit = cldf_gcd(plan.padded_segment, CLDF_RESULT_PASS);
-    const cldf_tile_request request = request_for(p, &plan, engine, product);
-    const cldf_knob *knob = cldf_conv_tile_knob(product, engine, narrow, p->group_outputs);
-    const cldf_tile tile = cldf_tile_fit(call->device, &request, cldf_call_choice(call, knob));
-    plan.unit = cldf_min(plan.unit, cldf_tile_widest_unit(&request, &tile));
-
-    const int64_t group_vectors = plan.group_channels / plan.vec;
-    const int64_t stages = cldf_ceil_div(request.terms, (int64_t)tile.depth * tile.vec);
-    return (cldf_tiled_product){
-        tile,
-        plan,
-        {.row_tiles = cldf_divisor_of(cldf_ceil_div(request.m, tile.m)),
-         .column_tiles = cldf_divisor_of(cldf_ceil_div(request.n, tile.n)),
-         .groups = cldf_divisor_of(p->groups),
-         .splits = cldf_divisor_of(1),
-         .offset_vectors = cldf_divisor_of(group_vectors * p->groups / p->offset_groups),
-         .group_vectors = cldf_divisor_of(group_vectors),
-         .units = (int32_t)(p->taps * plan.group_channels / plan.unit),
-         .outputs = (int32_t)p->group_outputs,
-         .output_vectors = (int32_t)(plan.group_outputs / plan.vec),
-         .stages = (int32_t)stages,
-         .stages_per_split = (int32_t)stages}};
+    const int64_t corner =
+        cldf_dtype_size(cldf_dtype_real(sampler->dtype)) + (sampler->wide ? 8 : 4);
+    return cldf_round_up(corner << sampler->rank, 16);
 }
 
-cldf_span cldf_tiled_pack(cldf_call *call, const cldf_conv_problem *p,
-                          const cldf_tiled_product *product, bool forward)
+static cldf_tile_request request_for(const cldf_conv_problem *p,
+                                     const cldf_channel_layout *channels, const cldf_engine *engine,
+                                     const sampling *s)
+{
+    const int64_t terms = p->taps * channels->group_channels, outputs = channels->group_outputs;
+    const int64_t rows = INT32_MAX;
+    const bool of_weights = s->kind == CLDF_PRODUCT_WEIGHTS;
+    const bool of_columns = s->kind == CLDF_PRODUCT_COLUMNS || s->kind == CLDF_PRODUCT_FUSED;
+    return (cldf_tile_request){.engine = engine,
+                               .dtype = p->dtype,
+                               .layout = of_weights ? CLDF_M_MAJOR : CLDF_K_MAJOR,
+                               .m = of_weights ? terms : rows,
+                               .n = of_columns ? terms : outputs,
+                               .k = of_weights   ? rows
+                                    : of_columns ? outputs
+                                                 : terms,
+                               .least_m = s->kind == CLDF_PRODUCT_FUSED ? FEWEST_FUSED_ROWS : 0,
+                               .may_prefetch = p->dtype != CLDF_F64 &&
+                                               s->footprint_bytes <= LIGHT_FOOTPRINT_BYTES,
+                               .local_bytes = local_bytes,
+                               .user = s};
+}
+
+cldf_product cldf_product_of(cldf_call *call, const cldf_conv_problem *p,
+                             const cldf_batches *batches, const cldf_engine *engine,
+                             cldf_product_kind kind)
+{
+    cldf_channel_layout c = cldf_channels_tiled(p, engine);
+    const cldf_knob *knob = cldf_conv_tile_knob(p, engine, kind, c.slab <= 2 * (int64_t)c.vec);
+    /* The thicker a slab of the columns' gradient, the less work its consumers repeat. */
+    if (kind == CLDF_PRODUCT_COLUMNS)
+        c.slab = c.padded_segment;
+    if (kind == CLDF_PRODUCT_FUSED)
+        c.slab = cldf_gcd(c.padded_segment, CLDF_SCATTER_PASS);
+    const sampling s = {kind, c.slab, footprint_bytes(&batches->sampler)};
+    const cldf_tile_request request = request_for(p, &c, engine, &s);
+    const cldf_tile tile = cldf_tile_fit(call, &request, cldf_call_choice(call, knob));
+    c.slab = slab_in(&s, &tile);
+
+    const int64_t group_vectors = c.group_channels / c.vec;
+    const int64_t k_blocks = cldf_ceil_div(request.k, tile.k);
+    const cldf_conv_tiles tiles = {
+        .row_tiles = cldf_divisor_of(cldf_ceil_div(request.m, tile.m)),
+        .column_tiles = cldf_divisor_of(cldf_ceil_div(request.n, tile.n)),
+        .groups = cldf_divisor_of(p->groups),
+        .splits = cldf_divisor_of(1),
+        .offset_vectors = cldf_divisor_of(group_vectors * p->groups / p->offset_groups),
+        .group_vectors = cldf_divisor_of(group_vectors),
+        .slabs = (int32_t)(p->taps * c.group_channels / c.slab),
+        .outputs = (int32_t)p->group_outputs,
+        .output_vectors = (int32_t)(c.group_outputs / c.vec),
+        .k_blocks = (int32_t)k_blocks,
+        .k_blocks_per_split = (int32_t)k_blocks};
+    return (cldf_product){kind, tile, c, tiles};
+}
+
+cldf_span cldf_product_pack(cldf_call *call, const cldf_conv_problem *p,
+                            const cldf_product *product)
 {
     const cldf_tile *tile = &product->tile;
-    const int64_t lines = (int64_t)product->tiles.stages * tile->depth * tile->vec;
-    const int64_t length = (int64_t)product->tiles.column_tiles.value * tile->n;
-    if (tile->engine != CLDF_ENGINE_PLAIN)
-        return cldf_pack_fragments(call, p, &product->plan, lines, length, forward);
-    return (forward ? cldf_pack_outputs : cldf_pack_terms)(call, p, &product->plan, lines, length);
+    const bool forward = product->kind == CLDF_PRODUCT_FORWARD;
+    return cldf_pack_weights(call, p, &product->channels, tile->engine,
+                             forward ? CLDF_TERMS_BY_OUTPUTS : CLDF_OUTPUTS_BY_TERMS,
+                             (int64_t)product->tiles.k_blocks * tile->k,
+                             (int64_t)product->tiles.column_tiles.value * tile->n);
 }
 
-cldf_spec cldf_tiled_spec(const cldf_call *call, const cldf_tiled_product *product,
-                          const cldf_sampler *sampler, const char *file)
+cldf_spec cldf_product_spec(const cldf_call *call, const cldf_product *product,
+                            const cldf_sampler *sampler, const char *file)
 {
-    cldf_spec spec = cldf_sampler_spec(sampler, file, product->plan.vec);
+    cldf_spec spec = cldf_sampler_spec(sampler, file, product->channels.vec);
     cldf_tile_define(call->device, &product->tile, &spec);
+    if (product->kind != CLDF_PRODUCT_COLUMNS)
+        cldf_define(&spec, "SLAB_VECTORS", product->channels.slab / product->channels.vec);
     return spec;
 }
 
-cldf_conv_tiles cldf_tiles_over_rows(const cldf_tiled_product *product, int64_t rows)
+cldf_conv_tiles cldf_product_tiles(const cldf_product *product, int64_t rows)
 {
     cldf_conv_tiles tiles = product->tiles;
-    tiles.row_tiles = cldf_divisor_of(cldf_ceil_div(rows, product->tile.m));
+    if (product->kind == CLDF_PRODUCT_WEIGHTS)
+        tiles.k_blocks = (int32_t)cldf_ceil_div(rows, product->tile.k);
+    else
+        tiles.row_tiles = cldf_divisor_of(cldf_ceil_div(rows, product->tile.m));
     return tiles;
 }
 
 void cldf_tiles_split(cldf_conv_tiles *tiles, int64_t splits)
 {
-    tiles->stages_per_split = (int32_t)cldf_ceil_div(tiles->stages, splits);
-    tiles->splits = cldf_divisor_of(cldf_ceil_div(tiles->stages, tiles->stages_per_split));
+    tiles->k_blocks_per_split = (int32_t)cldf_ceil_div(tiles->k_blocks, splits);
+    tiles->splits = cldf_divisor_of(cldf_ceil_div(tiles->k_blocks, tiles->k_blocks_per_split));
 }
 
 int64_t cldf_tiles_count(const cldf_conv_tiles *tiles)
 {
     return (int64_t)tiles->row_tiles.value * tiles->column_tiles.value * tiles->groups.value *
            tiles->splits.value;
-}
-
-cldf_sampler cldf_tiled_sampler(const cldf_call *call, const cldf_conv_problem *p, int engine)
-{
-    cldf_sampler sampler = p->sampler;
-    sampler.ptx = engine != CLDF_ENGINE_PLAIN && !call->device->emulate_tensor_cores;
-    return sampler;
-}
-
-cldf_operand cldf_tiled_input(const cldf_call *call, const cldf_conv_problem *p,
-                              const cldf_channel_plan *plan, const cldf_image *image)
-{
-    const int64_t width = plan->group_channels * p->groups / p->offset_groups;
-    const bool narrow = p->offset_groups > 1 && width * cldf_dtype_size(p->dtype) <= NARROW_BYTES;
-    const cldf_staging staging = {.dtype = p->dtype,
-                                  .segment = plan->segment,
-                                  .padded_segment = plan->padded_segment,
-                                  .groups = p->offset_groups,
-                                  .planar = narrow && p->taps > 1 &&
-                                            cldf_call_choice(call, &planar_knob).value[0]};
-    return cldf_operand_of(image, p->images, staging, plan->vec, false);
 }

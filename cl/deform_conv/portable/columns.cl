@@ -1,4 +1,6 @@
 /* The kernels around CLBlast's products. VEC is 1, and images may have any strides. */
+#define OUTPUT_TYPE REAL_TYPE
+#include "common/epilogue.cl"
 #include "sampling/geometry.cl"
 
 /* One work-item samples one channel for one row and tap, into reals laid out as
@@ -24,10 +26,12 @@ kernel void im2col(POINT_PARAMS, CONST_BUFFER(image), cldf_image_strides layout,
 }
 
 /* One work-item adds the bias to one of `count` reals, laid out as [row][output]. */
-kernel void add_bias(BUFFER(sums), int count, cldf_divisor outputs, CONST_BUFFER(bias), long stride)
+kernel void add_bias(EPILOGUE_PARAMS, int count, cldf_divisor outputs)
 {
-    int row = get_global_id(0);
+    const int at = get_global_id(0);
+    int row = at;
     if (row < count)
-        ((global real *)OPEN(sums))[get_global_id(0)] +=
-            load_real(DTYPE, OPEN(bias), peel(&row, outputs) * (index_t)stride);
+        store_output(OPEN_EPILOGUE, at,
+                     load_real(REAL_TYPE, OPEN(output), at) +
+                         load_bias(OPEN_EPILOGUE, peel(&row, outputs)));
 }

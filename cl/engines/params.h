@@ -1,0 +1,12 @@
+/* The values of ENGINE and MMA_FORMAT. */
+#ifndef CLDF_CL_ENGINES_PARAMS_H
+#define CLDF_CL_ENGINES_PARAMS_H
+
+#define CLDF_ENGINE_PLAIN 0
+#define CLDF_ENGINE_MMA 1
+
+#define CLDF_MMA_SHORT 0 /* f16 or bf16. */
+#define CLDF_MMA_SPLIT 1 /* f32, with each operand split in two. */
+#define CLDF_MMA_TF32 2  /* f32 rounded to TF32. */
+
+#endif
