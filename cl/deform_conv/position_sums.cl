@@ -18,19 +18,20 @@ kernel GROUP_OF(GROUP) void sum_positions(
 #if MIX
     POINT_PARAMS, CONST_BUFFER(image), cldf_image_strides layout, cldf_divisor width,
 #endif
-    CONST_BUFFER(grad_output), int pitch, cldf_divisor vectors, int items, int item_shift, int rows,
-    int rows_per_split, BUFFER(partials), int add)
+    CONST_BUFFER(grad_output), int pitch, cldf_divisor vectors, int items, int item_shift,
+    int first_row, int end_row, int rows_per_split, BUFFER(partials), int add)
 {
     local vec shares[GROUP];
     const int id = get_local_id(0), sharers = GROUP >> item_shift;
     const int item = (get_group_id(0) << item_shift) + (id & ((1 << item_shift) - 1));
     int tap = min(item, items - 1);
     const int vector = peel(&tap, vectors);
-    const long first = get_group_id(1) * (long)rows_per_split;
-    const int end = min(first + rows_per_split, (long)rows);
+    const long first = first_row + get_group_id(1) * (long)rows_per_split;
+    const int end = min(first + rows_per_split, (long)end_row);
 
     vec sums[SUMS] = {0};
-    for (int run = min(first, (long)rows) + (id >> item_shift); run < end; run += RUN * sharers) {
+    for (int run = min(first, (long)end_row) + (id >> item_shift); run < end;
+         run += RUN * sharers) {
         vec run_sums[SUMS] = {0};
 #pragma unroll 4
         for (int row = run; row < min(run + RUN * sharers, end); row += sharers) {

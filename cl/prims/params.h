@@ -12,13 +12,13 @@ typedef struct cldf_image_strides {
 /* A copy between the caller's images and a staged copy, whose positions are evenly spaced and
  * whose channels are padded with zeros after each segment. */
 typedef struct cldf_relayout_params {
-    cldf_image_strides plain, staged;
+    cldf_image_strides given, staged;
     cldf_divisor size[3];
-    cldf_divisor plain_width, staged_width; /* Channels per group. */
+    cldf_divisor given_width, staged_width; /* Channels per group. */
     cldf_divisor padded_segment, staged_channels;
     int32_t segment;
     int32_t first_position,
-        positions; /* Of each plain image. The staged copy starts at the first. */
+        positions; /* Of each given image. The staged copy starts at the first. */
 } cldf_relayout_params;
 
 #endif

@@ -112,6 +112,21 @@ void cldf_tile_define(const cldf_device *device, const cldf_tile *tile, cldf_spe
         engine->define(device, tile, spec);
 }
 
+int64_t cldf_tile_launch_limit(const cldf_device *device, const cldf_tile *tile)
+{
+    if (device->short_launches)
+        return 1;
+    if (device->family == CLDF_FAMILY_CPU)
+        return INT64_MAX;
+    /* A tenth of a second for a compute unit that makes 20 billion f32 multiply-adds a second. */
+    int64_t products = INT64_C(1) << 31U;
+    if (tile->dtype == CLDF_F64)
+        products /= 16;
+    else if (tile->engine != &cldf_plain_engine)
+        products *= 16;
+    return device->compute_units * (products / ((int64_t)tile->m * tile->n * tile->k));
+}
+
 int64_t cldf_tile_splits(const cldf_device *device, const cldf_tile *tile, int64_t tiles,
                          int64_t k_blocks, int64_t most)
 {

@@ -23,6 +23,10 @@ cldf_tile cldf_tile_fit(cldf_call *call, const cldf_tile_request *request, cldf_
 /* Adds the macros of cl/matmul and of the engine. */
 void cldf_tile_define(const cldf_device *device, const cldf_tile *tile, cldf_spec *spec);
 
+/* How many k-blocks of tiles one launch may multiply, all work-groups together. A GPU that drives a
+ * display is reset if a launch takes a second or two. */
+int64_t cldf_tile_launch_limit(const cldf_device *device, const cldf_tile *tile);
+
 /* Into how many parts, up to `most`, to cut sums of k_blocks k-blocks so that `tiles` tiles keep
  * the device busy. */
 int64_t cldf_tile_splits(const cldf_device *device, const cldf_tile *tile, int64_t tiles,

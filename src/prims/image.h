@@ -53,9 +53,9 @@ typedef struct cldf_extent {
 } cldf_extent;
 cldf_extent cldf_whole_images(const cldf_image *image, int64_t images);
 
-void cldf_stage(cldf_call *call, const cldf_image *plain, const cldf_image *staged,
+void cldf_stage(cldf_call *call, const cldf_image *given, const cldf_image *staged,
                 const cldf_staging *staging, cldf_extent extent);
-void cldf_unstage(cldf_call *call, const cldf_image *plain, const cldf_image *staged,
+void cldf_unstage(cldf_call *call, const cldf_image *given, const cldf_image *staged,
                   const cldf_staging *staging, cldf_extent extent);
 
 #endif

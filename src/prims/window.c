@@ -62,7 +62,6 @@ static cldf_status parse_axis(const cldf_window *window, int axis, int64_t in, i
     sliding->stride[slot] = (int32_t)stride;
     sliding->dilation[slot] = (int32_t)dilation;
     sliding->pad_begin[slot] = window->pad_begin[axis];
-    sliding->pad_end[slot] = window->pad_end[axis];
     return CLDF_OK;
 }
 

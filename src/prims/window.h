@@ -13,7 +13,7 @@ enum { CLDF_MAX_EXTENT = 1 << 30 };
 /* Always three axes, slowest first. With fewer, the leading ones have size 1. */
 typedef struct cldf_sliding {
     int axes;
-    int32_t in[3], out[3], kernel[3], stride[3], dilation[3], pad_begin[3], pad_end[3];
+    int32_t in[3], out[3], kernel[3], stride[3], dilation[3], pad_begin[3];
 } cldf_sliding;
 
 typedef struct cldf_window_rules {

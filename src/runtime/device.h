@@ -54,6 +54,7 @@ typedef struct cldf_device {
     bool emulate_tensor_cores;
     bool always_wide;           /* 64-bit offsets for tensors of any size. Only tests set it. */
     bool check_alignment;       /* Kernels check their vector accesses. Only tests set it. */
+    bool short_launches;        /* Even small products take several launches. Only tests set it. */
     int kernel_group_limit;     /* If not 0, caps each kernel's own limit. Only tests set it. */
     cldf_atomic_add atomic_add; /* For F32. F64 always uses compare-and-swap. */
     const char *atomic_reason;  /* Why, as a phrase for people. */

@@ -3,12 +3,13 @@
 #include "base/arith.h"
 #include "base/error.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* 0 leaves a fact as it is. */
 static const struct word {
     const char *name;
-    bool gpu, minimal, emulated, wide;
+    bool gpu, minimal, emulated, wide, aligned;
     int capability, vector_width, group_size, kernel_group_size, local_kib;
 } words[] = {
     {.name = "exact"},
@@ -26,6 +27,7 @@ static const struct word {
     {"vector8", .vector_width = 8},
     {"vector16", .vector_width = 16},
     {"wide", .wide = true},
+    {"aligned", .aligned = true},
 };
 
 cldf_status verify_profile_parse(const char *text, unsigned *profile)
@@ -58,6 +60,8 @@ static void apply(const struct word *word, cldf_device *device)
     if (word->gpu) {
         device->family = word->capability ? CLDF_FAMILY_NVIDIA : CLDF_FAMILY_GPU;
         device->nvidia_capability = word->capability;
+        snprintf(device->architecture, sizeof device->architecture, word->capability ? "sm_%d" : "",
+                 word->capability);
     }
     if (word->minimal) {
         device->max_alloc_bytes = cldf_min(device->max_alloc_bytes, 128 << 20);
@@ -73,6 +77,7 @@ static void apply(const struct word *word, cldf_device *device)
     device->local_bytes = lowered(device->local_bytes, word->local_kib << 10);
     device->emulate_tensor_cores |= word->emulated;
     device->always_wide |= word->wide;
+    device->check_alignment |= word->aligned;
 }
 
 void verify_profile_apply(unsigned profile, cldf_device *device)

@@ -15,6 +15,10 @@ typedef struct cldf_conv_tiles {
     cldf_divisor offset_vectors, group_vectors; /* Input vectors per offset and per weight group. */
     int32_t slabs, outputs, output_vectors;     /* Per weight group. */
     int32_t k_blocks, k_blocks_per_split;
+    /* A long product takes several launches, which each have a range of its rows. So they start at
+     * a work-group if A is K-major. If it is M-major they start at a k-block, and end at k_blocks.
+     */
+    int32_t first_work_group, first_k_block;
 } cldf_conv_tiles;
 
 #endif

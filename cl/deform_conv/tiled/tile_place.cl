@@ -15,13 +15,14 @@ typedef struct tile_place {
 /* Work-groups that run at the same time share their output positions, and so the caches. */
 INLINE tile_place own_tile(const cldf_conv_tiles *tiles)
 {
-    int rest = get_group_id(0);
+    int rest = get_group_id(0) + (A_LAYOUT == K_MAJOR ? tiles->first_work_group : 0);
     tile_place t;
     t.first_column = peel(&rest, tiles->column_tiles) * TILE_N;
     t.group = peel(&rest, tiles->groups);
     t.first_row = peel(&rest, tiles->row_tiles) * TILE_M;
     t.split = rest;
-    t.first_k_block = t.split * tiles->k_blocks_per_split;
+    t.first_k_block =
+        t.split * tiles->k_blocks_per_split + (A_LAYOUT == M_MAJOR ? tiles->first_k_block : 0);
     t.end_k_block = min(t.first_k_block + tiles->k_blocks_per_split, tiles->k_blocks);
     return t;
 }

@@ -34,11 +34,12 @@ cldf_position_sums cldf_position_sums_begin(cldf_call *call, const cldf_conv_pro
 }
 
 /* The arguments that both forms of the kernel end with. */
-#define SUM_ARGS(call, sums, grad_output, vectors, rows)                                           \
+#define SUM_ARGS(call, sums, grad_output, vectors, first, count)                                   \
     CLDF_SPAN((grad_output)->span), CLDF_INT(cldf_image_pitch(grad_output) / (sums)->vec),         \
         CLDF_VALUE(vectors), CLDF_INT((sums)->items),                                              \
-        CLDF_INT(__builtin_ctzll((uint64_t)items_per_group(call, sums))), CLDF_INT(rows),          \
-        CLDF_INT(cldf_ceil_div(rows, (sums)->partials.layout.splits)),                             \
+        CLDF_INT(__builtin_ctzll((uint64_t)items_per_group(call, sums))), CLDF_INT(first),         \
+        CLDF_INT((first) + (count)),                                                               \
+        CLDF_INT(cldf_ceil_div(count, (sums)->partials.layout.splits)),                            \
         CLDF_SPAN((sums)->partials.span), CLDF_INT((sums)->started)
 
 static cldf_grid finish_spec(const cldf_call *call, const cldf_position_sums *sums, cldf_spec *spec)
@@ -60,7 +61,7 @@ void cldf_add_to_bias_sums(cldf_call *call, cldf_position_sums *sums, const cldf
     const cldf_grid grid = finish_spec(call, sums, &spec);
     const cldf_divisor vectors = cldf_divisor_of(sums->vectors);
     CLDF_LAUNCH(call, &spec, "sum_positions", grid,
-                SUM_ARGS(call, sums, grad_output, vectors, rows));
+                SUM_ARGS(call, sums, grad_output, vectors, 0, rows));
     sums->started = true;
 }
 
@@ -72,8 +73,14 @@ void cldf_add_to_mix_sums(cldf_call *call, cldf_position_sums *sums, const cldf_
     const cldf_image_strides layout = cldf_image_vector_strides(input, sums->vec);
     const cldf_divisor vectors = cldf_divisor_of(sums->vectors);
     const cldf_divisor width = cldf_divisor_of(input->width / sums->vec);
-    CLDF_LAUNCH(call, &spec, "sum_positions", grid, CLDF_POINT_ARGS(batch), CLDF_SPAN(input->span),
-                CLDF_VALUE(layout), CLDF_VALUE(width),
-                SUM_ARGS(call, sums, grad_output, vectors, batch->images * batch->rows));
-    sums->started = true;
+    const int64_t rows = batch->images * batch->rows;
+    const int64_t piece = cldf_even_piece(
+        rows, call->device->short_launches ? rows / 2 : cldf_rows_per_launch(batch, input->width));
+    for (int64_t first = 0; first < rows; first += piece) {
+        CLDF_LAUNCH(
+            call, &spec, "sum_positions", grid, CLDF_POINT_ARGS(batch), CLDF_SPAN(input->span),
+            CLDF_VALUE(layout), CLDF_VALUE(width),
+            SUM_ARGS(call, sums, grad_output, vectors, first, cldf_min(piece, rows - first)));
+        sums->started = true;
+    }
 }

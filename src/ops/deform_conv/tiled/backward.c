@@ -31,18 +31,17 @@ static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, c
 {
     (void)workspace;
     const pass *b = user;
-    const cldf_conv_tiles tiles = cldf_product_tiles(&b->data, rows.count);
+    cldf_conv_tiles tiles = cldf_product_tiles(&b->data, rows.count);
     /* The kernel reads no offsets, so it needs no variants for their types. */
     cldf_sampler sampler = b->batches.batch;
     sampler.offset.dtype = sampler.dtype;
     sampler.mask.present = false;
     const cldf_spec spec =
         cldf_product_spec(call, &b->data, &sampler, "deform_conv/tiled/column_gradient.cl");
-    CLDF_LAUNCH(call, &spec, "column_gradient",
-                CLDF_GRID(b->data.tile.threads, cldf_tiles_count(&tiles), 1, 1),
-                CLDF_GEOMETRY_ARG(&sampler), CLDF_SPAN(b->grad_output->span),
-                CLDF_INT(gradient_pitch(b)), CLDF_SPAN(b->packed), CLDF_VALUE(tiles),
-                CLDF_VALUE(rows), CLDF_SPAN(lines));
+    for (cldf_grid grid = {0}; cldf_tiles_next_launch(call, &b->data, &tiles, &grid);)
+        CLDF_LAUNCH(call, &spec, "column_gradient", grid, CLDF_GEOMETRY_ARG(&sampler),
+                    CLDF_SPAN(b->grad_output->span), CLDF_INT(gradient_pitch(b)),
+                    CLDF_SPAN(b->packed), CLDF_VALUE(tiles), CLDF_VALUE(rows), CLDF_SPAN(lines));
 }
 
 static void data_gradients(cldf_call *call, const pass *b)
@@ -71,10 +70,20 @@ static void data_gradients(cldf_call *call, const pass *b)
     cldf_sample_backward(call, &job);
 }
 
+/* The tiles of the first launch over this many rows, which is the longest. */
+static cldf_conv_tiles weight_tiles(const cldf_call *call, const pass *b, int64_t rows)
+{
+    cldf_conv_tiles tiles = cldf_product_tiles(&b->weights, rows);
+    const int64_t most =
+        cldf_tile_launch_limit(call->device, &b->weights.tile) / cldf_tiles_count(&tiles);
+    tiles.k_blocks = (int32_t)cldf_even_piece(tiles.k_blocks, most);
+    return tiles;
+}
+
 /* rows are those of the first batch, which is the largest. */
 static void reserve_weight_sums(cldf_call *call, pass *b, int64_t rows)
 {
-    const cldf_conv_tiles tiles = cldf_product_tiles(&b->weights, rows);
+    const cldf_conv_tiles tiles = weight_tiles(call, b, rows);
     const int64_t lines = (int64_t)tiles.column_tiles.value * b->weights.tile.n;
     const int64_t pitch = (int64_t)tiles.row_tiles.value * b->weights.tile.m;
     const int64_t count = b->p->groups * lines * pitch;
@@ -93,16 +102,25 @@ static void reserve_weight_sums(cldf_call *call, pass *b, int64_t rows)
 static void add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
 {
     const cldf_sampler *batch = &b->batches.batch;
-    cldf_conv_tiles tiles = cldf_product_tiles(&b->weights, rows);
-    cldf_tiles_split(&tiles, b->weight_sums.layout.splits);
+    const cldf_conv_tiles longest = weight_tiles(call, b, rows);
+    const int64_t k_blocks = cldf_ceil_div(rows, b->weights.tile.k);
     const cldf_spec spec =
         cldf_product_spec(call, &b->weights, batch, "deform_conv/tiled/weight_gradient.cl");
     const cldf_image_strides layout = cldf_image_vector_strides(b->input, b->channels.vec);
-    CLDF_LAUNCH(call, &spec, "weight_gradient",
-                CLDF_GRID(b->weights.tile.threads, cldf_tiles_count(&tiles), 1, 1),
-                CLDF_POINT_ARGS(batch), CLDF_SPAN(b->input->span), CLDF_VALUE(layout),
-                CLDF_SPAN(b->grad_output->span), CLDF_INT(gradient_pitch(b)), CLDF_VALUE(tiles),
-                CLDF_INT(rows), CLDF_SPAN(b->weight_sums.span), CLDF_INT(b->batches.first > 0));
+    for (int64_t first = 0; first < k_blocks && call->status == CLDF_OK;
+         first += longest.k_blocks) {
+        cldf_conv_tiles tiles = longest;
+        tiles.k_blocks = (int32_t)cldf_min(longest.k_blocks, k_blocks - first);
+        cldf_tiles_split(&tiles, b->weight_sums.layout.splits);
+        tiles.first_k_block = (int32_t)first;
+        tiles.k_blocks += tiles.first_k_block;
+        CLDF_LAUNCH(call, &spec, "weight_gradient",
+                    CLDF_GRID(b->weights.tile.threads, cldf_tiles_count(&tiles), 1, 1),
+                    CLDF_POINT_ARGS(batch), CLDF_SPAN(b->input->span), CLDF_VALUE(layout),
+                    CLDF_SPAN(b->grad_output->span), CLDF_INT(gradient_pitch(b)), CLDF_VALUE(tiles),
+                    CLDF_INT(rows), CLDF_SPAN(b->weight_sums.span),
+                    CLDF_INT(b->batches.first > 0 || first > 0));
+    }
 }
 
 /* The partial sums are reserved after the first batch's data gradients have given their scratch

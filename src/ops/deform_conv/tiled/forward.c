@@ -32,7 +32,7 @@ static void run_batch(cldf_call *call, const pass *f, const cldf_sampler *batch)
     const cldf_image *output = f->output;
     const int vec = f->product.channels.vec;
     const int64_t rows = batch->images * batch->rows, mark = cldf_scratch_mark(call);
-    const cldf_conv_tiles tiles = tiles_for(call, f, rows);
+    cldf_conv_tiles tiles = tiles_for(call, f, rows);
     const bool is_split = tiles.splits.value > 1;
     const cldf_span partials =
         cldf_call_scratch(call, is_split ? tiles.splits.value * rows * f->row_bytes : 0);
@@ -46,10 +46,10 @@ static void run_batch(cldf_call *call, const pass *f, const cldf_sampler *batch)
 #define OUTPUT_ARGS                                                                                \
     CLDF_EPILOGUE_ARGS(output->span, &f->p->bias), CLDF_VALUE(output->stride),                     \
         CLDF_INT(whole_vectors)
-    CLDF_LAUNCH(
-        call, &spec, "forward", CLDF_GRID(f->product.tile.threads, cldf_tiles_count(&tiles), 1, 1),
-        CLDF_POINT_ARGS(batch), CLDF_SPAN(f->input->span), CLDF_VALUE(layout), CLDF_SPAN(f->packed),
-        CLDF_VALUE(tiles), CLDF_INT(rows), CLDF_SPAN(partials), OUTPUT_ARGS);
+    for (cldf_grid grid = {0}; cldf_tiles_next_launch(call, &f->product, &tiles, &grid);)
+        CLDF_LAUNCH(call, &spec, "forward", grid, CLDF_POINT_ARGS(batch), CLDF_SPAN(f->input->span),
+                    CLDF_VALUE(layout), CLDF_SPAN(f->packed), CLDF_VALUE(tiles), CLDF_INT(rows),
+                    CLDF_SPAN(partials), OUTPUT_ARGS);
     if (is_split) {
         const int64_t items = cldf_round_up(rows, 8) * f->p->groups * tiles.output_vectors;
         CLDF_LAUNCH(call, &spec, "finish_forward",

@@ -32,20 +32,21 @@ static void launch(cldf_call *call, const cldf_fused_scatter *job, const part *r
     const cldf_product *product = job->product;
     const cldf_sampler *sampler = run->sampler;
     const cldf_rows rows = {0, (int32_t)(sampler->images * sampler->rows)};
-    const cldf_conv_tiles tiles = cldf_product_tiles(product, rows.count);
+    cldf_conv_tiles tiles = cldf_product_tiles(product, rows.count);
     cldf_spec spec =
         cldf_product_spec(call, product, sampler, "deform_conv/tiled/fused_scatter.cl");
     cldf_define(&spec, "VECTOR_ATOMICS", sampler->ptx);
     const cldf_span sums = run->sums ? run->sums->span : (cldf_span){0};
     const cldf_image_strides layout =
         cldf_image_vector_strides(run->sums ? run->sums : run->input, QUAD);
-    CLDF_LAUNCH(call, &spec, "fused_scatter",
-                CLDF_GRID(product->tile.threads, cldf_tiles_count(&tiles), 1, 1),
-                CLDF_POINT_ARGS(sampler), CLDF_SPAN(run->grad_output->span),
-                CLDF_INT(cldf_image_pitch(run->grad_output) / product->channels.vec),
-                CLDF_SPAN(job->packed), CLDF_VALUE(tiles), CLDF_VALUE(rows),
-                CLDF_SPAN(run->input->span), CLDF_VALUE(layout), CLDF_SPAN(sums),
-                CLDF_INT(run->sums != NULL), CLDF_SLOPE_ARGS(sampler), CLDF_SPAN(run->slope_sums));
+    for (cldf_grid grid = {0}; cldf_tiles_next_launch(call, product, &tiles, &grid);)
+        CLDF_LAUNCH(call, &spec, "fused_scatter", grid, CLDF_POINT_ARGS(sampler),
+                    CLDF_SPAN(run->grad_output->span),
+                    CLDF_INT(cldf_image_pitch(run->grad_output) / product->channels.vec),
+                    CLDF_SPAN(job->packed), CLDF_VALUE(tiles), CLDF_VALUE(rows),
+                    CLDF_SPAN(run->input->span), CLDF_VALUE(layout), CLDF_SPAN(sums),
+                    CLDF_INT(run->sums != NULL), CLDF_SLOPE_ARGS(sampler),
+                    CLDF_SPAN(run->slope_sums));
     if (run->slope_bytes == 0)
         return;
     const int group = cldf_call_group_size(call, 256);

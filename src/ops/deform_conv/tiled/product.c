@@ -199,3 +199,15 @@ int64_t cldf_tiles_count(const cldf_conv_tiles *tiles)
     return (int64_t)tiles->row_tiles.value * tiles->column_tiles.value * tiles->groups.value *
            tiles->splits.value;
 }
+
+bool cldf_tiles_next_launch(const cldf_call *call, const cldf_product *product,
+                            cldf_conv_tiles *tiles, cldf_grid *grid)
+{
+    const cldf_tile *tile = &product->tile;
+    const int64_t count = cldf_tiles_count(tiles);
+    const int64_t most = cldf_tile_launch_limit(call->device, tile) / tiles->k_blocks_per_split;
+    const int64_t each = cldf_even_piece(count, cldf_max(most, call->device->compute_units));
+    tiles->first_work_group += (int32_t)grid->groups[0];
+    *grid = CLDF_GRID(tile->threads, cldf_min(each, count - tiles->first_work_group), 1, 1);
+    return grid->groups[0] > 0 && call->status == CLDF_OK;
+}

@@ -45,5 +45,8 @@ cldf_conv_tiles cldf_product_tiles(const cldf_product *product, int64_t rows);
 /* Cuts the k-blocks into at most `splits` equal runs. */
 void cldf_tiles_split(cldf_conv_tiles *tiles, int64_t splits);
 int64_t cldf_tiles_count(const cldf_conv_tiles *tiles); /* Work-groups. */
+/* Steps through the launches of a product whose M is rows, from a zeroed *grid on. */
+bool cldf_tiles_next_launch(const cldf_call *call, const cldf_product *product,
+                            cldf_conv_tiles *tiles, cldf_grid *grid);
 
 #endif
