@@ -22,7 +22,7 @@ kernel void im2col(POINT_PARAMS, CONST_BUFFER(image), cldf_image_strides layout,
     const int channel = peel(&group, group_width);
     ((global real *)OPEN(
         columns))[s.row * taps * channels + (group * taps + s.tap) * group_width.value + channel] =
-        interpolate((global const stored_vec *)OPEN(image), &f);
+        interpolate(VECTORS(global const stored_vec, OPEN(image)), &f);
 }
 
 /* One work-item adds the bias to one of `count` reals, laid out as [row][output]. */

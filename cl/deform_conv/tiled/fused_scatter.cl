@@ -59,7 +59,7 @@ INLINE float4 load_quad(global const char *image, index_t at, bool exists)
     const uint2 words = exists ? VECTORS(global const uint2, image)[at] : 0;
     return (float4)(unpack_pair(DTYPE, words.x), unpack_pair(DTYPE, words.y));
 #else
-    return load_or_zero((global const float4 *)image, at, exists);
+    return load_or_zero(VECTORS(global const float4, image), at, exists);
 #endif
 }
 
@@ -162,8 +162,8 @@ kernel TILE_KERNEL void fused_scatter(POINT_PARAMS, CONST_BUFFER(grad_output), i
             spread_sample(shared->samples + number,
                           shared->gradients + number / SAMPLES_PER_LINE * PASS_PITCH +
                               number % SAMPLES_PER_LINE * SLAB_QUADS,
-                          OPEN(image), wants_dots, (global float4 *)OPEN(input_sums), wants_input,
-                          me);
+                          OPEN(image), wants_dots, VECTORS(global float4, OPEN(input_sums)),
+                          wants_input, me);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -177,10 +177,13 @@ kernel TILE_KERNEL void fused_scatter(POINT_PARAMS, CONST_BUFFER(grad_output), i
                                  now.tap, found);
                 else
                     atomic_add_quad(
-                        (global float4 *)OPEN(slope_sums),
+                        VECTORS(global float4, OPEN(slope_sums)),
                         (row * geometry.groups.value + now.group) * geometry.taps.value + now.tap,
                         found, true);
             }
+        /* Without this, PoCL takes the first work-item's way out of the loop for all. */
+        if (!PTX)
+            barrier(CLK_LOCAL_MEM_FENCE);
     }
 }
 
