@@ -30,7 +30,7 @@ static void assert_on_profile(const char *profile, const verify_case *test, cons
     verify_run_case(&session, test, path, &verdict);
     shim_enforce_limits(NULL);
     ck_assert_msg(verdict.outcome == VERIFY_PASSED && !verdict.partial,
-                  "--as '%s' --path %s --case '%s'\n%s", profile, path,
+                  "--as '%s' --path %s --case '%s'\n%s", profile, path ? path : "",
                   verify_case_format(test).text, verdict.message);
 }
 
@@ -153,6 +153,9 @@ static void find_carriers(void)
         for (const verify_case *test = cases.items; test < cases.items + cases.count; test++)
             for (size_t i = 0; (path = cldf_path_name((int32_t)test->op, i)); i++)
                 try_as_carrier(&session, (carrier){devices[device], path, *test, 0});
+        /* Some knobs decide between paths. */
+        for (const verify_case *test = cases.items; test < cases.items + cases.count; test++)
+            try_as_carrier(&session, (carrier){devices[device], NULL, *test, 0});
         cldf_context_destroy(session.ctx);
     }
     free(cases.items);

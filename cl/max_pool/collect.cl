@@ -40,7 +40,7 @@ INLINE void write_run(global char *to, int bytes, local const uint4 *collected)
     UNROLLED (int pass = 0; pass < COLLECTED_VECTORS; pass += COLLECT) {
         const int v = pass + id;
         if (v >= first_vector && v < end_vector)
-            *(global uint4 *)(to + (v * 16 - first)) = collected[v];
+            *VECTORS(global uint4, to + (v * 16 - first)) = collected[v];
     }
     if (id >= 16)
         return;

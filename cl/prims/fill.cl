@@ -4,7 +4,7 @@
 kernel void zero(BUFFER(out), long count)
 {
     if ((long)get_global_id(0) < count)
-        ((global uint4 *)OPEN(out))[get_global_id(0)] = 0;
+        VECTORS(global uint4, OPEN(out))[get_global_id(0)] = 0;
 }
 
 /* One work-item zeroes one element of `halves` 16-bit words, which strides count too. */

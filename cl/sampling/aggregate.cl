@@ -23,7 +23,7 @@ kernel void aggregate(POINT_PARAMS, CONST_BUFFER(image), cldf_image_strides layo
     for (int tap = 0; tap < geometry.taps.value; tap++) {
         const located l = locate(OPEN_POINTS, p, group, tap);
         const footprint f = footprint_of(&l, &layout, p.image, group, vector);
-        const vec value = interpolate((global const stored_vec *)OPEN(image), &f);
+        const vec value = interpolate(VECTORS(global const stored_vec, OPEN(image)), &f);
 #if MIX
         sum += apply_mix(OPEN(mixes), geometry.groups.value * width.value, tap, in_line, value);
 #else

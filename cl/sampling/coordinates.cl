@@ -29,7 +29,7 @@ kernel GROUP_OF(GROUP) void coordinates(POINT_PARAMS, SOURCE_PARAMS, CONST_BUFFE
         for (int vector = member; vector < width; vector += team_size) {
             const index_t skip = vector * (VEC > 1 ? 1 : (index_t)layout.channel);
             const corner_values corners =
-                load_corners((global const stored_vec *)OPEN(image) + skip, &f);
+                load_corners(VECTORS(global const stored_vec, OPEN(image)) + skip, &f);
             const vec gradient = load_source(OPEN_SOURCE, key, s.group, vector);
             UNROLLED (int k = 0; k < CORNERS; k++) {
                 const vec value = unpack(corners.at[k]);

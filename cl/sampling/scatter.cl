@@ -18,6 +18,6 @@ kernel void scatter(POINT_PARAMS, SOURCE_PARAMS, BUFFER(sums), cldf_image_stride
     UNROLLED (int k = 0; k < CORNERS; k++)
         if (f.at[k] != NOWHERE)
             UNROLLED (int i = 0; i < VEC; i++)
-                atomic_add_real((global real *)((global vec *)OPEN(sums) + f.at[k]) + i,
+                atomic_add_real((global real *)(VECTORS(global vec, OPEN(sums)) + f.at[k]) + i,
                                 f.weight[k] * ELEMENT(gradient, i));
 }
