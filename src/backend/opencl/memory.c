@@ -70,11 +70,11 @@ cldf_status cldf_opencl_allocate(cldf_backend *self, size_t size, void *host, bo
 {
     const cldf_opencl *opencl = cldf_opencl_of(self);
     cl_mem_flags flags = read_only ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
+    /* With neither flag PoCL allocates at first use, and aborts if it cannot. */
     if (host)
         flags |= CL_MEM_USE_HOST_PTR;
     else if (opencl->device.family == CLDF_FAMILY_CPU)
-        flags |=
-            CL_MEM_ALLOC_HOST_PTR; /* Else PoCL allocates at first use, and aborts on failure. */
+        flags |= CL_MEM_ALLOC_HOST_PTR;
     cl_int code;
     *memory = (cldf_memory){.buffer = clCreateBuffer(opencl->context, flags, size, host, &code),
                             .size = size};
