@@ -1,4 +1,5 @@
-/* Usage: suite NAME [PROFILE]. Runs one suite; meson.build lists the pairs that are worth it. */
+/* Usage: suite NAME [PROFILE]. Runs one suite; meson.build lists the pairs that are worth it.
+ * $CLDEFORM_TEST_PROFILE adds to the profile. */
 #include "fixture.h"
 #include "shim.h"
 #include "suites.h"
@@ -79,6 +80,7 @@ int main(int argc, char **argv)
     unsigned profile = 0;
     int status = EXIT_FAILURE;
     if (verify_profile_parse(argv[2], &profile) == CLDF_OK &&
+        verify_profile_parse(getenv("CLDEFORM_TEST_PROFILE"), &profile) == CLDF_OK &&
         verify_session_open(NULL, NULL, profile, &shared) == CLDF_OK)
         status = run(entry);
     else

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Compiles the kernels for GPUs that this machine lacks. Fails on an error, and reports spills.
+"""Compiles the kernels for GPUs that this machine lacks. Fails on an error or on a new spill.
 
 The programs are those that the library itself asks for when it plans real layers on an imitation
-of each GPU. Sources, PTX and binaries stay in BUILD/offline/GPU/.
+of each GPU. Sources, PTX and binaries stay in BUILD/offline/GPU/. spills.txt lists the kernels
+that are known to spill registers; --update rewrites its lines for the GPUs named.
 
 Example: tests/offline/compile.py sm_90 --match 'conv-dense f16 nhwc default' --verbose
 """
@@ -20,6 +21,7 @@ from pathlib import Path
 from compilers import COMPILERS, CompileError, Usage
 
 ROOT = Path(__file__).resolve().parents[2]
+KNOWN_SPILLS = Path(__file__).with_name("spills.txt")
 
 
 @dataclass
@@ -33,8 +35,14 @@ class Program:
     def __str__(self) -> str:
         return f"{self.file} [{self.first_call}] {' '.join(self.options)}"
 
+    def use(self, kernel: str) -> str:
+        """What most users run is told apart by type. Named paths and tuning count as one."""
+        _, dtype, _, path = self.first_call.split()[:4]
+        return f"{self.file} {kernel} {f'default {dtype}' if path == 'default' else 'other'}"
+
     def features(self) -> set[tuple[str, str]]:
-        return {(self.file, feature) for feature in self.options + self.kernels}
+        uses = [self.use(kernel) for kernel in self.kernels]
+        return {(self.file, feature) for feature in self.options + uses}
 
 
 def collect(build: Path, gpu: str) -> list[Program]:
@@ -64,7 +72,7 @@ def covering_subset(programs: list[Program]) -> list[Program]:
 
 
 def compile_all(gpu: str, programs: list[Program], arguments: argparse.Namespace) -> int:
-    """Returns the number of programs that failed."""
+    """Returns the number of programs that failed, and of spills that are not on the list."""
 
     def attempt(program: Program) -> dict[str, Usage] | CompileError:
         try:
@@ -72,7 +80,9 @@ def compile_all(gpu: str, programs: list[Program], arguments: argparse.Namespace
         except CompileError as error:
             return error
 
-    failures = spills = 0
+    known = set(KNOWN_SPILLS.read_text().splitlines())
+    spills: set[str] = set()
+    failures = 0
     with ThreadPoolExecutor(arguments.jobs) as pool:
         for program, result in zip(programs, pool.map(attempt, programs), strict=True):
             if isinstance(result, CompileError):
@@ -80,15 +90,22 @@ def compile_all(gpu: str, programs: list[Program], arguments: argparse.Namespace
                 print(f"{gpu} ERROR {program}\n  {program.source}\n{result}", flush=True)
                 continue
             used = {name: usage for name, usage in result.items() if name in program.kernels}
-            spills += any(usage.spills for usage in used.values())
             for name, usage in used.items():
-                if usage.spills or arguments.verbose:
-                    verdict = "SPILL" if usage.spills else "ok"
+                line = f"{gpu} {program.use(name)}"
+                verdict = "ok"
+                if usage.spills:
+                    spills.add(line)
+                    verdict = "known spill" if line in known else "NEW SPILL"
+                if verdict == "NEW SPILL" or arguments.verbose:
                     print(f"{gpu} {verdict} {name}: {usage.details}\n  {program}", flush=True)
-                if arguments.verbose:
                     print(f"  {program.source}")
-    print(f"{gpu}: {len(programs)} programs, {failures} with errors, {spills} with spills")
-    return failures
+    new = len(spills - known)
+    print(f"{gpu}: {len(programs)} programs, {failures} errors, {len(spills)} spills, {new} new")
+    if arguments.update:
+        others = {line for line in known if not line.startswith(f"{gpu} ")}
+        KNOWN_SPILLS.write_text("".join(f"{line}\n" for line in sorted(others | spills)))
+        return failures
+    return failures + new
 
 
 def main() -> int:
@@ -101,8 +118,11 @@ def main() -> int:
     parser.add_argument("--all", action="store_true", help="every match, not a covering subset")
     parser.add_argument("--list", action="store_true", help="name the programs; compile nothing")
     parser.add_argument("--verbose", action="store_true", help="report kernels that do not spill")
+    parser.add_argument("--update", action="store_true", help="accept the spills that are found")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
+    if arguments.update and arguments.match:
+        parser.error("--update needs all the programs, so it excludes --match")
 
     subprocess.run(["ninja", "-C", arguments.build, "tests/offline/imitate"], check=True)
     failures = 0
