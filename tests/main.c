@@ -25,6 +25,7 @@ static const struct suite_entry {
     {"field-cases", add_field_cases},
     {"kernels", add_kernels},
     {"knob-cases", add_knob_cases},
+    {"knobs", add_knobs},
     {"large-products", add_large_products},
     {"load", add_load},
     {"memory", add_memory},

@@ -43,11 +43,15 @@ suite = executable('suite',
 )
 
 # A suite of main.c, its profile if any, and the CI stages that run it beside the plain one.
+# tools/test leaves out the variants.
 foreach run : [
   [['quick-cases'], ['sanitize']],
-  [['quick-cases', 'small'], []],
-  [['random-cases'], []],
+  [['quick-cases', 'small,aligned'], []],
+  [['random-cases', 'aligned'], []],
   [['tensor-cases', 'sm90'], []],
+  [['fact-cases'], ['variants']],
+  [['knob-cases'], ['variants']],
+  [['knobs'], []],
   [['tiny-cases', 'exact'], ['oclgrind']],
   [['tiny-cases', 'exact,gpu'], ['oclgrind']],
   [['semantics'], []],

@@ -15,6 +15,7 @@ const char *add_faults(TCase *tests);
 const char *add_field_cases(TCase *tests);
 const char *add_kernels(TCase *tests);
 const char *add_knob_cases(TCase *tests);
+const char *add_knobs(TCase *tests);
 const char *add_large_products(TCase *tests);
 const char *add_load(TCase *tests);
 const char *add_memory(TCase *tests);

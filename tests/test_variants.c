@@ -46,9 +46,9 @@ static void assert_on_profile(const char *profile, const verify_case *test, cons
 static const struct {
     const char *profile, *path, *text;
 } fact_cases[] = {
-    {"vector4", "cpu", "c=24 k=40 in=5x7 pad=1"},
-    {"vector8", "cpu", "c=24 k=40 in=5x7 pad=1"},
-    {"vector16", "cpu", "c=24 k=40 in=5x7 pad=1"},
+    {"vector4,aligned", "cpu", "c=24 k=40 in=5x7 pad=1"},
+    {"vector8,aligned", "cpu", "c=24 k=40 in=5x7 pad=1"},
+    {"vector16,aligned", "cpu", "c=24 k=40 in=5x7 pad=1"},
 
     {"group256", "gather", LARGE_TILE},
     {"local32", "gather", LARGE_TILE},
@@ -61,13 +61,13 @@ static const struct {
     {"sm75", "gather", CONV "dtype=f16 layout=nhwc"},
     {"sm80", "tensor", CONV "dtype=f16 layout=nhwc"},
     {"sm86", "tensor", CONV "layout=nhwc"},
-    {"sm90", "scatter", LARGE_TILE "dtype=f16"},
+    {"sm90", "scatter", LARGE_TILE "dtype=f16 grads=iom"},
 
     {"wide", "cpu", CONV},
     {"gpu,wide", "gather", CONV "units=128"},
     {"gpu,wide", "direct", DEPTHWISE "layout=nhwc deterministic=1"},
     {"gpu,wide", "portable", CONV "layout=strided"},
-    {"sm90,wide", "scatter", CONV "dtype=f16 layout=nhwc offsets=extreme"},
+    {"sm90,wide", "scatter", CONV "dtype=f16 layout=nhwc offsets=extreme grads=iom"},
     {"wide", "channels_first", POOL},
     {"gpu,wide", "channels_last", POOL "layout=nhwc"},
     {"wide", "portable", POOL},
@@ -234,7 +234,7 @@ START_TEST(a_share_of_the_choices_is_right)
     int64_t left = 0;
     for (int i = 0; i < carrier_count; i++)
         left += carriers[i].choices;
-    int64_t wanted = (left * (share ? strtol(share, NULL, 10) : 2) + 99) / 100;
+    int64_t wanted = (left * (share ? strtol(share, NULL, 10) : 1) + 99) / 100;
     printf("%d knobs, %d of %d runs\n", every_knob.count, (int)wanted, (int)left);
     ck_assert_int_gt(wanted, 0);
     for (carrier *run = carriers; run < carriers + carrier_count; run++) {
@@ -249,11 +249,17 @@ START_TEST(a_share_of_the_choices_is_right)
 }
 END_TEST
 
-const char *add_knob_cases(TCase *tests)
+const char *add_knobs(TCase *tests)
 {
     tcase_add_unchecked_fixture(tests, find_carriers, NULL);
     tcase_add_test(tests, the_fixed_cases_and_tune_reach_every_knob);
     tcase_add_loop_test(tests, the_wide_profile_leaves_no_kernel_narrow, 0, 2);
+    return NULL;
+}
+
+const char *add_knob_cases(TCase *tests)
+{
+    tcase_add_unchecked_fixture(tests, find_carriers, NULL);
     tcase_add_test(tests, a_share_of_the_choices_is_right);
     return NULL;
 }

@@ -53,6 +53,7 @@ def test_a_path_that_declines_one_direction_has_not_passed(cli):
     case = f"{PLAIN} dtype=f16 layout=nhwc deterministic=1"
     text = cli("check", "--as=sm90", "--path=scatter", "--case", case).stdout
     assert counts(text, "scatter") == [0, 1, 0, 0]
+    assert re.search(r"of the tolerance, on \w+", text)
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,8 @@ static void prepare_operator(int op, int round)
         verify_case test;
         require(verify_case_compose(op, layer->shape, "bias=1", &test) == CLDF_OK, layer->name,
                 cldf_last_error());
-        for (test.dtype = CLDF_F32; test.dtype <= last_dtype && (round < 2 || layer->tuned); test.dtype++)
+        for (test.dtype = CLDF_F32; test.dtype <= last_dtype && (round < 2 || layer->tuned);
+             test.dtype++)
             for (test.layout = VERIFY_CHANNELS_LAST; test.layout >= VERIFY_DENSE; test.layout--)
                 prepare_layer(layer->name, test, round);
     }

@@ -24,23 +24,22 @@ const int32_t *cldf_pool_result_size(const cldf_pool_problem *problem)
     return problem->direction == CLDF_FORWARD ? problem->window.out : problem->window.in;
 }
 
+/* Whether an offset or an element's number can exceed 32 bits. */
 static bool is_wide(const cldf_view *view)
 {
     return view->present && (cldf_view_is_wide(view) || view->count > INT32_MAX);
 }
 
-bool cldf_pool_is_wide(const cldf_pool_problem *problem)
-{
-    return is_wide(&problem->input) || is_wide(&problem->output) || is_wide(&problem->indices);
-}
-
-cldf_spec cldf_pool_spec(const char *file, const cldf_pool_problem *problem)
+cldf_spec cldf_pool_spec(const cldf_device *device, const char *file,
+                         const cldf_pool_problem *problem)
 {
     cldf_spec spec = {.file = file};
     cldf_define(&spec, "DTYPE", problem->input.dtype);
     cldf_define(&spec, "INDEX_TYPE",
                 problem->indices.present ? (int64_t)problem->indices.dtype : -1);
-    cldf_define(&spec, "WIDE", cldf_pool_is_wide(problem));
+    cldf_define(&spec, "WIDE",
+                device->always_wide || is_wide(&problem->input) || is_wide(&problem->output) ||
+                    is_wide(&problem->indices));
     return spec;
 }
 

@@ -12,11 +12,9 @@ cldf_pool_strides cldf_pool_strides_of(const cldf_view *view);
 const cldf_view *cldf_pool_result(const cldf_pool_problem *problem);
 const int32_t *cldf_pool_result_size(const cldf_pool_problem *problem);
 
-/* Whether an offset or an element's number can exceed 32 bits. */
-bool cldf_pool_is_wide(const cldf_pool_problem *problem);
-
 /* A program with the macros of cl/max_pool/elements.cl. */
-cldf_spec cldf_pool_spec(const char *file, const cldf_pool_problem *problem);
+cldf_spec cldf_pool_spec(const cldf_device *device, const char *file,
+                         const cldf_pool_problem *problem);
 
 enum { CLDF_POOL_GROUP_SIZE = 128 };
 

@@ -30,7 +30,7 @@ static cldf_pool_walk plan_walk(const cldf_pool_problem *problem)
 
 static void run(cldf_call *call, const void *problem)
 {
-    const cldf_spec spec = cldf_pool_spec("max_pool/portable.cl", problem);
+    const cldf_spec spec = cldf_pool_spec(call->device, "max_pool/portable.cl", problem);
     const int64_t count = cldf_pool_result(problem)->count;
     const int size = cldf_call_group_size(call, CLDF_POOL_GROUP_SIZE);
     cldf_pool_walk walk = plan_walk(problem);

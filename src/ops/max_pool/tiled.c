@@ -193,7 +193,8 @@ void cldf_pool_tiled_run(cldf_call *call, const cldf_pool_problem *problem,
     const int rows = forward || stride > MAX_CELL ? window_rows : window_rows * stride;
 
     cldf_spec spec = cldf_pool_spec(
-        forward ? "max_pool/tiled_forward.cl" : "max_pool/tiled_backward.cl", problem);
+        call->device, forward ? "max_pool/tiled_forward.cl" : "max_pool/tiled_backward.cl",
+        problem);
     define_window(&spec, &problem->window);
     cldf_define(&spec, "CHANNELS_LAST", tile->channels_last);
     cldf_define(&spec, "SIMD", tile->simd && tile->lanes > 1);
