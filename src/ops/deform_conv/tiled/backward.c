@@ -44,20 +44,21 @@ static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, c
                     CLDF_SPAN(b->packed), CLDF_VALUE(tiles), CLDF_VALUE(rows), CLDF_SPAN(lines));
 }
 
-static void data_gradients(cldf_call *call, const pass *b)
+static void data_gradients(cldf_call *call, const void *user, const cldf_data_batch *batch)
 {
+    const pass *b = user;
     const cldf_conv_problem *p = b->p;
     if (b->data.kind == CLDF_PRODUCT_FUSED) {
-        const cldf_fused_scatter job = {&b->data, b->packed,      &b->batches.batch, b->staging,
-                                        b->input, b->grad_output, b->grad_input};
+        const cldf_fused_scatter job = {&b->data,     b->packed,          batch->sampler,   batch->staging,
+                                        batch->input, batch->grad_output, batch->grad_input};
         cldf_run_fused_scatter(call, &job);
         return;
     }
     const cldf_sampling_backward job = {
-        .sampler = &b->batches.batch,
-        .image = b->input,
-        .gradient = b->grad_input,
-        .staging = b->staging,
+        .sampler = batch->sampler,
+        .image = batch->input,
+        .gradient = batch->grad_input,
+        .staging = batch->staging,
         .spread = CLDF_SPREAD_GATHER,
         .source = {.kind = CLDF_SOURCE_COLUMNS,
                    .dtype = p->dtype,
@@ -142,14 +143,14 @@ static void parameter_gradients(cldf_call *call, pass *b)
     }
 }
 
-static void add_tensors(const cldf_call *call, pass *b, cldf_product_kind data)
+static void add_tensors(const cldf_call *call, pass *b, bool is_fused)
 {
     const cldf_conv_problem *p = b->p;
     const cldf_image input = cldf_image_of_view(&p->input, 1, p->offset_groups);
     cldf_use input_use = cldf_tiled_input_use(call, p, &b->channels);
     if (!cldf_conv_reads_input(p))
         input_use.access = CLDF_UNUSED;
-    if (data == CLDF_PRODUCT_FUSED && p->grad_input.present)
+    if (is_fused && p->grad_input.present)
         input_use.spacing = CLDF_DENSE_SPACING;
     b->staging = input_use.staging;
     b->input = cldf_batches_add(&b->batches, &input, input_use);
@@ -165,29 +166,50 @@ static void add_tensors(const cldf_call *call, pass *b, cldf_product_kind data)
     }
 }
 
+static void begin(cldf_call *call, pass *b, const cldf_engine *engine, bool is_fused)
+{
+    const cldf_conv_problem *p = b->p;
+    b->channels = cldf_channels_tiled(p, engine);
+    b->batches = cldf_tiled_batches(call, p, engine);
+    add_tensors(call, b, is_fused);
+    if (p->grad_weight.present)
+        b->weights = cldf_product_of(call, p, &b->batches, engine, CLDF_PRODUCT_WEIGHTS);
+}
+
+static void run(cldf_call *call, pass *b, cldf_data_gradients *data, const void *user)
+{
+    const cldf_conv_problem *p = b->p;
+    const cldf_data_batch batch = {&b->batches.batch, b->staging, b->input, b->grad_output,
+                                   b->grad_input};
+    cldf_batches_begin(call, &b->batches);
+    while (cldf_batches_next(call, &b->batches)) {
+        if (cldf_conv_wants_data(p))
+            data(call, user, &batch);
+        parameter_gradients(call, b);
+    }
+    if (p->grad_weight.present)
+        cldf_finish_weight_gradient(call, p, &b->weights.channels, &b->weight_sums);
+    if (p->grad_bias.present)
+        cldf_finish_bias_gradient(call, p, &b->channels, &b->bias_sums.partials);
+}
+
 void cldf_tiled_backward(cldf_call *call, const cldf_conv_problem *p, const cldf_engine *engine,
                          cldf_product_kind data)
 {
-    pass b = {.p = p,
-              .channels = cldf_channels_tiled(p, engine),
-              .batches = cldf_tiled_batches(call, p, engine)};
-    const bool wants_weights = p->grad_weight.present, wants_data = cldf_conv_wants_data(p);
-    add_tensors(call, &b, data);
-    if (wants_weights)
-        b.weights = cldf_product_of(call, p, &b.batches, engine, CLDF_PRODUCT_WEIGHTS);
-    if (wants_data) {
+    pass b = {.p = p};
+    begin(call, &b, engine, data == CLDF_PRODUCT_FUSED);
+    if (cldf_conv_wants_data(p)) {
         b.data = cldf_product_of(call, p, &b.batches, engine, data);
         b.packed = cldf_product_pack(call, p, &b.data);
     }
+    run(call, &b, data_gradients, &b);
+}
 
-    cldf_batches_begin(call, &b.batches);
-    while (cldf_batches_next(call, &b.batches)) {
-        if (wants_data)
-            data_gradients(call, &b);
-        parameter_gradients(call, &b);
-    }
-    if (wants_weights)
-        cldf_finish_weight_gradient(call, p, &b.weights.channels, &b.weight_sums);
-    if (p->grad_bias.present)
-        cldf_finish_bias_gradient(call, p, &b.channels, &b.bias_sums.partials);
+void cldf_tiled_backward_with(cldf_call *call, const cldf_conv_problem *p,
+                              const cldf_engine *engine, cldf_data_gradients *data,
+                              const void *user)
+{
+    pass b = {.p = p};
+    begin(call, &b, engine, false);
+    run(call, &b, data, user);
 }

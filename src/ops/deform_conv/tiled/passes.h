@@ -10,4 +10,20 @@ void cldf_tiled_forward(cldf_call *call, const cldf_conv_problem *p, const cldf_
 void cldf_tiled_backward(cldf_call *call, const cldf_conv_problem *p, const cldf_engine *engine,
                          cldf_product_kind data);
 
+/* What the gradients of input, offset and mask need of one batch. */
+typedef struct cldf_data_batch {
+    const cldf_sampler *sampler;
+    cldf_staging staging; /* Of the input. */
+    const cldf_image *input, *grad_output;
+    const cldf_image *grad_input; /* The caller's, or NULL. */
+} cldf_data_batch;
+
+/* Makes those gradients, and gives back any scratch that it takes. */
+typedef void cldf_data_gradients(cldf_call *call, const void *user, const cldf_data_batch *batch);
+
+/* The backward pass with another source of those gradients. */
+void cldf_tiled_backward_with(cldf_call *call, const cldf_conv_problem *p,
+                              const cldf_engine *engine, cldf_data_gradients *data,
+                              const void *user);
+
 #endif
