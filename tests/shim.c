@@ -57,7 +57,8 @@ static bool exceeds_local_limit(cl_kernel kernel)
     cl_ulong bytes = 0;
     if (limits)
         real_kernel_info(kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof bytes, &bytes, NULL);
-    return limits && (int64_t)bytes > limits->local_bytes;
+    return limits && (int64_t)bytes > limits->local_bytes &&
+           (int64_t)bytes > limits->large_local_bytes;
 }
 
 /* The linker chooses the reserved names, and OpenCL the parameters. meson.build finds the functions

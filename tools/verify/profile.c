@@ -10,7 +10,7 @@
 static const struct word {
     const char *name;
     bool gpu, minimal, emulated, wide, aligned;
-    int capability, vector_width, group_size, kernel_group_size, local_kib;
+    int capability, vector_width, group_size, kernel_group_size, local_kib, large_kib;
 } words[] = {
     {.name = "exact"},
     {"gpu", .gpu = true, .local_kib = 48},
@@ -23,6 +23,9 @@ static const struct word {
     {"sm80", .gpu = true, .emulated = true, .capability = 80, .local_kib = 48},
     {"sm86", .gpu = true, .emulated = true, .capability = 86, .local_kib = 48},
     {"sm90", .gpu = true, .emulated = true, .capability = 90, .local_kib = 48},
+    {"large99", .large_kib = 99},
+    {"large163", .large_kib = 163},
+    {"large226", .large_kib = 226},
     {"vector4", .vector_width = 4},
     {"vector8", .vector_width = 8},
     {"vector16", .vector_width = 16},
@@ -60,6 +63,7 @@ static void apply(const struct word *word, cldf_device *device)
     if (word->gpu) {
         device->family = word->capability ? CLDF_FAMILY_NVIDIA : CLDF_FAMILY_GPU;
         device->nvidia_capability = word->capability;
+        device->large_local_bytes = 0;
         snprintf(device->architecture, sizeof device->architecture, word->capability ? "sm_%d" : "",
                  word->capability);
     }
@@ -69,6 +73,8 @@ static void apply(const struct word *word, cldf_device *device)
         device->atomic_add = CLDF_ATOMIC_COMPARE_AND_SWAP;
         device->atomic_reason = "the test profile has OpenCL 1.2 only";
     }
+    if (word->large_kib)
+        device->large_local_bytes = word->large_kib << 10;
     if (word->vector_width)
         device->float_vector_width = word->vector_width;
     if (word->kernel_group_size)

@@ -49,8 +49,9 @@ static void data_gradients(cldf_call *call, const void *user, const cldf_data_ba
     const pass *b = user;
     const cldf_conv_problem *p = b->p;
     if (b->data.kind == CLDF_PRODUCT_FUSED) {
-        const cldf_fused_scatter job = {&b->data,     b->packed,          batch->sampler,   batch->staging,
-                                        batch->input, batch->grad_output, batch->grad_input};
+        const cldf_fused_scatter job = {&b->data,         b->packed,    batch->sampler,
+                                        batch->staging,   batch->input, batch->grad_output,
+                                        batch->grad_input};
         cldf_run_fused_scatter(call, &job);
         return;
     }
