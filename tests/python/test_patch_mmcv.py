@@ -190,8 +190,11 @@ def test_a_detector_trains_and_predicts(ops, name, steps):
 
     model, data = detector(DETECTORS[name]), batch()
     offsets = [p for key, p in model.named_parameters() if "offset" in key and "weight" in key]
-    optimizer = OptimWrapper(torch.optim.Adam(model.parameters(), 2e-4))
-    losses = [model.train_step(data, optimizer)["loss"].item() for _ in range(3)]
+    optimizer = OptimWrapper(torch.optim.Adam(model.parameters(), 1e-4))
+    losses = []
+    for _ in range(3):
+        torch.manual_seed(0)  # The same anchors and dropout in every step.
+        losses.append(model.train_step(data, optimizer)["loss"].item())
     assert losses[-1] < losses[0]
     assert offsets
     assert all(weight.any() for weight in offsets)  # They start at zero.

@@ -63,6 +63,7 @@ def test_autocast_takes_mixed_types(steps):
     assert steps == ["forward"]
 
 
+@pytest.mark.skipif(torch.__version__ < "2.4", reason="needs PyTorch 2.4")
 def test_compiled_code_uses_ours_whatever_the_compile_cache_holds(steps, monkeypatch, tmp_path):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     problem = conv_problem(**SAME)

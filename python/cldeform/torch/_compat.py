@@ -153,8 +153,8 @@ def compile_cache_tagged(tag: str) -> Iterator[None]:
 def register_flops(op: Any, formula: Callable[..., int]) -> None:
     """`formula` takes the operator's arguments, with shapes for tensors, and `out_shape`."""
     counter: Any = flop_counter
-    if hasattr(counter, "register_flop_formula"):
-        counter.register_flop_formula(op)(formula)
+    if hasattr(counter, "flop_registry"):  # In 2.4, register_flop_formula has no effect.
+        counter.flop_registry[op] = counter.shape_wrapper(formula)
     else:
         counter.flop_mapping[op] = formula
 

@@ -149,9 +149,9 @@ def dcnv3(
     axes = []
     for axis in range(2):
         centre = dilation[axis] * (kernel[axis] - 1) // 2
-        spread = shifts.new_tensor([tap[axis] * dilation[axis] - centre for tap in taps])
+        spread = torch.tensor([tap[axis] for tap in taps], device=input.device) * dilation[axis]
         origin = outputs[axis][:, None, None] * stride[axis] - padding[axis] + centre
-        shift = offset_scale * (spread + shifts[..., 1 - axis])
+        shift = offset_scale * (spread - centre + shifts[..., 1 - axis])
         axes.append((origin, shift, input.shape[1 + axis]))
     samples = _sample(by_position(input, group_channels), axes, zero_slope_at_minus_one)
     output = _aggregate(samples, by_position(mask, len(taps)))
