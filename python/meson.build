@@ -18,11 +18,13 @@ package_dir = python.get_install_dir(pure: false) / 'cldeform'
 
 shared_module('_native',
   files(
+    'native/arrays.c',
     'native/call.c',
     'native/context.c',
     'native/errors.c',
     'native/module.c',
     'native/operator.c',
+    'native/tensors.c',
   ),
   name_prefix: '',
   name_suffix: 'abi3.so',

@@ -84,7 +84,11 @@ class Arrays(ABC):
             None if gradients is None else [self._view(array) for array in gradients],
         )
         call = operator, *views, deterministic, allow_tf32, None if path is None else str(path)
-        self._submit(call, [a for a in (*operands, output, *(gradients or ())) if a is not None])
+        arrays = [array for array in (*operands, output, *(gradients or ())) if array is not None]
+        try:
+            self._submit(call, arrays)
+        finally:
+            _log.clear_progress()
 
 
 class _NumpyArrays(Arrays):
@@ -105,7 +109,8 @@ class _NumpyArrays(Arrays):
         return np.empty(shape, dtype)
 
     def _submit(self, call: tuple[object, ...], arrays: Sequence[Any]) -> None:
-        host_device().run(call)
+        device = host_device()
+        native().run_on_host(device.context.handle, call, device.queue)
 
 
 class _PyopenclArrays(Arrays):
@@ -140,12 +145,8 @@ class _PyopenclArrays(Arrays):
 
     def _submit(self, call: tuple[object, ...], arrays: Sequence[Any]) -> None:
         waits = [event for array in arrays for event in array.events]
-        try:
-            done = native().run_on_queue(
-                self._context.handle, call, self._queue.int_ptr, [event.int_ptr for event in waits]
-            )
-        finally:
-            _log.clear_progress()
+        handles = [event.int_ptr for event in waits]
+        done = native().run_on_queue(self._context.handle, call, self._queue.int_ptr, handles)
         event = self._cl.Event.from_int_ptr(done, retain=False)
         self._queue.flush()  # Other queues may wait for the event only after this.
         for array in arrays:  # The operands too: a later write must not overtake the call.

@@ -42,16 +42,11 @@ class HostDevice:
     """The device that works on arrays in host memory, with a queue of its own."""
 
     def __init__(self, selector: str | None) -> None:
-        cl_context, device, self._queue, name = native().open_device(selector)
-        _release_with(self, native().close_device, cl_context, self._queue)
+        cl_context, device, queue, name = native().open_device(selector)
+        _release_with(self, native().close_device, cl_context, queue)
         self.name: str = name
+        self.queue: int = queue
         self.context = Context(native().create_context, cl_context, device)
-
-    def run(self, call: tuple[object, ...]) -> None:
-        try:
-            native().run_on_host(self.context.handle, call, self._queue)
-        finally:
-            _log.clear_progress()
 
 
 _lock = threading.RLock()

@@ -44,8 +44,21 @@ def output_shape(operator: object, operand_shapes: list[Any], /) -> tuple[int, .
 def run_on_host(context: int, call: _Call, queue: int, /) -> None:
     """Returns when the results are in place."""
 
-def run_on_stream(context: int, call: _Call, stream: int, allocate: Callable[..., Any], /) -> None:
-    """`allocate(size).data_ptr()` gives the scratch, from an allocator that follows the stream."""
-
 def run_on_queue(context: int, call: _Call, queue: int, events: list[int], /) -> int:
     """Starts after `events`. Returns the call's event, which the caller releases."""
+
+def run_on_tensors(
+    place: tuple[int, bool, dict[Any, object], Callable[..., Any]],
+    stream_or_queue: int,
+    operator: object,
+    operands: tuple[Any, ...],
+    output: Any,
+    gradients: tuple[Any, ...] | None,
+    deterministic: bool,
+    allow_tf32: bool,
+    /,
+) -> Any:
+    """For objects that behave as PyTorch's tensors; see `cldeform.torch._devices.run`.
+
+    `place` is a context, whether the memory is CUDA's, the type codes by dtype, and `empty_like`.
+    """

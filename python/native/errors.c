@@ -38,3 +38,8 @@ bool native_invalid(const char *format, ...)
     va_end(values);
     return raise_error("ArgumentError", message);
 }
+
+bool native_unsupported(const char *name, const char *reason)
+{
+    return raise_error("UnsupportedError", PyUnicode_FromFormat("%s %s", name, reason));
+}

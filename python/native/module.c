@@ -23,7 +23,8 @@ PyMODINIT_FUNC PyInit__native(void)
     if (!codes || PyModule_AddObjectRef(module, "TYPE_CODES", codes) ||
         PyModule_AddFunctions(module, native_context_functions) ||
         PyModule_AddFunctions(module, native_operator_functions) ||
-        PyModule_AddFunctions(module, native_call_functions))
+        PyModule_AddFunctions(module, native_array_functions) ||
+        PyModule_AddFunctions(module, native_tensor_functions) || !native_tensors_init())
         Py_CLEAR(module);
     Py_XDECREF(codes);
     return module;

@@ -1,6 +1,6 @@
 /* cldeform._native: turns Python's objects into the library's structs, and calls it.
  *
- * It keeps to Python's stable ABI and knows no array library. python/cldeform/_native.pyi describes
+ * It keeps to Python's stable ABI and links no array library. python/cldeform/_native.pyi describes
  * its functions. As in Python's own API, a function that returns false or NULL has set an
  * exception. */
 #ifndef CLDF_PYTHON_NATIVE_H
@@ -17,6 +17,8 @@
 bool native_check(cldf_status status);
 /* Raises cldeform.ArgumentError, with a format of PyUnicode_FromFormat's. */
 bool native_invalid(const char *format, ...);
+/* Raises cldeform.UnsupportedError. */
+bool native_unsupported(const char *name, const char *reason);
 
 /* ---- operator.c ---- */
 
@@ -51,7 +53,11 @@ cldf_status native_operator_shape(const native_operator *op, const native_tensor
 cldf_status native_operator_run(const native_operator *op, const native_tensors *tensors,
                                 cldf_context *ctx, const cldf_launch *launch);
 
-extern PyMethodDef native_operator_functions[], native_call_functions[], native_context_functions[];
+/* ---- The module ---- */
+
+extern PyMethodDef native_operator_functions[], native_context_functions[];
+extern PyMethodDef native_array_functions[], native_tensor_functions[];
+bool native_tensors_init(void);
 
 /* A converter for PyArg_ParseTuple's "O&": a handle from a Python integer. */
 int native_handle(PyObject *integer, void *handle);

@@ -82,7 +82,7 @@ def steps(monkeypatch):
 
     def counted(*args):
         names.append("forward" if args[3] is None else "backward")
-        run(*args)
+        return run(*args)
 
     monkeypatch.setattr(_devices, "run", counted)
     return names

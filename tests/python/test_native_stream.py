@@ -24,42 +24,47 @@ SCRIPT = """
         _fields_ = [("alive", c.c_int), ("launches", c.c_int), ("allocations", c.c_int),
                     ("others", c.c_int * 3), ("last_stream", c.c_void_p)]
 
-    class Block:
-        def __init__(self, size):
-            self.address = c.c_uint64()
-            assert cuda.cuMemAlloc_v2(c.byref(self.address), c.c_size_t(size)) == 0
-            blocks.append(weakref.ref(self))
+    class Tensor:
+        # What the extension needs of PyTorch's, for dense float32.
+        dtype, is_neg, get_device = "float32", lambda _: False, lambda _: 0
+
+        def __init__(self, shape, values=0):
+            self.shape, self.host = shape, np.resize(np.float32(values), shape)
+            self.address, self.size = c.c_uint64(), c.c_size_t(self.host.nbytes)
+            assert cuda.cuMemAlloc_v2(c.byref(self.address), self.size) == 0
+            cuda.cuMemcpyAsync(self.address, c.c_void_p(self.host.ctypes.data), self.size, stream)
+            made.append(weakref.ref(self))
+
+        def stride(self):
+            return tuple(stride // 4 for stride in self.host.strides)
 
         def data_ptr(self):
             return self.address.value
 
-    def view(values, *shape):
-        array = np.array(values, np.float32).reshape(shape)
-        block, size = Block(array.nbytes), c.c_size_t(array.nbytes)
-        assert cuda.cuMemcpyAsync(block.address, c.c_void_p(array.ctypes.data), size, stream) == 0
-        return 0, shape, tuple(stride // 4 for stride in array.strides), block.data_ptr()
+        def new_empty(self, shape):
+            if is_full:
+                raise MemoryError
+            return Tensor(shape)
 
-    def run(allocate):
-        call = _operators.deform_conv(2, 1, 0, 1, False), operands, output, None, False, False, None
-        _library.native().run_on_stream(context.handle, call, stream.value, allocate)
+    def run():
+        place = context.handle, True, {"float32": 0}, None
+        operator = _operators.deform_conv(2, 1, 0, 1, False)
+        arguments = place, stream.value, operator, operands, lambda _, shape: Tensor(shape), None
+        return _library.native().run_on_tensors(*arguments, False, False)
 
-    state, blocks = State.in_dll(cuda, "stand_in"), []
-    operands = [view([1, 2, 8, 16], 1, 1, 2, 2), view([0.5, 0, 0, 0, 0.25, 0, 0, -0.5], 1, 2, 2, 2),
-                view([2], 1, 1, 1, 1), None, None]
-    output = view([0] * 4, 1, 1, 2, 2)
-
+    state, made, is_full = State.in_dll(cuda, "stand_in"), [], True
+    input, weight = Tensor((1, 1, 2, 2), [1, 2, 8, 16]), Tensor((1, 1, 1, 1), 2)
+    operands = input, Tensor((1, 2, 2, 2), [0.5, 0, 0, 0, 0.25, 0, 0, -0.5]), weight, None, None
     try:
-        run(lambda size: bytearray(2**62))
+        run()
     except MemoryError:
         print("launches after a failed allocation:", state.launches)
-    blocks.clear()
-    before = state.allocations
-    run(Block)
-    print("allocations:", state.allocations - before, "blocks kept:", [ref() for ref in blocks])
-    found = np.empty(4, np.float32)
+    made, is_full, before = [], False, state.allocations
+    output = run()
+    print("allocations:", state.allocations - before, "kept:", [ref() is not None for ref in made])
     is_on_stream = state.last_stream == stream.value
-    cuda.cuMemcpyAsync(c.c_void_p(found.ctypes.data), c.c_uint64(output[3]), c.c_size_t(16), stream)
-    print(found.tolist(), is_on_stream)
+    cuda.cuMemcpyAsync(c.c_void_p(output.host.ctypes.data), output.address, output.size, stream)
+    print(output.host.ravel().tolist(), is_on_stream)
 """
 
 
@@ -69,6 +74,6 @@ def test_a_call_runs_on_the_given_stream_with_scratch_from_the_given_allocator()
     path = os.pathsep.join(filter(None, [str(STAND_IN), os.environ.get("LD_LIBRARY_PATH")]))
     assert run_python(SCRIPT, LD_LIBRARY_PATH=path, CLDEFORM_SELF_TEST=0).splitlines() == [
         "launches after a failed allocation: 0",
-        "allocations: 1 blocks kept: [None]",
+        "allocations: 2 kept: [True, False]",
         "[11.25, 4.0, 16.0, 24.0] True",
     ]

@@ -83,7 +83,7 @@ def test_a_call_follows_the_current_stream_and_does_not_wait_for_it(function):
     expected, stream = step(function, source), torch.cuda.Stream()
     with torch.cuda.stream(stream):
         step(function, problem)  # The allocator may wait while it gets a stream's first blocks.
-        copy_into(source, with_tensors(source, torch.clone))
+        copy_into(source, with_tensors(source, torch.clone))  # And a first launch may.
         torch.cuda.synchronize()
         torch.cuda._sleep(2_000_000_000)
         copy_into(problem, source)

@@ -52,7 +52,7 @@ _ON_TENSORS = SamplingOp(
     symbolic_shape=_symbolic_shape,
     formula=_formulas.ms_deform_attn,
     to_onnx=_onnx.ms_deform_attn,
-    reads_on_host=True,
+    read_on_host=("spatial_shapes", "level_start_index"),
 )
 
 # `level_shapes` has each level's height and width in turn, and `level_starts` may be empty.
@@ -76,7 +76,7 @@ def _choose(shapes: Any, starts: Any) -> tuple[SamplingOp, Any, Any]:
     flat = _operators.flat_level_shapes(shapes)
     if isinstance(starts, _TENSORS):
         return _ON_TENSORS, torch.tensor(flat, device="cpu").view(-1, 2), starts
-    return _ON_LISTS, flat, [] if starts is None else as_list(starts)
+    return _ON_LISTS, tuple(flat), () if starts is None else tuple(as_list(starts))
 
 
 def ms_deform_attn(
@@ -107,14 +107,14 @@ def ms_deform_attn(
         (N, Q, M * D).
     """
     points: list[int] = [] if level_points is None else as_list(level_points)
-    rest = sampling_locations, attention_weights, points, zero_slope_at_minus_one
+    samples = sampling_locations, attention_weights
     if torch.jit.is_scripting():
         output: Tensor = torch.ops.cldeform.ms_deform_attn(
-            value, spatial_shapes, level_start_index, *rest
+            value, spatial_shapes, level_start_index, *samples, points, zero_slope_at_minus_one
         )
     else:
         op, shapes, starts = _choose(spatial_shapes, level_start_index)
-        output = op(value, shapes, starts, *rest)
+        output = op((value, *samples), (shapes, starts, tuple(points), zero_slope_at_minus_one))
     return output
 
 
@@ -132,7 +132,7 @@ def ms_deform_attn_backward(
     needs: Needs = None,
 ) -> DeformAttnGradients:
     """The gradients of `ms_deform_attn` that `needs` names, by default all."""
-    points = [] if level_points is None else as_list(level_points)
-    rest = sampling_locations, attention_weights, points, zero_slope_at_minus_one
     op, shapes, starts = _choose(spatial_shapes, level_start_index)
-    return DeformAttnGradients(*op.gradients(grad_output, needs, value, shapes, starts, *rest))
+    settings = shapes, starts, () if level_points is None else level_points, zero_slope_at_minus_one
+    operands = value, sampling_locations, attention_weights
+    return DeformAttnGradients(*op.gradients(grad_output, needs, operands, settings))

@@ -177,23 +177,48 @@ _USUAL_KEYS = torch._C.DispatchKeySet(_Key.BackendSelect) | torch._C.DispatchKey
     _Key.ADInplaceOrView
 )
 
+if hasattr(_USUAL_KEYS, "raw_repr"):
+    _UNUSUAL_BITS = ~_USUAL_KEYS.raw_repr()
+
+    def _has_unusual_keys() -> bool:
+        return bool(_included_keys().raw_repr() & _UNUSUAL_BITS)
+
+else:
+
+    def _has_unusual_keys() -> bool:
+        return (_included_keys() - _USUAL_KEYS).highestPriorityTypeId() != _Key.Undefined
+
+
+def is_plain_thread() -> bool:
+    """Whether no compiler, tracer, mode, transform or profiler watches this thread's calls.
+
+    Most of them add keys to the thread's set.
+    """
+    return not (
+        is_compiling()
+        or _has_unusual_keys()
+        or torch._C._is_torch_function_mode_enabled()
+        or torch.autograd._profiler_enabled()
+        or forward_ad._current_level >= 0
+    )
+
 
 def is_plain_eager(tensors: Sequence[Any]) -> bool:
-    """Whether the dispatcher would lead this call only through autocast and autograd.
-
-    Tracers, dispatch modes and transforms all add keys to the thread's set.
-    """
+    """Whether the dispatcher would lead this call only through autocast and autograd."""
+    if not is_plain_thread():
+        return False
     for t in tensors:
         if type(t) not in PLAIN_TYPES or t.is_neg() or t._is_zerotensor():
             return False
         if not (t.is_cuda or (t.is_cpu and not t.is_quantized)):
             return False
-    return not (
-        (_included_keys() - _USUAL_KEYS).highestPriorityTypeId() != _Key.Undefined
-        or torch._C._is_torch_function_mode_enabled()
-        or torch.autograd._profiler_enabled()
-        or forward_ad._current_level >= 0
-    )
+    return True
+
+
+def plain_apply(function: Any) -> Kernel:
+    """`function.apply` without the Python that prepares it for torch.func."""
+    apply: Kernel = super(torch.autograd.Function, function).apply  # type: ignore[misc]
+    return apply
 
 
 def is_autocast_enabled(tensor: Tensor) -> bool:
@@ -226,7 +251,7 @@ def is_customised(module: torch.nn.Module) -> bool:
 if hasattr(torch._C, "_get_fp32_precision_getter"):
 
     def allows_tf32() -> bool:
-        return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")
+        return torch._C._get_fp32_precision_getter("cuda", "matmul") == "tf32"
 
 else:
 

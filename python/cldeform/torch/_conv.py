@@ -51,12 +51,14 @@ def deform_conv1d(
     zero_slope_at_minus_one: bool = False,
 ) -> Tensor:
     """`deform_conv2d` for an input (N, C, L), with one offset for each tap."""
-    window = as_list(stride), as_list(padding), as_list(dilation)
-    args = (input, offset, weight, bias, *window, mask, zero_slope_at_minus_one)
     if torch.jit.is_scripting():
-        output: Tensor = torch.ops.cldeform.deform_conv1d(*args)
+        window = as_list(stride), as_list(padding), as_list(dilation)
+        output: Tensor = torch.ops.cldeform.deform_conv1d(
+            input, offset, weight, bias, *window, mask, zero_slope_at_minus_one
+        )
     else:
-        output = _CONV_1D(*args)
+        settings = stride, padding, dilation, zero_slope_at_minus_one
+        output = _CONV_1D((input, offset, weight, bias, mask), settings)
     return output
 
 
@@ -87,12 +89,14 @@ def deform_conv2d(
     Returns:
         (N, K, Ho, Wo), of the input's type, and channels-last if the input is.
     """
-    window = as_list(stride), as_list(padding), as_list(dilation)
-    args = (input, offset, weight, bias, *window, mask, zero_slope_at_minus_one)
     if torch.jit.is_scripting():
-        output: Tensor = torch.ops.cldeform.deform_conv2d(*args)
+        window = as_list(stride), as_list(padding), as_list(dilation)
+        output: Tensor = torch.ops.cldeform.deform_conv2d(
+            input, offset, weight, bias, *window, mask, zero_slope_at_minus_one
+        )
     else:
-        output = _CONV_2D(*args)
+        settings = stride, padding, dilation, zero_slope_at_minus_one
+        output = _CONV_2D((input, offset, weight, bias, mask), settings)
     return output
 
 
@@ -108,12 +112,14 @@ def deform_conv3d(
     zero_slope_at_minus_one: bool = False,
 ) -> Tensor:
     """`deform_conv2d` for an input (N, C, D, H, W), with (dz, dy, dx) for each tap."""
-    window = as_list(stride), as_list(padding), as_list(dilation)
-    args = (input, offset, weight, bias, *window, mask, zero_slope_at_minus_one)
     if torch.jit.is_scripting():
-        output: Tensor = torch.ops.cldeform.deform_conv3d(*args)
+        window = as_list(stride), as_list(padding), as_list(dilation)
+        output: Tensor = torch.ops.cldeform.deform_conv3d(
+            input, offset, weight, bias, *window, mask, zero_slope_at_minus_one
+        )
     else:
-        output = _CONV_3D(*args)
+        settings = stride, padding, dilation, zero_slope_at_minus_one
+        output = _CONV_3D((input, offset, weight, bias, mask), settings)
     return output
 
 
@@ -133,9 +139,9 @@ def _make_backward(op: SamplingOp) -> Callable[..., DeformConvGradients]:
         needs: Needs = None,
     ) -> DeformConvGradients:
         """The gradients that `needs` names, by default those of all operands that are given."""
-        window = as_list(stride), as_list(padding), as_list(dilation)
-        args = (input, offset, weight, bias, *window, mask, zero_slope_at_minus_one)
-        return DeformConvGradients(*op.gradients(grad_output, needs, *args))
+        operands = input, offset, weight, bias, mask
+        settings = stride, padding, dilation, zero_slope_at_minus_one
+        return DeformConvGradients(*op.gradients(grad_output, needs, operands, settings))
 
     backward.__name__ = backward.__qualname__ = f"{op.forward.name}_backward"
     return backward

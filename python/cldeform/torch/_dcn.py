@@ -85,14 +85,13 @@ def dcnv3(
     Returns:
         (N, Ho, Wo, G * group_channels).
     """
-    kernel, stride = [kernel_h, kernel_w], [stride_h, stride_w]
-    padding, dilation = [pad_h, pad_w], [dilation_h, dilation_w]
+    window = (kernel_h, kernel_w), (stride_h, stride_w), (pad_h, pad_w), (dilation_h, dilation_w)
     rest = group, group_channels, offset_scale, remove_center, zero_slope_at_minus_one
-    args = (input, offset, mask, kernel, stride, padding, dilation, *rest)
+    operands, settings = (input, offset, mask), (*window, *rest)
     if torch.jit.is_scripting():
-        output: Tensor = torch.ops.cldeform.dcnv3(*args)
+        output: Tensor = torch.ops.cldeform.dcnv3(*operands, *settings)
     else:
-        output = _DCNV3(*args)
+        output = _DCNV3(operands, settings)
     return output
 
 
@@ -119,11 +118,10 @@ def dcnv3_backward(
     needs: Needs = None,
 ) -> Dcnv3Gradients:
     """The gradients of `dcnv3` that `needs` names, by default all."""
-    kernel, stride = [kernel_h, kernel_w], [stride_h, stride_w]
-    padding, dilation = [pad_h, pad_w], [dilation_h, dilation_w]
+    window = (kernel_h, kernel_w), (stride_h, stride_w), (pad_h, pad_w), (dilation_h, dilation_w)
     rest = group, group_channels, offset_scale, remove_center, zero_slope_at_minus_one
-    args = (input, offset, mask, kernel, stride, padding, dilation, *rest)
-    return Dcnv3Gradients(*_DCNV3.gradients(grad_output, needs, *args))
+    operands, settings = (input, offset, mask), (*window, *rest)
+    return Dcnv3Gradients(*_DCNV3.gradients(grad_output, needs, operands, settings))
 
 
 def dcnv4(
@@ -149,14 +147,13 @@ def dcnv4(
     `offset_mask` is (N, Ho, Wo, at least 3 * G * P). Each group holds P pairs and then P weights.
     The tail is not read, and its gradient is zero.
     """
-    kernel, stride = [kernel_h, kernel_w], [stride_h, stride_w]
-    padding, dilation = [pad_h, pad_w], [dilation_h, dilation_w]
+    window = (kernel_h, kernel_w), (stride_h, stride_w), (pad_h, pad_w), (dilation_h, dilation_w)
     rest = group, group_channels, offset_scale, remove_center, zero_slope_at_minus_one
-    args = (input, offset_mask, kernel, stride, padding, dilation, *rest)
+    operands, settings = (input, offset_mask), (*window, *rest)
     if torch.jit.is_scripting():
-        output: Tensor = torch.ops.cldeform.dcnv4(*args)
+        output: Tensor = torch.ops.cldeform.dcnv4(*operands, *settings)
     else:
-        output = _DCNV4(*args)
+        output = _DCNV4(operands, settings)
     return output
 
 
@@ -182,8 +179,7 @@ def dcnv4_backward(
     needs: Needs = None,
 ) -> Dcnv4Gradients:
     """The gradients of `dcnv4` that `needs` names, by default all."""
-    kernel, stride = [kernel_h, kernel_w], [stride_h, stride_w]
-    padding, dilation = [pad_h, pad_w], [dilation_h, dilation_w]
+    window = (kernel_h, kernel_w), (stride_h, stride_w), (pad_h, pad_w), (dilation_h, dilation_w)
     rest = group, group_channels, offset_scale, remove_center, zero_slope_at_minus_one
-    args = (input, offset_mask, kernel, stride, padding, dilation, *rest)
-    return Dcnv4Gradients(*_DCNV4.gradients(grad_output, needs, *args))
+    operands, settings = (input, offset_mask), (*window, *rest)
+    return Dcnv4Gradients(*_DCNV4.gradients(grad_output, needs, operands, settings))

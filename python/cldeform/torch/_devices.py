@@ -1,72 +1,36 @@
 """Runs an operator where its tensors are, under PyTorch's global settings."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .. import _context, _log
-from .._errors import Error, UnsupportedError
+from .._errors import ArgumentError, Error, UnsupportedError
 from .._layout import is_scattered
 from .._library import native
 from . import _compat
 
-Tensors = Sequence[Tensor | None]
+
+@functools.cache
+def _type_codes() -> dict[torch.dtype, int]:
+    codes = native().TYPE_CODES
+    return {getattr(torch, name): code for name, code in codes.items() if hasattr(torch, name)}
+
+
+def _place(context: _context.Context, *, is_cuda: bool) -> tuple[object, ...]:
+    return context.handle, is_cuda, _type_codes(), torch.empty_like
 
 
 @functools.cache
-def _type_code(dtype: torch.dtype) -> object:
-    name = str(dtype).removeprefix("torch.")
-    return native().TYPE_CODES.get(name, name)
-
-
-def _views(tensors: Tensors) -> list[object]:
-    return [
-        None if t is None else (_type_code(t.dtype), t.shape, t.stride(), t.data_ptr())
-        for t in tensors
-    ]
-
-
-def _call(
-    operator: object, operands: Tensors, output: Tensor, gradients: Tensors | None
-) -> tuple[object, ...]:
-    dtype = output.dtype
-    return (
-        operator,
-        _views(operands),
-        (_type_code(dtype), output.shape, output.stride(), output.data_ptr()),
-        None if gradients is None else _views(gradients),
-        torch.are_deterministic_algorithms_enabled(),
-        dtype is torch.float32 and _compat.allows_tf32(),
-        None,
-    )
-
-
-class _CudaDevice:
-    """Scratch comes from PyTorch's allocator, which follows streams and graph captures."""
-
-    def __init__(self, device: torch.device) -> None:
-        self._index = device.index
-        self._context = _context.cuda_context(device.index)
-        self._allocate = functools.partial(torch.empty, dtype=torch.uint8, device=device)
-
-    def run(self, call: tuple[object, ...]) -> None:
-        stream = _compat.current_stream(self._index)
-        try:
-            native().run_on_stream(self._context.handle, call, stream, self._allocate)
-        finally:
-            _log.clear_progress()
-
-
-@functools.cache
-def _accelerator(device: torch.device) -> _CudaDevice | str:
+def _accelerator(device: torch.device) -> tuple[object, ...] | str:
     """What works on this device's memory, or why nothing can."""
     if device.type != "cuda" or torch.version.hip:
         return f"only NVIDIA's GPUs can be used in place, and {device} is not one"
     try:
-        return _CudaDevice(device)
+        return _place(_context.cuda_context(device.index), is_cuda=True)
     except Error as error:
         return str(error)
 
@@ -82,66 +46,83 @@ def why_not_in_place(data: Tensor) -> str | None:
     return _why_not_on(data.device)
 
 
+def _compact(tensor: Any) -> Any:
+    is_usable = tensor is None or tensor.is_contiguous()
+    if is_usable or not is_scattered(tensor.shape, tensor.stride()):
+        return tensor
+    return tensor.detach().clone()
+
+
+def run(
+    operator: object, operands: tuple[Any, ...], output: Any, gradients: tuple[Any, ...] | None
+) -> Any:
+    """Runs a forward and returns its output or, with `gradients`, a backward and returns those.
+
+    Args:
+        operands: In the extension's order, with None for absent ones.
+        output: A forward's output, or a function that makes it from the first operand and a
+            shape. A backward's grad_output.
+        gradients: For each operand a tensor to fill, True for a new one like it, or False.
+
+    Raises:
+        UnsupportedError: The tensors cannot be used where they are and as they are.
+    """
+    data = operands[0] if gradients is None else output
+    if data.is_cpu:
+        host = _context.host_device()
+        place, queue = _place(host.context, is_cuda=False), host.queue
+        operands = tuple(map(_compact, operands))
+        output = output if gradients is None else _compact(output)
+    else:
+        device = data.device
+        found = _accelerator(device)
+        if isinstance(found, str):
+            raise UnsupportedError(found)
+        place, queue = found, _compat.current_stream(device.index)
+    deterministic = torch.are_deterministic_algorithms_enabled()
+    allow_tf32 = data.dtype is torch.float32 and _compat.allows_tf32()
+    try:
+        return native().run_on_tensors(
+            place, queue, operator, operands, output, gradients, deterministic, allow_tf32
+        )
+    finally:
+        _log.clear_progress()
+
+
 @functools.lru_cache(maxsize=64)
 def _warn_once(device: torch.device, reason: str) -> None:
     _log.logger.warning("tensors on %s are copied through the host: %s", device, reason)
 
 
-def _host_twin(tensor: Tensor) -> Tensor:
-    return torch.empty_like(tensor, device="cpu", pin_memory=tensor.is_cuda)
+def _to_host(tensor: Tensor) -> Tensor:
+    return torch.empty_like(tensor, device="cpu", pin_memory=tensor.is_cuda).copy_(tensor.detach())
 
 
-def _readable_on_host(tensor: Tensor) -> Tensor:
-    if tensor.is_cpu and (
-        tensor.is_contiguous() or not is_scattered(tensor.shape, tensor.stride())
-    ):
-        return tensor
-    return _host_twin(tensor).copy_(tensor)
+def _to_device(results: Any, device: torch.device) -> Any:
+    if isinstance(results, Tensor):
+        return results.to(device)
+    return type(results)(result.to(device) for result in results)
 
 
-def _run_on_host(
-    operator: object,
-    operands: Tensors,
-    output: Tensor,
-    gradients: Tensors | None,
-    written: Tensors,
-) -> None:
-    twins = {id(t): t if t.is_cpu else _host_twin(t) for t in written if t is not None}
+def on_any_device(kernel: _compat.Kernel, names: Mapping[int, str]) -> _compat.Kernel:
+    """Where `kernel` cannot use the tensors at these positions in place, it gets host copies."""
 
-    def placed(tensors: Tensors) -> list[Any]:
-        return [
-            None if t is None else twins[id(t)] if id(t) in twins else _readable_on_host(t)
-            for t in tensors
-        ]
+    def call(*args: Any) -> Any:
+        try:
+            return kernel(*args)
+        except UnsupportedError as error:
+            refusal = str(error)
+        device, tensors = args[0].device, {at: args[at] for at in names if args[at] is not None}
+        for at, tensor in tensors.items():
+            if tensor.device != device:
+                raise ArgumentError(
+                    f"Expected all tensors to be on the same device, but {names[0]} is on {device} "
+                    f"and {names[at]} is on {tensor.device}"
+                )
+        if device.type == "cpu":
+            raise UnsupportedError(refusal)
+        _warn_once(device, refusal)
+        copies = (_to_host(arg) if at in tensors else arg for at, arg in enumerate(args))
+        return _to_device(kernel(*copies), device)
 
-    # The call holds only addresses, so these keep the copies alive.
-    *host_operands, host_output = placed([*operands, output])
-    host_gradients = None if gradients is None else placed(gradients)
-    _context.host_device().run(_call(operator, host_operands, host_output, host_gradients))
-    for result in written:
-        if result is not None and not result.is_cpu:
-            result.copy_(twins[id(result)])
-
-
-def run(
-    operator: object,
-    operands: Tensors,
-    output: Tensor,
-    gradients: Tensors | None,
-    written: Tensors = (),
-) -> None:
-    """With `gradients` this is the backward, and `output` is the output's gradient.
-
-    All tensors are on one device. `written` holds those operands that a forward fills.
-    """
-    device = output.device
-    if not output.is_cpu:
-        found = _accelerator(device)
-        if isinstance(found, _CudaDevice):
-            try:
-                return found.run(_call(operator, operands, output, gradients))
-            except UnsupportedError as error:
-                found = str(error)
-        _warn_once(device, found)
-    results = [output, *written] if gradients is None else gradients
-    return _run_on_host(operator, operands, output, gradients, results)
+    return call

@@ -99,8 +99,8 @@ class PoolOps:
         shape = native().output_shape(operator, [batch.shape, None])[-input.dim() :]
         output = self._new_like(input, shape, input.dtype)
         indices = self._new_like(input, shape, torch.int64) if with_indices else None
-        written = [None if indices is None else self._batched(indices)]
-        _devices.run(operator, [batch, *written], self._batched(output), None, written)
+        operands = batch, None if indices is None else self._batched(indices)
+        _devices.run(operator, operands, self._batched(output), None)
         return output, indices
 
     def _fake_forward(self, input: Tensor, *window: Any) -> tuple[Tensor, Tensor]:
@@ -111,9 +111,8 @@ class PoolOps:
     def _backward(
         self, grad_output: Tensor, indices: Tensor, input_shape: Sequence[int], *window: Any
     ) -> Tensor:
-        _tensors.require_one_device(("grad_output", "indices"), (grad_output, indices))
         grad_input = self._new_like(indices, input_shape, grad_output.dtype)
-        operands, gradients = [None, self._batched(indices)], [self._batched(grad_input), None]
+        operands, gradients = (None, self._batched(indices)), (self._batched(grad_input), False)
         _devices.run(_bind(self.axes, *window), operands, self._batched(grad_output), gradients)
         return grad_input
 

@@ -12,7 +12,7 @@ import torch
 from torch.autograd import forward_ad
 
 from .._errors import ArgumentError
-from . import _compat
+from . import _compat, _devices
 
 Kernel = Callable[..., Any]
 
@@ -31,7 +31,7 @@ class Op:
         formula: The same in PyTorch's own operators, for torch.func and forward mode.
         to_onnx: Runs in place of the operator under the ONNX exporter.
         cast: Makes the arguments that the operator gets under autocast.
-        reads_on_host: Whether it reads a tensor's values, which a CUDA graph would not repeat.
+        read_on_host: The tensors whose values the host reads. They may be on any device.
     """
 
     def __init__(
@@ -46,18 +46,22 @@ class Op:
         formula: Kernel,
         to_onnx: Kernel | None = None,
         cast: Callable[..., Sequence[Any]] | None = None,
-        reads_on_host: bool = False,
+        read_on_host: Sequence[str] = (),
     ) -> None:
         self.name = name
-        self._real, self._fake, self._differentiable = real, fake, differentiable
-        self._formula, self._to_onnx, self._cast = formula, to_onnx, cast
         declared = parameters.split(", ")
-        self.tensor_positions = [at for at, p in enumerate(declared) if p.startswith("Tensor")]
+        tensors = {at: p.split()[1] for at, p in enumerate(declared) if p.startswith("Tensor")}
+        self._tensor_positions = list(tensors)
         self._defaults = [ast.literal_eval(p.partition("=")[2] or "None") for p in declared]
+        operands = {at: entry for at, entry in tensors.items() if entry not in read_on_host}
+        self._real = _devices.on_any_device(real, operands)
+        self._fake, self._differentiable = fake, differentiable
+        self._formula, self._to_onnx, self._cast = formula, to_onnx, cast
 
-        _compat.define(library, f"{name}({parameters}) -> {returns}", reads_on_host=reads_on_host)
+        schema = f"{name}({parameters}) -> {returns}"
+        _compat.define(library, schema, reads_on_host=bool(read_on_host))
         self._dispatch = getattr(torch.ops.cldeform, name).default
-        self.implement("CompositeExplicitAutograd", real)
+        self.implement("CompositeExplicitAutograd", self._real)
         self.implement("Autograd", self._autograd_kernel)
         _compat.register_fake(library, name, self._with_defaults(self._fake_kernel))
         for key in _compat.AUTOCAST_KEYS if cast else ():
@@ -72,8 +76,6 @@ class Op:
         Each trip through the dispatcher to a Python kernel costs as much as a launch or two, and a
         call makes up to three. So a call that nothing watches or transforms does without.
         """
-        if _compat.is_compiling():
-            return self._dispatch(*args)
         tensors = self._tensors(args)
         if not _compat.is_plain_eager(tensors):
             return self._dispatch(*args)
@@ -84,13 +86,13 @@ class Op:
         return self._real(*args)
 
     def _tensors(self, args: Sequence[Any]) -> list[Any]:
-        return [args[at] for at in self.tensor_positions if args[at] is not None]
+        return [args[at] for at in self._tensor_positions if args[at] is not None]
 
     def _with_defaults(self, kernel: Kernel) -> Kernel:
         """The dispatcher leaves out the last arguments where they have their defaults."""
         return lambda *args: kernel(*args, *self._defaults[len(args) :])
 
-    def _below_autograd(self, *args: Any) -> Any:
+    def below_autograd(self, *args: Any) -> Any:
         with _compat.below_autograd():
             return self._dispatch(*args)
 
@@ -99,7 +101,7 @@ class Op:
         if self._to_onnx and _compat.is_lowering_to_onnx(args[0]):
             return self._to_onnx(*args)
         tensors = self._tensors(args)
-        compute = self._real if _compat.is_plain_eager(tensors) else self._below_autograd
+        compute = self._real if _compat.is_plain_eager(tensors) else self.below_autograd
         records = _records_gradients(tensors)
         if (records and _compat.functorch_is_active()) or _has_tangent(tensors):
             return self._formula(*args)

@@ -4,17 +4,23 @@ Convolution, DCN and attention all have one output, and a gradient like each ope
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from operator import itemgetter
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._errors import ArgumentError
+from .._errors import ArgumentError, UnsupportedError
 from .._gradients import Needs, needed
 from .._library import native
-from . import _compat, _devices, _onnx, _tensors
+from . import _compat, _devices, _onnx
+from ._derivatives import Backward, variable
 from ._registry import Kernel, Op
+from ._settings import as_list, is_literal
+
+Operands = tuple[Any, ...]  # Tensors, or None, in the extension's order.
+
+_PLAIN = {*_compat.PLAIN_TYPES, type(None)}
+_KEPT_CALLS = 1024
 
 # Under autocast these take the data's type. Other operands are never rounded to 16 bits.
 _PARAMETERS = ("weight", "bias")
@@ -43,23 +49,26 @@ class SamplingOp:
         formula: Kernel,
         to_onnx: Kernel,
         new_output: Callable[[Tensor, Sequence[int]], Tensor] = Tensor.new_empty,
-        reads_on_host: bool = False,
+        read_on_host: Sequence[str] = (),
     ) -> None:
-        self.positions, self._names = tuple(operands), (*operands.values(), "grad_output")
-        self._operands = itemgetter(*operands)
-        self._bind, self._symbolic_shape, self._new_output = bind, symbolic_shape, new_output
+        self.positions, self._names = tuple(operands), tuple(operands.values())
+        declared = enumerate(parameters.split(", "))
+        # For each other argument: its position, and whether it is a list.
+        self._settings = [(at, "[" in p.split()[0]) for at, p in declared if at not in operands]
+        self._bind, self._symbolic_shape, self.new_output = bind, symbolic_shape, new_output
         self._formula = formula
+        self._calls: dict[object, _Call] = {}
         self.forward = Op(
             name,
             parameters,
             "Tensor",
             real=self._forward,
             fake=lambda *args: new_output(args[0], symbolic_shape(*args)),
-            differentiable=lambda *args: _Forward.apply(self, *args),
+            differentiable=self._differentiable,
             formula=self._checked_formula,
             to_onnx=to_onnx,
-            cast=self._cast,
-            reads_on_host=reads_on_host,
+            cast=lambda *args: self.with_operands(args, self._cast(self._operands(args))),
+            read_on_host=read_on_host,
         )
         # `needs` has an entry for each operand, and the result a gradient for each true one.
         self._backward_op = Op(
@@ -67,51 +76,95 @@ class SamplingOp:
             f"Tensor grad_output, bool[] needs, {parameters}",
             "Tensor[]",
             real=self._backward,
-            fake=lambda _, needs, *args: _present(_new_gradients(needs, self._operands(args))),
-            differentiable=lambda *args: list(_Backward.apply(self, *args)),
+            fake=self._fake_backward,
+            differentiable=lambda *args: list(Backward.apply(self.formula_backward, *args)),
             formula=self.formula_backward,
-            reads_on_host=reads_on_host,
+            read_on_host=read_on_host,
         )
 
-    def __call__(self, *args: Any) -> Tensor:
-        is_formula = torch.jit.is_tracing() and _onnx.traces_formula(self.forward.name)
-        output: Tensor = self._formula(*args) if is_formula else self.forward(*args)
+    def __call__(self, operands: Operands, settings: tuple[Any, ...]) -> Tensor:
+        """`settings` are the other arguments, in their order and in any form that users give.
+
+        The host's time for a call is mostly Python's, so a plain eager one does as little as it
+        can: it finds its settings bound, and goes from autograd straight to the extension.
+        """
+        output: Tensor
+        data = operands[0]
+        if (
+            _compat.is_plain_thread()
+            and {*map(type, operands)} <= _PLAIN
+            and (data.is_cuda or data.is_cpu)
+        ):
+            if _compat.is_autocast_enabled(data):
+                operands = self._cast(operands)
+            try:
+                call = self._calls[settings, data.shape]
+            except (KeyError, TypeError):
+                call = None
+            call = call or self._new_call(operands, settings)
+            output = _apply(call, *operands) if torch.is_grad_enabled() else call.forward(operands)
+        elif torch.jit.is_tracing() and _onnx.traces_formula(self.forward.name):
+            output = self._formula(*self._arguments(operands, settings))
+        else:
+            output = self.forward(*self._arguments(operands, settings))
         return output
+
+    def _operands(self, args: Sequence[Any]) -> Operands:
+        return tuple([args[at] for at in self.positions])
+
+    def with_operands(self, args: Sequence[Any], operands: Sequence[Any]) -> list[Any]:
+        changed = list(args)
+        for index, at in enumerate(self.positions):
+            changed[at] = operands[index]
+        return changed
+
+    def _arguments(self, operands: Operands, settings: Sequence[Any]) -> list[Any]:
+        args: list[Any] = [None] * (len(operands) + len(settings))
+        for index, (at, is_list) in enumerate(self._settings):
+            args[at] = as_list(settings[index]) if is_list else settings[index]
+        return self.with_operands(args, operands)
+
+    def _new_call(self, operands: Operands, settings: tuple[Any, ...]) -> "_Call":
+        args = self._arguments(operands, settings)
+        call = _Call(self, args, self.forward.below_autograd, self._bind(*args))
+        if is_literal(settings):
+            if len(self._calls) >= _KEPT_CALLS:
+                self._calls.clear()
+            self._calls[settings, operands[0].shape] = call
+        return call
+
+    def _differentiable(self, compute: Kernel, *args: Any) -> Any:
+        return _Forward.apply(_Call(self, args, compute, None), *self._operands(args))
 
     def backward(self, grad_output: Tensor, needs: list[bool], *args: Any) -> list[Tensor]:
         is_batched = not _compat.is_compiling() and _compat.is_batched(grad_output)
         compute = self.formula_backward if is_batched else self._backward_op
         return compute(grad_output, needs, *args)
 
-    def gradients(self, grad_output: Tensor, names: Needs, *args: Any) -> list[Tensor | None]:
+    def gradients(
+        self, grad_output: Tensor, names: Needs, operands: Operands, settings: tuple[Any, ...]
+    ) -> list[Tensor | None]:
         """For each operand, its gradient if `names` asks for it."""
-        needs = needed(names, {self._names[i]: args[at] for i, at in enumerate(self.positions)})
-        found = iter(self.backward(grad_output, needs, *args) if any(needs) else ())
-        return [next(found) if need else None for need in needs]
+        needs = needed(names, dict(zip(self._names, operands, strict=True)))
+        args = self._arguments(operands, settings)
+        return _spread(self.backward(grad_output, needs, *args) if any(needs) else (), needs)
 
-    def _output_shape(self, operator: object, operands: Sequence[Any]) -> tuple[int, ...]:
-        shapes = [None if tensor is None else tensor.shape for tensor in operands]
-        shape: tuple[int, ...] = native().output_shape(operator, shapes)
-        return shape
-
-    def _forward(self, *args: Any) -> Tensor:
-        operator, operands = self._bind(*args), self._operands(args)
-        _tensors.require_one_device(self._names, operands)
-        output = self._new_output(args[0], self._output_shape(operator, operands))
-        _devices.run(operator, operands, output, None)
-        return output
+    def _forward(self, *args: Any) -> Any:
+        return _devices.run(self._bind(*args), self._operands(args), self.new_output, None)
 
     def _backward(self, grad_output: Tensor, needs: Sequence[bool], *args: Any) -> list[Tensor]:
-        operator, operands = self._bind(*args), self._operands(args)
-        _tensors.require_one_device(self._names, (*operands, grad_output))
-        gradients = _new_gradients(needs, operands)
-        _devices.run(operator, operands, grad_output, gradients)
-        return _present(gradients)
+        found = _devices.run(self._bind(*args), self._operands(args), grad_output, tuple(needs))
+        return [gradient for gradient in found if gradient is not None]
+
+    def _fake_backward(self, _: Tensor, needs: Sequence[bool], *args: Any) -> list[Tensor]:
+        wanted = zip(self._operands(args), needs, strict=True)
+        return [torch.empty_like(operand) for operand, need in wanted if need]
 
     def _checked_formula(self, *args: Any) -> Any:
         """A formula follows the offsets' shape, and would not notice that the window disagrees."""
         if type(args[0]) in _compat.PLAIN_TYPES:
-            expected = self._output_shape(self._bind(*args), self._operands(args))
+            shapes = [None if t is None else t.shape for t in self._operands(args)]
+            expected = native().output_shape(self._bind(*args), shapes)
             if (implied := tuple(self._symbolic_shape(*args))) != expected:
                 raise ArgumentError(
                     f"{self._names[1]} has shape {tuple(args[self.positions[1]].shape)}, which "
@@ -125,97 +178,73 @@ class SamplingOp:
         keeps_graph = torch.is_grad_enabled()
         wanted = [at for at, need in zip(self.positions, needs, strict=True) if need]
         with torch.enable_grad(), _compat.below_autocast():
-            own = [_variable(arg) if at in wanted else arg for at, arg in enumerate(args)]
+            own = [variable(arg) if at in wanted else arg for at, arg in enumerate(args)]
             output = self._formula(*own)
         variables = [own[at] for at in wanted]
         return list(torch.autograd.grad(output, variables, grad_output, create_graph=keeps_graph))
 
-    def _cast(self, *args: Any) -> list[Any]:
-        cast, data_type = list(args), args[0].dtype
-        for at, name in zip(self.positions, self._names, strict=False):
-            tensor = args[at]
+    def _cast(self, operands: Operands) -> Operands:
+        cast, data_type = list(operands), operands[0].dtype
+        for at, tensor in enumerate(operands):
             if tensor is not None and tensor.dtype != data_type and tensor.is_floating_point():
-                stays_wide = data_type.itemsize == 2 and name not in _PARAMETERS
+                stays_wide = data_type.itemsize == 2 and self._names[at] not in _PARAMETERS
                 cast[at] = tensor.to(torch.float32 if stays_wide else data_type)
-        return cast
+        return tuple(cast)
 
 
-def _new_gradients(needs: Sequence[bool], operands: Sequence[Any]) -> list[Tensor | None]:
-    return [torch.empty_like(t) if need else None for t, need in zip(operands, needs, strict=True)]
+def _spread(gradients: Sequence[Tensor], needs: Sequence[bool]) -> list[Tensor | None]:
+    found = iter(gradients)
+    return [next(found) if need else None for need in needs]
 
 
-def _present(tensors: Sequence[Tensor | None]) -> list[Tensor]:
-    return [tensor for tensor in tensors if tensor is not None]
+class _Call:
+    """A call without its operands.
 
+    With a bound `operator` it tries the extension first. `compute` serves for all the rest.
+    """
 
-def _variable(tensor: Tensor) -> Tensor:
-    """A tensor to differentiate by, which counts only the uses that are made of it from here on."""
-    return tensor.view_as(tensor) if tensor.requires_grad else tensor.detach().requires_grad_()
+    def __init__(
+        self, op: SamplingOp, args: Sequence[Any], compute: Kernel, operator: object
+    ) -> None:
+        self._op, self._compute, self._operator = op, compute, operator
+        self._args = op.with_operands(args, [None] * len(op.positions))
+        self.other_tensors = [arg for arg in self._args if isinstance(arg, Tensor)]
 
+    def forward(self, operands: Operands) -> Any:
+        if self._operator:
+            try:
+                return _devices.run(self._operator, operands, self._op.new_output, None)
+            except UnsupportedError:
+                pass
+        return self._compute(*self._op.with_operands(self._args, operands))
 
-def _save(ctx: Any, op: SamplingOp, args: Sequence[Any], *extra: Tensor) -> None:
-    ctx.op, ctx.settings = op, list(args)
-    ctx.save_for_backward(*[args[at] for at in op.forward.tensor_positions], *extra)
-    for at in op.forward.tensor_positions:
-        ctx.settings[at] = None
-
-
-def _saved(ctx: Any) -> tuple[list[Any], Sequence[Tensor]]:
-    args, tensors, positions = (
-        ctx.settings.copy(),
-        ctx.saved_tensors,
-        ctx.op.forward.tensor_positions,
-    )
-    for at, tensor in zip(positions, tensors, strict=False):
-        args[at] = tensor
-    return args, tensors[len(positions) :]
+    def backward(self, grad_output: Tensor, needs: tuple[bool, ...], saved: Operands) -> Any:
+        operands = saved[: len(needs)]
+        if (
+            self._operator
+            and _compat.is_plain_thread()
+            and not torch.is_grad_enabled()
+            and {type(grad_output), *map(type, operands)} <= _PLAIN
+        ):
+            try:
+                return _devices.run(self._operator, operands, grad_output, needs)
+            except UnsupportedError:
+                pass
+        args = self._op.with_operands(self._args, operands)
+        return _spread(self._op.backward(grad_output, list(needs), *args), needs)
 
 
 class _Forward(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, op: SamplingOp, compute: Kernel, *args: Any) -> Any:
-        _save(ctx, op, args)
-        return compute(*args)
+    def forward(ctx: Any, call: _Call, *operands: Any) -> Any:
+        ctx.call = call
+        # The others only so that autograd notices a change to them.
+        ctx.save_for_backward(*operands, *call.other_tensors)
+        return call.forward(operands)
 
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> Any:
-        wanted = ctx.needs_input_grad
-        needs = [wanted[2 + at] for at in ctx.op.positions]
-        gradients = iter(ctx.op.backward(grad_output, needs, *_saved(ctx)[0]))
-        return tuple([next(gradients) if need else None for need in wanted])
+        return None, *ctx.call.backward(grad_output, ctx.needs_input_grad[1:], ctx.saved_tensors)
 
 
-class _Backward(torch.autograd.Function):
-    """The first derivatives come from the library, and their own from the formula."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, op: SamplingOp, compute: Kernel, grad_output: Tensor, needs: Any, *args: Any
-    ) -> Any:
-        _save(ctx, op, args, grad_output)
-        ctx.needs = needs
-        return tuple(compute(grad_output, needs, *args))
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> Any:
-        args, (grad_output,) = _saved(ctx)
-        wanted, keeps_graph = ctx.needs_input_grad, torch.is_grad_enabled()
-        given = zip((grad_output, ctx.needs, *args), wanted[2:], strict=True)
-        with torch.enable_grad():
-            own = [_variable(arg) if need else arg for arg, need in given]
-            firsts = ctx.op.formula_backward(*own)
-        variables = [arg for arg, need in zip(own, wanted[2:], strict=True) if need]
-        # The bias's gradient, for one, may depend on none of the variables.
-        live = [at for at, first in enumerate(firsts) if first.requires_grad]
-        seconds = iter(
-            torch.autograd.grad(
-                [firsts[at] for at in live],
-                variables,
-                [grads[at] for at in live],
-                create_graph=keeps_graph,
-                allow_unused=True,
-            )
-            if live
-            else ()
-        )
-        return tuple(next(seconds, None) if need else None for need in wanted)
+_apply = _compat.plain_apply(_Forward)

@@ -24,6 +24,13 @@ def as_list(value: _Integers) -> list[int]:
         return list(value)
 
 
+def is_literal(value: object) -> bool:
+    """Whether this is made of plain numbers and tuples, so that it can serve as a key."""
+    if type(value) is tuple:
+        return all(map(is_literal, value))
+    return type(value) in (int, bool, float)
+
+
 def remembered(bind: Callable[..., object]) -> Callable[..., object]:
     """Checking settings takes longer than a launch, so each combination is checked once."""
     cached = functools.lru_cache(maxsize=1024, typed=True)(bind)
