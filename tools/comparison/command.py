@@ -62,6 +62,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--cldeform", metavar="PATH", help="the command to measure")
     add = parser.add_argument_group("as in `cldeform bench --help`").add_argument
     add("--dtype", metavar="LIST")
+    add("--backend", choices=["opencl", "cuda"])
     add("--path", metavar="P")
     add("--time", type=float, metavar="MS")
     for name, placeholder in PASSED_VALUES.items():

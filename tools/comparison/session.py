@@ -62,15 +62,19 @@ def run_comparison(options: argparse.Namespace, arguments: list[str]) -> tuple[C
     if unknown := set(dtypes.split(",")) - set(DTYPES):
         raise CompareError(f"--dtype has {min(unknown)}, but the choices are {', '.join(DTYPES)}")
     command, device = find_command(options.cldeform), _choose_device(options.device)
-    if options.from_python or options.deformops:
+    from_python = options.from_python or options.deformops
+    if from_python:
         _use_package(command, device)
     on_gpu = device.type == "cuda"
     if on_gpu:
         torch.cuda.set_stream(torch.cuda.Stream())  # A graph cannot capture the default stream.
-    elif options.deformops:
-        raise CompareError("--deformops needs an NVIDIA GPU")
+    elif options.deformops or options.backend == "cuda":
+        raise CompareError("--deformops and --backend cuda need an NVIDIA GPU")
     budget_ms = options.time or (20 if on_gpu else 300)
-    arguments = [*arguments, "--device", "gpu" if on_gpu else "cpu", "--time", str(budget_ms)]
+    # For calls from Python, the benchmark supplies only the operands and the paths' names.
+    on_cuda = on_gpu and (from_python or options.backend == "cuda")
+    where = ["--backend=cuda"] if on_cuda else ["--device", "gpu" if on_gpu else "cpu"]
+    arguments = [*arguments, *where, "--time", str(1 if from_python else budget_ms)]
     if not options.set and not options.name:
         arguments += _default_sets(command, options.layers, on_gpu)
     peers = PeerBench(
@@ -80,7 +84,7 @@ def run_comparison(options: argparse.Namespace, arguments: list[str]) -> tuple[C
         with_compiled=options.compile,
         with_ordinary=not options.no_cudnn,
         allow_tf32=options.allow_tf32,
-        from_python=options.from_python or options.deformops,
+        from_python=from_python,
         with_deformops=options.deformops,
     )
 
