@@ -16,7 +16,7 @@ if not cc.has_header('Python.h', include_directories: python_includes)
 endif
 package_dir = python.get_install_dir(pure: false) / 'cldeform'
 
-shared_module('_native',
+extension = shared_module(is_wheel ? 'extension' : '_native',
   files(
     'native/arrays.c',
     'native/call.c',
@@ -33,9 +33,6 @@ shared_module('_native',
   include_directories: [public_includes, python_includes],
   link_with: cldeform_shared,
   dependencies: opencl_dep,
-  install: is_wheel,
-  install_dir: package_dir,
-  install_tag: 'python-runtime',
 )
 if not is_wheel
   subdir_done()
@@ -47,8 +44,13 @@ install_subdir('cldeform',
   install_tag: 'python-runtime',
 )
 
-# Plain files inside the package: a wheel cannot hold the links of a versioned library.
-carried = {'libcldeform.so': cldeform_shared, 'cldeform-command': cldeform_cli}
+# Plain copies inside the package: a wheel cannot hold the links of a versioned library, and
+# installing a linked target would need patchelf.
+carried = {
+  'libcldeform.so': cldeform_shared,
+  '_native.abi3.so': extension,
+  'cldeform-command': cldeform_cli,
+}
 foreach name, target : carried
   custom_target(name,
     input: target,
