@@ -168,10 +168,10 @@ typedef struct cldf_launch {
     /* On a CUDA context: a CUstream or cudaStream_t, in place of queue, wait and done. NULL is the
      * legacy default stream. */
     void *stream;
-    /* Optional. The call's scratch, in device memory: `size` bytes from an offset or address that
-     * is a multiple of CLDF_WORKSPACE_ALIGNMENT. With fewer bytes than CLDF_PREPARE_ONLY reports,
-     * the work is cut finer, or fails with CLDF_ERROR_SCRATCH. It is in use until the call's
-     * commands have run. */
+    /* Optional. The call's scratch, in device memory: `size` bytes, so that here 0 means none, from
+     * an offset or address that is a multiple of CLDF_WORKSPACE_ALIGNMENT. With fewer bytes than
+     * CLDF_PREPARE_ONLY reports, the work is cut finer, or fails with CLDF_ERROR_SCRATCH. It is in
+     * use until the call's commands have run. */
     const cldf_memory *workspace;
 } cldf_launch;
 enum { CLDF_WORKSPACE_ALIGNMENT = 128 };

@@ -185,9 +185,9 @@ START_TEST(a_failure_that_touched_the_results_is_the_one_returned)
     change_backend(ctx)->submit = fail_halfway;
     for (int i = 0; i < 3; i++)
         ASSERT_REFUSED(staged_call(&call, ctx, CLDF_FORWARD), CLDF_ERROR_OPENCL, "second launch");
-    /* Each of the two paths has warned once. */
-    ck_assert_int_eq(book.counts[CLDF_LOG_WARNING], 2);
-    ck_assert_ptr_nonnull(strstr(book.text, "too old"));
+    ck_assert_int_eq(book.counts[CLDF_LOG_WARNING], 1);
+    call.launch.path = "portable";
+    ASSERT_REFUSED(staged_call(&call, ctx, CLDF_FORWARD), CLDF_ERROR_BUILD, "too old");
     cldf_context_destroy(ctx);
     staged_close(&call);
 }

@@ -26,27 +26,36 @@ static cldf_status build_nothing(cldf_backend *self, const cldf_program_text *te
     return cldf_fail(CLDF_ERROR_BUILD, "a kernel was asked for");
 }
 
+static cldf_status try_without_compiler(cldf_family family, int op, size_t index,
+                                        cldf_direction direction)
+{
+    static log_book book;
+    cldf_context *ctx = NEW_CONTEXT(&book, .log_level = CLDF_LOG_INFO);
+    cldf_backend_table table = *ctx->backend->table;
+    table.compile = build_nothing;
+    ctx->backend->table = &table;
+    const bool nvidia = family == CLDF_FAMILY_NVIDIA;
+    ctx->device.family = family;
+    ctx->device.nvidia_capability = nvidia ? 90 : 0;
+    ctx->device.large_local_bytes = nvidia ? 226 << 10 : 0;
+    const cldf_status status = try_path(ctx, op, index, direction, CLDF_F16);
+    /* A failure that will last is not tried again. */
+    ck_assert_int_eq(try_path(ctx, op, index, direction, CLDF_F16), status);
+    ck_assert_int_eq(book.counts[CLDF_LOG_INFO], 1);
+    cldf_context_destroy(ctx);
+    return status;
+}
+
 /* A path that declined them all could never run on an untested driver. */
 START_TEST(every_path_accepts_one_of_its_operators_problems)
 {
-    cldf_context *ctx = NEW_CONTEXT(NULL, .log = NULL);
-    static cldf_backend_table table;
-    table = *ctx->backend->table;
-    table.compile = build_nothing;
-    ctx->backend->table = &table;
     for (size_t index = 0; cldf_path_name(_i, index); index++)
         for (cldf_direction direction = CLDF_FORWARD; direction <= CLDF_BACKWARD; direction++) {
-            ctx->device.family = CLDF_FAMILY_CPU;
-            ctx->device.nvidia_capability = 0;
-            cldf_status status = try_path(ctx, _i, index, direction, CLDF_F16);
-            ctx->device.family = CLDF_FAMILY_NVIDIA;
-            ctx->device.nvidia_capability = 90;
-            ctx->device.large_local_bytes = 226 << 10;
+            cldf_status status = try_without_compiler(CLDF_FAMILY_CPU, _i, index, direction);
             if (status == CLDF_ERROR_UNSUPPORTED)
-                status = try_path(ctx, _i, index, direction, CLDF_F16);
+                status = try_without_compiler(CLDF_FAMILY_NVIDIA, _i, index, direction);
             ASSERT_REFUSED(status, CLDF_ERROR_BUILD, "a kernel was asked for");
         }
-    cldf_context_destroy(ctx);
 }
 END_TEST
 

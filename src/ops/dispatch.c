@@ -150,19 +150,22 @@ static void warn_once(const job *j, const cldf_path *path, cldf_status status)
 static cldf_status run_best(job *j)
 {
     const cldf_path_table *table = j->request->table;
-    cldf_status failure = CLDF_OK;
+    cldf_status failure = CLDF_OK, latest = CLDF_OK;
+    const cldf_path *tried = NULL;
     char message[CLDF_MESSAGE_SIZE];
     for (size_t turn = 0; turn < 2 * table->count; turn++) {
         const bool second_round = turn >= table->count, touched_before = j->started;
         const cldf_path *path = table->paths[second_round ? turn - table->count : turn];
         if (!is_candidate(j, path, second_round))
             continue;
-        const cldf_status status = run_path(j, path);
-        if (status == CLDF_OK)
+        if (tried)
+            warn_once(j, tried, latest);
+        latest = run_path(j, path);
+        if (latest == CLDF_OK)
             return CLDF_OK;
-        warn_once(j, path, status);
+        tried = path;
         if (!touched_before) {
-            failure = status;
+            failure = latest;
             (void)snprintf(message, sizeof message, "%s", cldf_last_error());
         }
     }

@@ -73,7 +73,7 @@ static cldf_status record_anew(cldf_context *ctx, const cldf_request *request, c
                                cldf_recording **recording)
 {
     const cldf_trial trial = {request->table, chosen->path, request->direction,
-                              request->views[0]->dtype, chosen->flags & CLDF_DETERMINISTIC};
+                              request->views[0]->dtype, chosen->flags};
     cldf_status status = CLDF_OK;
     if (ctx->self_test && has_results(request) && !request->trivial)
         status = ctx->self_test(ctx, &trial);

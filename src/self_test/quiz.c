@@ -123,19 +123,23 @@ cldf_quiz_tensor *cldf_quiz_result(cldf_quiz *quiz, const char *name, cldf_direc
     return result;
 }
 
-static bool mark_tensor(const cldf_quiz_tensor *result, char *complaint, size_t size)
+static bool mark_tensor(const cldf_quiz_tensor *result, uint32_t flags, char *complaint,
+                        size_t size)
 {
     /* As shares of the largest value. They allow for rounding, which a faulty driver far exceeds.
      */
     static const double tolerances[CLDF_DTYPE_COUNT] = {
         [CLDF_F32] = 1e-4, [CLDF_F16] = 4e-3, [CLDF_BF16] = 3e-2, [CLDF_F64] = 1e-10};
     const uint32_t dtype = result->tensor.dtype;
+    /* TF32 has the precision of f16. */
+    const double tolerance =
+        tolerances[dtype == CLDF_F32 && flags & CLDF_ALLOW_TF32 ? CLDF_F16 : dtype];
     double largest = 0;
     for (int64_t i = 0; i < result->count; i++)
         largest = fmax(largest, fabs(result->values[i]));
     for (int64_t i = 0; i < result->count; i++) {
         const double actual = decode(dtype, element_of(&result->tensor, i));
-        if (!(fabs(actual - result->values[i]) <= tolerances[dtype] * largest)) {
+        if (!(fabs(actual - result->values[i]) <= tolerance * largest)) {
             (void)snprintf(complaint, size, "in a self-test, element %d of %s was %g, not %g",
                            (int)i, result->name, actual, result->values[i]);
             return false;
@@ -147,7 +151,8 @@ static bool mark_tensor(const cldf_quiz_tensor *result, char *complaint, size_t 
 bool cldf_quiz_mark(const cldf_quiz *quiz, char *complaint, size_t size)
 {
     for (int i = 0; i < quiz->tensor_count; i++)
-        if (quiz->tensors[i].is_marked && !mark_tensor(&quiz->tensors[i], complaint, size))
+        if (quiz->tensors[i].is_marked &&
+            !mark_tensor(&quiz->tensors[i], quiz->launch.flags, complaint, size))
             return false;
     return true;
 }

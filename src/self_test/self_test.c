@@ -37,14 +37,15 @@ cldf_status cldf_self_test_is_due(const cldf_device *device, bool *due)
                         setting);
 }
 
-/* Poses each variant of the problem until the path accepts one. The flags go last, since a path
- * may honour them only for the gradients that the real call wants. */
+/* Poses each variant of the problem until the path accepts one. Determinism is given up last,
+ * since a path may offer it only for the gradients that the real call wants. */
 static cldf_status pose(cldf_quiz *quiz, const cldf_trial *trial)
 {
     cldf_quiz_function *run = quizzes[cldf_catalog_operator(trial->table)];
     cldf_status status = CLDF_ERROR_UNSUPPORTED;
     for (int turn = 0; turn < 2 * CLDF_QUIZ_VARIANTS && status == CLDF_ERROR_UNSUPPORTED; turn++) {
-        quiz->launch.flags = turn < CLDF_QUIZ_VARIANTS ? trial->flags : 0;
+        quiz->launch.flags =
+            trial->flags & (turn < CLDF_QUIZ_VARIANTS ? ~0U : ~(uint32_t)CLDF_DETERMINISTIC);
         cldf_quiz_clear(quiz);
         status = run(quiz, turn % CLDF_QUIZ_VARIANTS);
     }
@@ -79,10 +80,11 @@ static cldf_status run_quiz(const cldf_context *ctx, const cldf_trial *trial,
     return status;
 }
 
-/* A stored verdict holds for these kernels only. */
-static void describe_library(char text[TEXT_SIZE])
+/* A stored verdict holds only for these kernels, under this tuning. */
+static void describe_library(const cldf_tuning *tuning, char text[TEXT_SIZE])
 {
-    uint64_t hash = 0;
+    uint64_t hash =
+        cldf_cache_hash(cldf_bytes_of(tuning->settings, tuning->count * sizeof *tuning->settings));
     for (size_t i = 0; i < cldf_source_count; i++)
         hash = hash * 31 +
                cldf_cache_hash(cldf_bytes_of(cldf_sources[i].text, strlen(cldf_sources[i].text)));
@@ -95,35 +97,26 @@ static bool take_verdict(void *verdict, cldf_bytes content)
     return true;
 }
 
-static cldf_status find_verdict(cldf_context *ctx, const cldf_trial *trial, char verdict[TEXT_SIZE])
+static cldf_status find_verdict(cldf_context *ctx, const cldf_trial *trial, const char *title,
+                                char verdict[TEXT_SIZE])
 {
-    char title[TEXT_SIZE], library[TEXT_SIZE];
-    (void)snprintf(title, sizeof title, "%s %s on the path \"%s\" in %s%s",
-                   trial->table->operator_name, cldf_direction_name(trial->direction),
-                   trial->path->name, cldf_dtype_name(trial->dtype),
-                   trial->flags ? ", deterministic" : "");
-    const char *known = cldf_memo_find(ctx->memo, title);
-    if (known) {
-        (void)snprintf(verdict, TEXT_SIZE, "%s", known);
-        return CLDF_OK;
-    }
-    describe_library(library);
+    char library[TEXT_SIZE];
+    describe_library(&ctx->tuning, library);
     const cldf_cache_name name = {title, library};
-    if (!cldf_disk_cache_load(&ctx->cache, name, take_verdict, verdict)) {
-        cldf_log(&ctx->logger, CLDF_LOG_INFO, "testing the driver: %s", title);
-        CLDF_TRY(run_quiz(ctx, trial, verdict));
-        cldf_disk_cache_store(&ctx->cache, name, cldf_bytes_of(verdict, strlen(verdict)));
-    }
-    cldf_memo_add(ctx->memo, title, verdict);
+    if (cldf_disk_cache_load(&ctx->cache, name, take_verdict, verdict))
+        return CLDF_OK;
+    cldf_log(&ctx->logger, CLDF_LOG_INFO, "testing the driver: %s", title);
+    CLDF_TRY(run_quiz(ctx, trial, verdict));
+    cldf_disk_cache_store(&ctx->cache, name, cldf_bytes_of(verdict, strlen(verdict)));
     return CLDF_OK;
 }
 
-cldf_status cldf_self_test(cldf_context *ctx, const cldf_trial *trial)
+static cldf_status judge(cldf_context *ctx, const cldf_trial *trial, const char *title)
 {
     const cldf_device *device = &ctx->device;
     char verdict[TEXT_SIZE] = "it is known to crash";
     if (!cldf_driver_crashes(device, cldf_catalog_operator(trial->table), trial->path->name)) {
-        const cldf_status status = find_verdict(ctx, trial, verdict);
+        const cldf_status status = find_verdict(ctx, trial, title, verdict);
         if (status != CLDF_OK)
             return cldf_fail(status, "the self-test of the driver %s %s could not run: %s",
                              device->platform, device->driver, cldf_last_error());
@@ -135,4 +128,24 @@ cldf_status cldf_self_test(cldf_context *ctx, const cldf_trial *trial)
                      "Use another driver or version",
                      device->platform, device->driver, trial->path->name,
                      trial->table->operator_name, device->name, verdict);
+}
+
+cldf_status cldf_self_test(cldf_context *ctx, const cldf_trial *trial)
+{
+    char title[TEXT_SIZE], outcome[CLDF_MESSAGE_SIZE];
+    (void)snprintf(title, sizeof title, "%s %s on the path \"%s\" in %s%s%s",
+                   trial->table->operator_name, cldf_direction_name(trial->direction),
+                   trial->path->name, cldf_dtype_name(trial->dtype),
+                   trial->flags & CLDF_DETERMINISTIC ? ", deterministic" : "",
+                   trial->flags & CLDF_ALLOW_TF32 ? ", with TF32 allowed" : "");
+    /* The context remembers a status as one digit, followed by its message. */
+    const char *known = cldf_memo_find(ctx->memo, title);
+    if (known)
+        return *known == '0' ? CLDF_OK : cldf_fail(*known - '0', "%s", known + 1);
+    const cldf_status status = judge(ctx, trial, title);
+    (void)snprintf(outcome, sizeof outcome, "%d%s", status, status ? cldf_last_error() : "");
+    /* Other failures, such as a lack of memory, may pass. */
+    if (status == CLDF_OK || status == CLDF_ERROR_UNSUPPORTED || status == CLDF_ERROR_BUILD)
+        cldf_memo_add(ctx->memo, title, outcome);
+    return status;
 }
