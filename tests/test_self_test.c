@@ -39,9 +39,10 @@ static cldf_status try_without_compiler(cldf_family family, int op, size_t index
     ctx->device.nvidia_capability = nvidia ? 90 : 0;
     ctx->device.large_local_bytes = nvidia ? 226 << 10 : 0;
     const cldf_status status = try_path(ctx, op, index, direction, CLDF_F16);
+    const int lines = book.counts[CLDF_LOG_INFO];
     /* A failure that will last is not tried again. */
     ck_assert_int_eq(try_path(ctx, op, index, direction, CLDF_F16), status);
-    ck_assert_int_eq(book.counts[CLDF_LOG_INFO], 1);
+    ck_assert_int_eq(book.counts[CLDF_LOG_INFO], lines);
     cldf_context_destroy(ctx);
     return status;
 }
