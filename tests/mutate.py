@@ -66,8 +66,8 @@ MUTATIONS = [
     Mutation(
         "deform_conv/tiled/weight_gradient.cl",
         "a later chunk overwrites the earlier sums",
-        "add || run > t.first_stage",
-        "run > t.first_stage",
+        "add || run > t.first_k_block",
+        "run > t.first_k_block",
     ),
     Mutation(
         "common/epilogue.cl",
