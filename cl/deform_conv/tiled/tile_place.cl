@@ -1,4 +1,7 @@
-/* Which tile of which product a work-group has. */
+/* Which tile of which product a work-group has.
+ *
+ * SEVERAL_LAUNCHES: 1 if an M-major product's k-blocks may not start at 0. It is a macro because
+ * that one addition costs the split engine's weight gradient a quarter of its speed on an H200. */
 #ifndef DEFORM_CONV_TILED_TILE_PLACE_CL
 #define DEFORM_CONV_TILED_TILE_PLACE_CL
 
@@ -21,8 +24,10 @@ INLINE tile_place own_tile(const cldf_conv_tiles *tiles)
     t.group = peel(&rest, tiles->groups);
     t.first_row = peel(&rest, tiles->row_tiles) * TILE_M;
     t.split = rest;
-    t.first_k_block =
-        t.split * tiles->k_blocks_per_split + (A_LAYOUT == M_MAJOR ? tiles->first_k_block : 0);
+    t.first_k_block = t.split * tiles->k_blocks_per_split;
+#if SEVERAL_LAUNCHES
+    t.first_k_block += tiles->first_k_block;
+#endif
     t.end_k_block = min(t.first_k_block + tiles->k_blocks_per_split, tiles->k_blocks);
     return t;
 }

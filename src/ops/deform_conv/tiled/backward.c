@@ -106,8 +106,9 @@ static void add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
     const cldf_sampler *batch = &b->batches.batch;
     const cldf_conv_tiles longest = weight_tiles(call, b, rows);
     const int64_t k_blocks = cldf_ceil_div(rows, b->weights.tile.k);
-    const cldf_spec spec =
+    cldf_spec spec =
         cldf_product_spec(call, &b->weights, batch, "deform_conv/tiled/weight_gradient.cl");
+    cldf_define(&spec, "SEVERAL_LAUNCHES", longest.k_blocks < k_blocks);
     const cldf_image_strides layout = cldf_image_vector_strides(b->input, b->channels.vec);
     for (int64_t first = 0; first < k_blocks && call->status == CLDF_OK;
          first += longest.k_blocks) {
