@@ -61,6 +61,7 @@ library_sources = files(
   'os/posix.c',
   'prims/fill.c',
   'prims/image.c',
+  'prims/relayout.c',
   'prims/scan.c',
   'prims/window.c',
   'runtime/bind.c',

@@ -42,6 +42,11 @@ static const row aligned_rows[] = {
     {"gpu,aligned", "gather", "n=2 c=16 in=5x7 pad=1 layout=nhwc"},
     {"gpu,aligned", "gather", "n=2 c=16 in=5x7 pad=1 layout=nhwc shift=2"},
     {"gpu,aligned", "gather", "n=2 c=15 k=13 in=5x7 pad=1 layout=strided"},
+    /* NCHW images are staged with the widest accesses that their size and address allow. */
+    {"gpu,aligned", "gather", "n=2 c=16 in=16x18 pad=1 units=1 grads=i"},
+    {"gpu,aligned", "gather", "n=2 c=16 in=16x18 pad=1 units=1 grads=i shift=2"},
+    {"gpu,aligned", "portable", "n=2 c=32 in=16x18 kernel=1 dtype=f16 units=1 grads=i"},
+    {"gpu,aligned", "direct", "n=2 c=32 groups=32 in=24x24 kernel=1 dtype=f16 units=1"},
     {"gpu,aligned", "direct", "n=2 c=8 groups=8 in=5x7 pad=1 layout=nhwc shift=1"},
     {"sm90,aligned", "scatter", "n=2 c=16 in=5x7 pad=1 dtype=f16 layout=nhwc shift=4"},
 };

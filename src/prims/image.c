@@ -3,8 +3,6 @@
 #include "base/arith.h"
 #include "base/dtype.h"
 
-#include <inttypes.h>
-
 cldf_image cldf_image_of_view(const cldf_view *view, int channel_axis, int64_t groups)
 {
     const int64_t width = view->shape[channel_axis] / groups;
@@ -133,55 +131,4 @@ cldf_image_strides cldf_image_vector_strides(const cldf_image *image, int vec)
 cldf_extent cldf_whole_images(const cldf_image *image, int64_t images)
 {
     return (cldf_extent){images, 0, cldf_image_positions(image)};
-}
-
-static void relayout(cldf_call *call, const cldf_image *given, const cldf_image *staged,
-                     const cldf_staging *staging, cldf_extent extent, bool stage)
-{
-    const int64_t channels = staged->groups * staged->width;
-    const cldf_relayout_params params = {.given = given->stride,
-                                         .staged = staged->stride,
-                                         .size = {cldf_divisor_of(given->size[0]),
-                                                  cldf_divisor_of(given->size[1]),
-                                                  cldf_divisor_of(given->size[2])},
-                                         .given_width = cldf_divisor_of(given->width),
-                                         .staged_width = cldf_divisor_of(staged->width),
-                                         .padded_segment = cldf_divisor_of(staging->padded_segment),
-                                         .staged_channels = cldf_divisor_of(channels),
-                                         .segment = (int32_t)staging->segment,
-                                         .first_position = (int32_t)extent.first_position,
-                                         .positions = (int32_t)extent.positions};
-    const int group = cldf_call_group_size(call, call->device->family == CLDF_FAMILY_CPU ? 1 : 256);
-    const bool roomy =
-        group == 256 && call->device->local_bytes >= 32 << 10 && given->dtype != CLDF_F64;
-    const int tile = roomy ? 64 : group == 1 ? 16 : (int)cldf_min(32, group);
-    const int tile_positions = group == 1 ? 256 : tile;
-
-    cldf_spec spec = {.file = group == 1 ? "prims/relayout/private.cl" : "prims/relayout/local.cl"};
-    cldf_define(&spec, "DTYPE", given->dtype);
-    cldf_define(&spec, "STAGED_TYPE", staged->dtype);
-    cldf_define(&spec, "STAGE", stage);
-    cldf_define(&spec, "WIDE", given->wide || staged->wide || call->device->always_wide);
-    cldf_define(&spec, "GROUP", group);
-    cldf_define(&spec, "TILE", tile);
-    cldf_define(&spec, "TILE_POSITIONS", tile_positions);
-    const cldf_divisor channel_tiles = cldf_divisor_of(cldf_ceil_div(channels, tile));
-    const bool transpose = imaxabs(cldf_image_pitch(given)) < imaxabs(given->stride.channel);
-    const cldf_span from = stage ? given->span : staged->span;
-    const cldf_span to = stage ? staged->span : given->span;
-    const int64_t tiles = cldf_ceil_div(extent.positions, tile_positions) * channel_tiles.value;
-    CLDF_LAUNCH(call, &spec, "relayout", CLDF_GRID(group, tiles, extent.images, 1), CLDF_SPAN(from),
-                CLDF_SPAN(to), CLDF_VALUE(params), CLDF_VALUE(channel_tiles), CLDF_INT(transpose));
-}
-
-void cldf_stage(cldf_call *call, const cldf_image *given, const cldf_image *staged,
-                const cldf_staging *staging, cldf_extent extent)
-{
-    relayout(call, given, staged, staging, extent, true);
-}
-
-void cldf_unstage(cldf_call *call, const cldf_image *given, const cldf_image *staged,
-                  const cldf_staging *staging, cldf_extent extent)
-{
-    relayout(call, given, staged, staging, extent, false);
 }
