@@ -75,6 +75,13 @@ def test_offsets_have_their_distributions(cli):
     assert np.unique(aimed[:, :, :, :, 1] + x + j - 1) == [24.75]
 
 
+def test_a_layer_with_no_bias_has_no_bias_gradient(cli):
+    layers = "n,c,k,h,w,kernel,padding,offset_groups,mask\n2,8,8,5,5,3,1,2,1\n"
+    (row,) = json.loads(bench(cli, layers, NHWC, "--evidence=saved", "--json").stdout)
+    operands = {"input", "offset", "mask", "weight", "output"}
+    assert row["evidence"].keys() == operands | {f"grad_{name}" for name in operands}
+
+
 def test_scratch_limit_holds(cli):
     (free,) = json.loads(bench(cli, CONV, NHWC, "--json").stdout)
     limit = free["scratch_bytes"] * 3 // 4

@@ -113,7 +113,7 @@ static void prepare_operator(int op, int round)
     const int last_dtype = session.ctx->device.fp64 ? CLDF_F64 : CLDF_BF16;
     for (const verify_layer *layer = verify_operators[op]->layers; layer->shape; layer++) {
         verify_case test;
-        require(verify_case_compose(op, layer->shape, "bias=1", &test) == CLDF_OK, layer->name,
+        require(verify_case_compose(op, layer->shape, "", &test) == CLDF_OK, layer->name,
                 cldf_last_error());
         for (test.dtype = CLDF_F32; test.dtype <= last_dtype && (round < 2 || layer->tuned);
              test.dtype++)

@@ -51,8 +51,9 @@ cldf_status buffers_allocate(const verify_session *session, const verify_problem
 
 void buffers_release(buffers *held)
 {
-    if (held->session)
-        VERIFY_DEVICE(held->session, finish, &held->session->launch);
+    if (!held->session)
+        return;
+    VERIFY_DEVICE(held->session, finish, &held->session->launch);
     for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++)
         if (held->bytes[slot])
             VERIFY_DEVICE(held->session, release, &held->memory[slot]);

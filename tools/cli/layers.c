@@ -192,6 +192,7 @@ static cldf_status read_row(const table_record *record, const header *columns, l
     for (int i = OP + 1; verify_fields[i].name; i++)
         CLDF_TRY(read_cell(&verify_fields[i], cell_in(record, columns, i), &row.test));
     CLDF_TRY(verify_case_settle(&row.test));
+    row.test.grads &= ~(!row.test.bias << VERIFY_BIAS);
     layers_add(list, &row);
     return CLDF_OK;
 }

@@ -21,7 +21,8 @@ static cldf_status add_built_in_layers(layer_list *layers)
             layer row;
             snprintf(row.name, sizeof row.name, "%s", known->name);
             snprintf(row.set, sizeof row.set, "%s", verify_operators[op]->set);
-            CLDF_TRY(verify_case_compose(op, known->shape, "offsets=normal", &row.test));
+            CLDF_TRY(verify_case_compose(op, known->shape, "offsets=normal bias=0 grads=iomw",
+                                         &row.test));
             if (known->tuned)
                 layers_add(layers, &row);
         }

@@ -245,12 +245,12 @@ static const verify_family families[] = {
 };
 
 static const verify_layer layers[] = {
-    {"conv-64", "n=8 c=64 in=96x96 pad=1 bias=0", true},
-    {"conv-128", "n=8 c=128 in=64x64 pad=1 bias=0", true},
-    {"conv-256", "n=8 c=256 in=48x48 pad=1 bias=0", true},
-    {"conv-narrow", "n=4 c=64 in=128x128 pad=1 offset-groups=8 bias=0", true},
-    {"conv-grouped", "n=8 c=256 groups=16 in=48x48 pad=1 mask=0 bias=0", true},
-    {"conv-depthwise", "n=8 c=128 groups=128 in=48x48 pad=1 mask=0 bias=0", true},
+    {"conv-64", "n=8 c=64 in=96x96 pad=1", true},
+    {"conv-128", "n=8 c=128 in=64x64 pad=1", true},
+    {"conv-256", "n=8 c=256 in=48x48 pad=1", true},
+    {"conv-narrow", "n=4 c=64 in=128x128 pad=1 offset-groups=8", true},
+    {"conv-grouped", "n=8 c=256 groups=16 in=48x48 pad=1 mask=0", true},
+    {"conv-depthwise", "n=8 c=128 groups=128 in=48x48 pad=1 mask=0", true},
     {"conv-small", "c=256 in=32x32 pad=1", false},
     {"conv-7x7", "c=64 k=256 in=256x256 kernel=7 pad=3", false},
     {"conv-1x1", "c=64 k=256 in=256x256 kernel=1", false},

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/error.h"
+#include "verify/case.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -37,16 +38,13 @@ cldf_status verify_profile_parse(const char *text, unsigned *profile)
 {
     while (text && *text) {
         const size_t length = strcspn(text, ",");
-        size_t bit = 0;
-        while (bit < CLDF_COUNT(words) &&
-               (strlen(words[bit].name) != length || strncmp(text, words[bit].name, length) != 0))
-            bit++;
-        if (bit == CLDF_COUNT(words)) {
-            cldf_set_error("\"%.*s\" is no profile; there are", (int)length, text);
-            for (size_t i = 0; i < CLDF_COUNT(words); i++)
-                cldf_set_error("%s%s %s", cldf_last_error(), i ? "," : "", words[i].name);
-            return CLDF_ERROR_INVALID;
-        }
+        const char *names[CLDF_COUNT(words) + 1] = {0};
+        for (size_t i = 0; i < CLDF_COUNT(words); i++)
+            names[i] = words[i].name;
+        int64_t bit = 0;
+        if (verify_word_read(names, text, length, &bit) != CLDF_OK)
+            return cldf_invalid("\"%.*s\" is no profile; there are %s", (int)length, text,
+                                cldf_last_error());
         *profile |= 1U << bit;
         text += length + (text[length] == ',');
     }
@@ -63,10 +61,16 @@ static void apply(const struct word *word, cldf_device *device)
     if (word->gpu) {
         device->family = word->capability ? CLDF_FAMILY_NVIDIA : CLDF_FAMILY_GPU;
         device->nvidia_capability = word->capability;
+<<<<<<< HEAD
         device->large_local_bytes = 0;
         snprintf(device->architecture, sizeof device->architecture, word->capability ? "sm_%d" : "",
                  word->capability);
+=======
+        *device->architecture = '\0';
+>>>>>>> 521de3f (Shorten the reading of profiles and integers)
     }
+    if (word->capability)
+        snprintf(device->architecture, sizeof device->architecture, "sm_%d", word->capability);
     if (word->minimal) {
         device->max_alloc_bytes = cldf_min(device->max_alloc_bytes, 128 << 20);
         device->fp64 = false;

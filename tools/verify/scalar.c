@@ -7,9 +7,7 @@
 #include <string.h>
 
 typedef union element_bits {
-    uint8_t u8;
     uint16_t u16;
-    uint32_t u32;
     uint64_t u64;
     float f32;
     double f64;
@@ -63,20 +61,11 @@ static element_bits read_bits(uint32_t dtype, const void *element)
 double scalar_load(uint32_t dtype, const void *element)
 {
     const element_bits bits = read_bits(dtype, element);
-    switch (dtype) {
-    case CLDF_F32:
-        return bits.f32;
-    case CLDF_F64:
-        return bits.f64;
-    case CLDF_F16:
-        return decode_16(bits.u16, F16_FRACTION_BITS);
-    case CLDF_BF16:
-        return decode_16(bits.u16, BF16_FRACTION_BITS);
-    case CLDF_U64:
-        return (double)bits.u64;
-    default:
-        return (double)scalar_load_integer(dtype, element);
-    }
+    if (dtype == CLDF_F32 || dtype == CLDF_F64)
+        return dtype == CLDF_F32 ? bits.f32 : bits.f64;
+    if (cldf_dtype_is_float(dtype))
+        return decode_16(bits.u16, dtype == CLDF_F16 ? F16_FRACTION_BITS : BF16_FRACTION_BITS);
+    return dtype == CLDF_U64 ? (double)bits.u64 : (double)scalar_load_integer(dtype, element);
 }
 
 void scalar_store(uint32_t dtype, void *element, double value)
@@ -89,38 +78,25 @@ void scalar_store(uint32_t dtype, void *element, double value)
     memcpy(element, &bits, (size_t)cldf_dtype_size(dtype));
 }
 
+/* An integer's bytes are the low ones of an int64_t, at this offset. */
+static size_t low_bytes(size_t size)
+{
+    return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 8 - size : 0;
+}
+
 int64_t scalar_load_integer(uint32_t dtype, const void *element)
 {
-    const element_bits bits = read_bits(dtype, element);
-    switch (dtype) {
-    case CLDF_I8:
-        return (int8_t)bits.u8;
-    case CLDF_I16:
-        return (int16_t)bits.u16;
-    case CLDF_I32:
-        return (int32_t)bits.u32;
-    case CLDF_U8:
-        return bits.u8;
-    case CLDF_U16:
-        return bits.u16;
-    case CLDF_U32:
-        return bits.u32;
-    default:
-        return (int64_t)bits.u64;
-    }
+    const size_t size = (size_t)cldf_dtype_size(dtype);
+    const uint64_t sign = -(uint64_t)scalar_lowest_integer(dtype);
+    uint64_t bits = 0;
+    memcpy((char *)&bits + low_bytes(size), element, size);
+    return (int64_t)((bits ^ sign) - sign);
 }
 
 void scalar_store_integer(uint32_t dtype, void *element, int64_t value)
 {
-    const int size = cldf_dtype_size(dtype);
-    element_bits bits = {.u64 = (uint64_t)value};
-    if (size == 1)
-        bits.u8 = (uint8_t)value;
-    else if (size == 2)
-        bits.u16 = (uint16_t)value;
-    else if (size == 4)
-        bits.u32 = (uint32_t)value;
-    memcpy(element, &bits, (size_t)size);
+    const size_t size = (size_t)cldf_dtype_size(dtype);
+    memcpy(element, (char *)&value + low_bytes(size), size);
 }
 
 bool scalar_is_unsigned(uint32_t dtype)
