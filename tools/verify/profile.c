@@ -61,13 +61,7 @@ static void apply(const struct word *word, cldf_device *device)
     if (word->gpu) {
         device->family = word->capability ? CLDF_FAMILY_NVIDIA : CLDF_FAMILY_GPU;
         device->nvidia_capability = word->capability;
-<<<<<<< HEAD
-        device->large_local_bytes = 0;
-        snprintf(device->architecture, sizeof device->architecture, word->capability ? "sm_%d" : "",
-                 word->capability);
-=======
         *device->architecture = '\0';
->>>>>>> 521de3f (Shorten the reading of profiles and integers)
     }
     if (word->capability)
         snprintf(device->architecture, sizeof device->architecture, "sm_%d", word->capability);
