@@ -61,6 +61,7 @@ static void apply(const struct word *word, cldf_device *device)
     if (word->gpu) {
         device->family = word->capability ? CLDF_FAMILY_NVIDIA : CLDF_FAMILY_GPU;
         device->nvidia_capability = word->capability;
+        device->large_local_bytes = 0;
         *device->architecture = '\0';
     }
     if (word->capability)
