@@ -20,7 +20,9 @@ from support import (
 )
 
 mmcv = pytest.importorskip("mmcv")
-is_compiled = importlib.util.find_spec("mmcv._ext") is not None
+only_lite = pytest.mark.skipif(
+    importlib.util.find_spec("mmcv._ext") is not None, reason="this mmcv has its own operators"
+)
 
 pytestmark = pytest.mark.filterwarnings("error:cldeform leaves")
 
@@ -127,7 +129,19 @@ def test_roi_align(ops):
     )
 
 
-@pytest.mark.skipif(is_compiled, reason="this mmcv has every operator")
+@only_lite
+def test_the_focal_loss_is_the_one_that_mmdetection_uses_on_the_cpu(ops):
+    reference = pytest.importorskip("mmdet.models.losses.focal_loss").py_sigmoid_focal_loss
+    labels = torch.tensor([0, 3, 2, 3])
+    one_hot = torch.nn.functional.one_hot(labels)[:, :3]
+    assert_same_results(
+        lambda x: ops.sigmoid_focal_loss(x, labels, 1.5, 0.3, None, "none"),
+        lambda x: reference(x, one_hot, None, 1.5, 0.3, "none"),
+        {"x": 3 * torch.randn(4, 3).double()},
+    )
+
+
+@only_lite
 def test_other_operators_say_that_they_are_not_provided(ops):
     x, rois = torch.ones(1, 1, 4, 4), torch.tensor([[0.0, 0, 0, 2, 2]])
     with pytest.raises(NotImplementedError, match="roi_pool_forward is not provided"):
@@ -185,10 +199,10 @@ DETECTORS = {
 
 
 @pytest.mark.parametrize("name", DETECTORS)
-def test_a_detector_trains_and_predicts(ops, name, steps):
+def test_a_detector_trains_and_predicts(ops, name, device, steps):
     from mmengine.optim import OptimWrapper
 
-    model, data = detector(DETECTORS[name]), batch()
+    model, data = detector(DETECTORS[name]).to(device), batch()
     offsets = [p for key, p in model.named_parameters() if "offset" in key and "weight" in key]
     optimizer = OptimWrapper(torch.optim.Adam(model.parameters(), 1e-4))
     losses = []

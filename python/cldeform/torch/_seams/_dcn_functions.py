@@ -10,6 +10,9 @@ from .._conv import deform_conv2d
 from ._changes import Changes
 from ._routing import DeviceTest
 
+# The kernels of that code, and of all that descends from it, have no slope at exactly -1.
+ZERO_SLOPE: dict[str, Any] = {"zero_slope_at_minus_one": True}
+
 
 def check_groups(
     input: Tensor, offset: Tensor, weight: Tensor, groups: int, deformable_groups: int
@@ -43,7 +46,7 @@ def modulated_deform_conv(
 ) -> Tensor:
     check_groups(input, offset, weight, groups, deformable_groups)
     window = stride, padding, dilation
-    output = deform_conv2d(input, offset, weight, bias, *window, mask, zero_slope_at_minus_one=True)
+    output = deform_conv2d(input, offset, weight, bias, *window, mask, **ZERO_SLOPE)
     return output.contiguous()
 
 

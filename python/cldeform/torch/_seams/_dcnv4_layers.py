@@ -13,6 +13,7 @@ from ..._errors import ArgumentError
 from .._attention import ms_deform_attn
 from .._dcn import dcnv4
 from . import _fusion
+from ._dcn_functions import ZERO_SLOPE
 
 
 def unpack(packed: Tensor, levels: int, points: int) -> tuple[Tensor, Tensor]:
@@ -30,7 +31,7 @@ class DCNv4Function:
 
     @staticmethod
     def apply(*arguments: Any) -> Tensor:
-        return dcnv4(*arguments, zero_slope_at_minus_one=True)
+        return dcnv4(*arguments, **ZERO_SLOPE)
 
 
 class FlashDeformAttnFunction:
@@ -41,9 +42,7 @@ class FlashDeformAttnFunction:
         value: Tensor, shapes: Tensor, starts: Tensor, packed: Tensor, _step: int, points: int = 8
     ) -> Tensor:
         locations, weights = unpack(packed, len(shapes), points)
-        return ms_deform_attn(
-            value, shapes, starts, locations, weights, zero_slope_at_minus_one=True
-        )
+        return ms_deform_attn(value, shapes, starts, locations, weights, **ZERO_SLOPE)
 
 
 def _require_multiple(name: str, value: int, divisor_name: str, divisor: int) -> None:
@@ -128,7 +127,7 @@ class DCNv4(nn.Module):
             gate = nn.functional.linear(output, weight, bias).sigmoid()
             output = output + gate.repeat_interleave(self.group_channels, -1) * (value - output)
         output = output.flatten(1, 2)
-        return output if self.without_pointwise else self.output_proj(output)  # type: ignore[no-any-return]
+        return output if self.without_pointwise else self.output_proj(output)
 
 
 class FlashDeformAttn(nn.Module):

@@ -1,6 +1,5 @@
 """Replaces the attention that several libraries build from grid_sample."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
@@ -20,7 +19,7 @@ def attend(
     shapes: Any,
     locations: Tensor,
     weights: Tensor,
-    level_points: Sequence[int] | None = None,
+    level_points: list[int] | None = None,
 ) -> Any:
     if declines(shapes):
         return NotImplemented

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .. import _attention, _conv
 from ._changes import parameters_of
-from ._dcn_functions import check_groups
+from ._dcn_functions import ZERO_SLOPE, check_groups
 
 _V1 = "kW kH dW dH padW padH dilationW dilationH group deformable_group"
 _V2 = (
@@ -56,7 +56,7 @@ def _problem(input: Tensor, offset: Tensor, weight: Tensor, settings: Settings) 
     h, w = "HW" if "kW" in settings else "hw"
     stride, padding, dilation = ((settings[name + h], settings[name + w]) for name in names)
     window = dict(stride=stride, padding=padding, dilation=dilation)
-    return dict(window, input=input, offset=offset, weight=weight, zero_slope_at_minus_one=True)
+    return dict(window, input=input, offset=offset, weight=weight, **ZERO_SLOPE)
 
 
 @_exported(f"{_V1} im2col_step")
@@ -96,7 +96,7 @@ def _as_read(tensor: Tensor, output: Tensor) -> Tensor:
     count = shape[0] * shape[1] * shape[2]
     if tensor.shape[1:].numel() <= count:
         return tensor
-    return tensor.flatten(1)[:, :count].unflatten(1, shape)
+    return torch.unflatten(tensor.flatten(1)[:, :count], 1, shape)
 
 
 @_exported(_V2)
@@ -133,7 +133,7 @@ def ms_deform_attn_forward(
 ) -> Tensor:  # fmt: skip
     levels = value_spatial_shapes, value_level_start_index
     return _attention.ms_deform_attn(
-        value, *levels, sampling_locations, attention_weights, zero_slope_at_minus_one=True
+        value, *levels, sampling_locations, attention_weights, **ZERO_SLOPE
     )
 
 
@@ -145,6 +145,6 @@ def ms_deform_attn_backward(
 ) -> None:  # fmt: skip
     grads = _attention.ms_deform_attn_backward(
         grad_output, value, value_spatial_shapes, value_level_start_index, sampling_locations,
-        attention_weights, zero_slope_at_minus_one=True,
+        attention_weights, **ZERO_SLOPE,
     )  # fmt: skip
     _store((grad_value, grad_sampling_loc, grad_attn_weight), grads)

@@ -12,7 +12,8 @@ _AVERAGE = 1  # mmcv's pool_mode.
 def _refuse(what: str) -> NoReturn:
     raise NotImplementedError(
         f"mmcv's {what} is not provided: cldeform stands in for mmcv's compiled extension, with "
-        "deformable convolution and attention, nms and roi_align. Install the full mmcv for others"
+        "deformable convolution and attention, nms, roi_align and sigmoid_focal_loss. Others need "
+        "the full mmcv"
     )
 
 
@@ -65,10 +66,38 @@ def roi_align_backward(
     grad_input.copy_(_torchvision()._roi_align_backward(grad, rois.to(grad.dtype), *settings))
 
 
+def _focal_loss(input: Tensor, target: Tensor, weight: Tensor, gamma: float, alpha: float) -> Any:
+    """For each logit. A target of one past the last class is the background."""
+    from torchvision.ops import sigmoid_focal_loss
+
+    logits = input.to(torch.promote_types(input.dtype, torch.float32))
+    is_target = target[:, None] == torch.arange(input.shape[1], device=input.device)
+    losses = sigmoid_focal_loss(logits, is_target.to(logits.dtype), alpha, gamma)
+    return losses * weight[target, None] if weight.numel() else losses
+
+
+def sigmoid_focal_loss_forward(
+    input: Tensor, target: Tensor, weight: Tensor, output: Tensor, gamma: float, alpha: float
+) -> None:
+    output.copy_(_focal_loss(input, target, weight, gamma, alpha))
+
+
+def sigmoid_focal_loss_backward(
+    input: Tensor, target: Tensor, weight: Tensor, slopes: Tensor, gamma: float, alpha: float
+) -> None:
+    with torch.enable_grad():
+        logits = input.detach().requires_grad_()
+        total = _focal_loss(logits, target, weight, gamma, alpha).sum()
+    slopes.copy_(torch.autograd.grad(total, logits)[0])
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "nms": nms,
     "roi_align_forward": roi_align_forward,
     "roi_align_backward": roi_align_backward,
+    # mmdetection has a focal loss of its own only for the CPU.
+    "sigmoid_focal_loss_forward": sigmoid_focal_loss_forward,
+    "sigmoid_focal_loss_backward": sigmoid_focal_loss_backward,
     # For the report on the environment, with which a training run starts.
     "get_compiler_version": lambda: "none (cldeform stands in)",
     "get_compiling_cuda_version": lambda: "not available",

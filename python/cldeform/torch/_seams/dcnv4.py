@@ -11,6 +11,7 @@ from torch import Tensor
 from .. import _attention, _dcn
 from . import _dcnv4_layers, _imports
 from ._changes import Changes
+from ._dcn_functions import ZERO_SLOPE
 from ._routing import cuda_only
 
 _DCN = [
@@ -25,16 +26,14 @@ def dcnv4_forward(*arguments: Any) -> Any:
     *common, remove_center, _, _, softmax = arguments
     if softmax:
         return NotImplemented
-    return _dcn.dcnv4(*common, remove_center, zero_slope_at_minus_one=True)  # type: ignore[call-arg]
+    return _dcn.dcnv4(*common, remove_center, **ZERO_SLOPE)
 
 
 def dcnv4_backward(*arguments: Any) -> Any:
     *common, grad_output, remove_center, _, _, softmax = arguments
     if softmax:
         return NotImplemented
-    gradients = _dcn.dcnv4_backward(
-        grad_output, *common, remove_center, zero_slope_at_minus_one=True
-    )  # type: ignore[call-arg]
+    gradients = _dcn.dcnv4_backward(grad_output, *common, remove_center, **ZERO_SLOPE)
     return list(gradients)
 
 
@@ -46,7 +45,7 @@ def flash_deform_attn_backward(*arguments: Any) -> list[Any]:
     value, shapes, starts, packed, grad_output, _, points = arguments[:7]
     locations, weights = _dcnv4_layers.unpack(packed, len(shapes), points)
     grads: Any = _attention.ms_deform_attn_backward(
-        grad_output, value, shapes, starts, locations, weights, zero_slope_at_minus_one=True
+        grad_output, value, shapes, starts, locations, weights, **ZERO_SLOPE
     )
     weighted = grads.attention_weights * weights
     grad_logits = weighted - weights * weighted.sum((-2, -1), keepdim=True)

@@ -13,6 +13,7 @@ from torch import Tensor
 from .. import _dcn
 from . import _imports
 from ._changes import Changes
+from ._dcn_functions import ZERO_SLOPE
 from ._routing import cuda_only, is_exporting
 
 _VERSION = "1.1"  # Of the extension whose interface this is. 1.0 has no remove_center.
@@ -23,12 +24,12 @@ _COMMON = [
 
 
 def dcnv3_forward(*arguments: Any) -> Tensor:
-    return _dcn.dcnv3(*arguments, zero_slope_at_minus_one=True)
+    return _dcn.dcnv3(*arguments, **ZERO_SLOPE)
 
 
 def dcnv3_backward(*arguments: Any) -> list[Tensor | None]:
     common, (grad_output, *last) = arguments[: len(_COMMON)], arguments[len(_COMMON) :]
-    return list(_dcn.dcnv3_backward(grad_output, *common, *last, zero_slope_at_minus_one=True))
+    return list(_dcn.dcnv3_backward(grad_output, *common, *last, **ZERO_SLOPE))
 
 
 def _core_pytorch(*arguments: Any, **named: Any) -> Any:

@@ -36,7 +36,7 @@ def _attention_v2(
     value_spatial_shapes: Any,
     sampling_locations: Tensor,
     attention_weights: Tensor,
-    num_points_list: Sequence[int],
+    num_points_list: list[int],
     method: str = "default",
 ) -> Any:
     if method != "default":
@@ -45,7 +45,7 @@ def _attention_v2(
     return _grid_sample.attend(value, value_spatial_shapes, *operands, num_points_list)
 
 
-def _layer_forward(core_class: type | None) -> Callable[..., Any]:
+def _layer_forward(core_class: Any) -> Callable[..., Any]:
     """Layers with a core mask the pixels that count, and the others those that do not."""
 
     def forward(
@@ -85,7 +85,7 @@ def _layer_class(changes: Changes, module: ModuleType) -> Any:
     return changes.find(module, names[0] if names else "*MultiscaleDeformableAttention")
 
 
-def _fuse(changes: Changes, module: ModuleType, core_class: type | None) -> None:
+def _fuse(changes: Changes, module: ModuleType, core_class: Any) -> None:
     if not (layer_class := _layer_class(changes, module)):
         return
     sizes = _fusion.Trial
