@@ -76,9 +76,10 @@ static cldf_status launch_between_events(run *r, void **events)
     }
     CLDF_TRY(CLDF_CUDA(r->cu, cuStreamSynchronize, r->stream));
     float start = 0, end = 0;
-    for (size_t i = 0; i < count; i++, start = end) {
+    for (size_t i = 0; i < count; i++) {
         CLDF_TRY(CLDF_CUDA(r->cu, cuEventElapsedTime, &end, events[0], events[i + 1]));
         profiler->report(profiler->user, recording->commands[i].name, start, end);
+        start = end;
     }
     return CLDF_OK;
 }
