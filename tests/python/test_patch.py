@@ -2,12 +2,15 @@
 
 import importlib
 import sys
+import types
 
 import pytest
 import torch
+from torch._subclasses import FakeTensorMode
 
 import cldeform
 from cldeform.torch import _devices, patch
+from cldeform.torch._seams import _routing
 from support import SAME, conv_problem, run_python
 
 MODULE = "basicsr.ops.dcn.deform_conv"
@@ -124,13 +127,23 @@ def test_a_librarys_own_import_error_is_unchanged(project):
     assert MODULE not in sys.modules
 
 
-@pytest.mark.parametrize("has_kernel", [True, False])
-def test_copying_is_only_for_devices_on_which_the_original_has_no_kernel(
-    has_kernel, monkeypatch, caplog
-):
-    from cldeform.torch._seams._routing import route
+def test_a_reference_that_outlives_the_patch_calls_the_original(project):
+    write(project)
+    with patch():
+        kept = types.SimpleNamespace(deform_conv=importlib.import_module(MODULE).deform_conv)
+        assert is_ours(kept)
+    assert not is_ours(kept)
 
+
+@pytest.mark.parametrize("is_compiled", [True, False])
+def test_we_copy_only_where_the_original_has_no_kernel(is_compiled, project, monkeypatch, caplog):
+    write(project, FUNCTIONS + "    deform_conv_ext = None" * is_compiled)
     monkeypatch.setattr(_devices, "why_not_in_place", lambda _: "there is no driver")
-    function = route(f"f{has_kernel}", lambda _: "ours", lambda _: "original", lambda _: has_kernel)
-    assert {function(torch.ones(1)) for _ in range(3)} == {"original" if has_kernel else "ours"}
-    assert caplog.text.count("keeps its own kernel on cpu: there is no driver") == has_kernel
+    monkeypatch.setattr(_routing, "_explained", set())
+    with patch("basicsr"), FakeTensorMode():
+        shapes = (1, 2, 3, 3), (1, 18, 1, 1), (4, 2, 3, 3)
+        operands = [torch.empty(shape, device="cuda") for shape in shapes]
+        for _ in range(3):
+            result = importlib.import_module(MODULE).deform_conv(*operands)
+            assert isinstance(result, str) == is_compiled
+    assert caplog.text.count("keeps its own kernel on cuda:0: there is no driver") == is_compiled

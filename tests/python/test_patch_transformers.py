@@ -148,6 +148,19 @@ def test_every_familys_seam_is_reached_and_restored(family, steps):
     assert steps == ["forward"]
 
 
+@pytest.mark.parametrize(
+    "change", [lambda w: w.flatten(3), torch.Tensor.double], ids=["flat", "wider"]
+)
+def test_weights_that_only_the_original_takes_are_left_to_it(change, steps):
+    module = modeling("mask2former")
+    value, shapes, _, locations, weights = attention_problem().values()
+    arguments = value, shapes.tolist(), locations, change(weights)
+    with patch():
+        actual = module.multi_scale_deformable_attention(*arguments)
+    assert torch.equal(actual, module.multi_scale_deformable_attention(*arguments))
+    assert steps == []
+
+
 def test_no_family_is_left_out():
     folder = importlib.resources.files("transformers.models")
     marks = "def multi_scale_deformable_attention", "class MultiScaleDeformableAttention"

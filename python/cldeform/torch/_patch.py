@@ -1,7 +1,6 @@
 """patch(): runs other libraries' deformable operators on cldeform."""
 
 import threading
-from collections.abc import Iterable
 
 from .._errors import ArgumentError
 from ._seams import INSTALLERS
@@ -24,14 +23,14 @@ def _update() -> None:
 
 
 class Patch:
-    """What `patch` returns. A library is itself again once every patch of it is undone.
+    """What `patch` returns. A library is itself again once every patch of it is undone."""
 
-    Attributes:
-        libraries: The libraries that it covers, whether or not they have been imported.
-    """
+    _libraries: tuple[str, ...] = ()
 
-    def __init__(self, libraries: Iterable[str] = ()) -> None:
-        self.libraries = tuple(libraries)
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        """The libraries that it covers, whether or not they have been imported."""
+        return self._libraries
 
     @property
     def patched(self) -> dict[str, list[str]]:
@@ -74,7 +73,8 @@ def patch(*libraries: str) -> Patch:
         libraries: Any of "torchvision", "transformers", "mmcv", "internimage", "dcnv4",
             "detectron2" and "basicsr". The default is all.
     """
-    handle = Patch(dict.fromkeys(map(_known, libraries or INSTALLERS)))
+    handle = Patch()
+    handle._libraries = tuple(dict.fromkeys(map(_known, libraries or INSTALLERS)))
     try:
         with _lock:
             _active.add(handle)

@@ -55,9 +55,11 @@ class Changes:
 
     def __init__(self) -> None:
         self.names: list[str] = []
+        self._is_active = True
         self._undo = contextlib.ExitStack()
 
     def undo(self) -> None:
+        self._is_active = False
         self._undo.close()
 
     def keep(self, change: AbstractContextManager[Any]) -> None:
@@ -127,7 +129,7 @@ class Changes:
         if not _fits(found, expected, optional):
             self.leave(owner, name, f"it takes ({', '.join(found)}), not ({', '.join(expected)})")
             return None
-        return route(_full_name(owner, name), ours, original, has_kernel)
+        return route(_full_name(owner, name), ours, original, has_kernel, lambda: self._is_active)
 
     def replace(self, owner: Any, name: str, ours: Callable[..., Any], **options: Any) -> None:
         """Puts the result of `routed` in the function's place."""

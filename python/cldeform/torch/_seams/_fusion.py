@@ -55,6 +55,8 @@ def attend(
         query = query.to(value.dtype)
     logits = layer.attention_weights(query).unflatten(-1, (heads, len(shapes), -1))
     offsets = layer.sampling_offsets(query).view(*logits.shape, 2)
+    if references.dtype != value.dtype:
+        references = references.to(torch.promote_types(value.dtype, torch.float32))
     references = references.expand(*query.shape[:2], len(shapes), -1)
     value = value.unflatten(-1, (heads, -1))
     output = operator(

@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
+from .. import _compat
 from .._attention import ms_deform_attn
 from ._routing import is_exporting
 
@@ -21,7 +22,12 @@ def attend(
     weights: Tensor,
     level_points: list[int] | None = None,
 ) -> Any:
-    if declines(shapes):
+    # PyTorch's operators also broadcast, reshape and promote.
+    has_one_type = value.dtype == locations.dtype == weights.dtype
+    is_usual = weights.shape == locations.shape[:-1] and (
+        has_one_type or _compat.is_autocast_enabled(value)
+    )
+    if declines(shapes) or not is_usual:
         return NotImplemented
     return ms_deform_attn(value, shapes, None, locations, weights, level_points=level_points)
 

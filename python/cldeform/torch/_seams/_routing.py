@@ -37,19 +37,24 @@ def original_is_faster(name: str, data: Tensor, has_kernel: DeviceTest) -> bool:
 
 
 def route(
-    name: str, ours: Callable[..., Any], original: Callable[..., Any], has_kernel: DeviceTest
+    name: str,
+    ours: Callable[..., Any],
+    original: Callable[..., Any],
+    has_kernel: DeviceTest,
+    is_active: Callable[[], bool],
 ) -> Callable[..., Any]:
-    """A function in the original's guise. `ours` declines a call by returning NotImplemented."""
+    """A function in the original's guise. `ours` declines a call by returning NotImplemented.
+
+    References to it can outlive the patch, so it asks in every call whether that still holds.
+    """
 
     @functools.wraps(original)
     def call(*arguments: Any, **named: Any) -> Any:
-        for data in (*arguments, *named.values()):
-            if isinstance(data, Tensor):
-                if not original_is_faster(name, data, has_kernel):
-                    result = ours(*arguments, **named)
-                    if result is not NotImplemented:
-                        return result
-                break
+        tensors = [value for value in (*arguments, *named.values()) if isinstance(value, Tensor)]
+        if tensors and is_active() and not original_is_faster(name, tensors[0], has_kernel):
+            result = ours(*arguments, **named)
+            if result is not NotImplemented:
+                return result
         return original(*arguments, **named)
 
     return call
