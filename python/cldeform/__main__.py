@@ -14,7 +14,7 @@ def main() -> None:
         native()  # It needs what the program needs, and its failure says what to install.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them; exec keeps that.
             signal.signal(number, signal.SIG_DFL)
-        os.execv(program, [program, *sys.argv[1:]])
+        os.execv(program, [str(program), *sys.argv[1:]])
     except Error as error:
         sys.exit(f"cldeform: {error}")
     except OSError as error:

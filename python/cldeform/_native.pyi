@@ -9,7 +9,7 @@ _Window: TypeAlias = tuple[_Axes, _Axes, _Axes, _Axes]
 # Whether to log each choice of path, and the cache folder or nothing.
 _Params: TypeAlias = tuple[bool, bytes]
 # Type code, shape, strides in elements, and address; or bytes into a buffer, and that buffer.
-# Anything but an integer for a type is refused by its name.
+# Anything but an integer for a type is refused by its name. Strides of None mean dense.
 _View: TypeAlias = tuple[Any, ...] | None
 # Operator, operands, output or its gradient, gradients or None in a forward, and then
 # deterministic, allow_tf32 and path.
@@ -41,6 +41,9 @@ def deform_attn(shapes: _Axes, starts: _Axes, points: _Axes, zero_slope: bool, /
     """`shapes` has two entries for each level, and the other two have one each or are empty."""
 
 def output_shape(operator: object, operand_shapes: list[Any], /) -> tuple[int, ...]: ...
+def prepare(context: int, call: _Call, /) -> None:
+    """Checks and compiles. The views need no address."""
+
 def run_on_host(context: int, call: _Call, queue: int, /) -> None:
     """Returns when the results are in place."""
 

@@ -13,8 +13,10 @@ static bool read_view(native_call *c, PyObject *view, const char *name, int axes
                           &tensor->memory.buffer))
         return false;
     tensor->memory.offset = offset;
+    if (strides == Py_None)
+        tensor->flags = 0;
     return native_read_type(type, name, tensor) && native_read_shape(shape, name, axes, tensor) &&
-           native_read_integers(strides, tensor->rank, tensor->strides);
+           (strides == Py_None || native_read_integers(strides, tensor->rank, tensor->strides));
 }
 
 /* One view for each operand. The first must have `axes` spatial axes, unless that is 0. */
@@ -63,6 +65,18 @@ static PyObject *output_shape(PyObject *Py_UNUSED(module), PyObject *args)
             return NULL;
     }
     return native_call_output_shape(&c);
+}
+
+static PyObject *prepare(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    cldf_context *ctx = NULL;
+    PyObject *tuple = NULL;
+    native_call c;
+    if (!PyArg_ParseTuple(args, "O&O", native_handle, &ctx, &tuple) ||
+        !read_call(tuple, CLDF_MEMORY_HOST, &c))
+        return NULL;
+    c.launch.flags |= CLDF_PREPARE_ONLY;
+    return native_call_run(&c, ctx, &c.launch) ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *run_on_host(PyObject *Py_UNUSED(module), PyObject *args)
@@ -114,6 +128,7 @@ static PyObject *run_on_queue(PyObject *Py_UNUSED(module), PyObject *args)
 
 PyMethodDef native_array_functions[] = {
     {"output_shape", output_shape, METH_VARARGS, NULL},
+    {"prepare", prepare, METH_VARARGS, NULL},
     {"run_on_host", run_on_host, METH_VARARGS, NULL},
     {"run_on_queue", run_on_queue, METH_VARARGS, NULL},
     {0},

@@ -2,13 +2,13 @@
  * results and the scratch, so that a warm call comes back to Python as seldom as it can. */
 #include "call.h"
 
-enum { DTYPE, SHAPE, STRIDE, DATA_PTR, IS_NEG, GET_DEVICE, NEW_EMPTY, NAME_COUNT };
+enum { DTYPE, SHAPE, STRIDE, DATA_PTR, IS_NEG, DEVICE, NEW_EMPTY, NAME_COUNT };
 static PyObject *names[NAME_COUNT];
 
 bool native_tensors_init(void)
 {
-    static const char *const spellings[NAME_COUNT] = {
-        "dtype", "shape", "stride", "data_ptr", "is_neg", "get_device", "new_empty"};
+    static const char *const spellings[NAME_COUNT] = {"dtype",  "shape",  "stride",   "data_ptr",
+                                                      "is_neg", "device", "new_empty"};
     for (int i = 0; i < NAME_COUNT; i++) {
         names[i] = PyUnicode_InternFromString(spellings[i]);
         if (!names[i])
@@ -20,8 +20,7 @@ bool native_tensors_init(void)
 typedef struct tensor_call {
     native_call call;
     PyObject *type_codes, *empty_like;
-    bool has_device;
-    int64_t device;
+    PyObject *device; /* The first tensor's, and our own reference. */
 } tensor_call;
 
 static bool ask(PyObject *object, int method, int64_t *answer)
@@ -53,16 +52,19 @@ static bool read_storage(PyObject *object, const char *name, cldf_tensor *tensor
 
 static bool check_usable(tensor_call *c, PyObject *object, const char *name)
 {
-    int64_t is_negated = 0, device = 0;
-    if (!ask(object, IS_NEG, &is_negated) || !ask(object, GET_DEVICE, &device))
+    int64_t is_negated = 0;
+    if (!ask(object, IS_NEG, &is_negated))
         return false;
     if (is_negated)
         return native_unsupported(name, "is lazily negated");
-    if (c->has_device && device != c->device)
-        return native_unsupported(name, "is on another device");
-    c->has_device = true;
-    c->device = device;
-    return true;
+    PyObject *device = PyObject_GetAttr(object, names[DEVICE]);
+    if (!device)
+        return false;
+    if (!c->device)
+        c->device = Py_NewRef(device);
+    const int is_same = PyObject_RichCompareBool(device, c->device, Py_EQ);
+    Py_DECREF(device);
+    return is_same == 1 || (is_same == 0 && native_unsupported(name, "is on another device"));
 }
 
 static bool read_tensor(tensor_call *c, PyObject *object, const char *name, int axes,
@@ -130,8 +132,11 @@ static PyObject *take_gradient(tensor_call *c, int i, PyObject *operand, PyObjec
     return gradient;
 }
 
-static PyObject *take_gradients(tensor_call *c, PyObject *operands, PyObject *given)
+static PyObject *take_gradients(tensor_call *c, PyObject *operands, PyObject *grad_output,
+                                PyObject *given)
 {
+    if (!read_tensor(c, grad_output, "grad_output", c->call.op->axes, &c->call.tensors.output))
+        return NULL;
     PyObject *gradients = PyTuple_New(c->call.op->operand_count);
     for (int i = 0; gradients && i < c->call.op->operand_count; i++) {
         PyObject *entry = PyTuple_GetItem(given, i);
@@ -192,15 +197,14 @@ static PyObject *run_on_tensors(PyObject *Py_UNUSED(module), PyObject *args)
                           &output, &gradients, &deterministic, &allow_tf32))
         return NULL;
     const bool backward = gradients != Py_None;
-    c.has_device = false;
-    if (!native_call_begin(&c.call, capsule, is_cuda ? CLDF_MEMORY_CUDA : CLDF_MEMORY_HOST,
-                           backward, deterministic, allow_tf32) ||
-        !read_operands(&c, operands) ||
-        (backward &&
-         !read_tensor(&c, output, "grad_output", c.call.op->axes, &c.call.tensors.output)))
-        return NULL;
-    PyObject *results =
-        backward ? take_gradients(&c, operands, gradients) : take_output(&c, operands, output);
+    c.device = NULL;
+    PyObject *results = NULL;
+    if (native_call_begin(&c.call, capsule, is_cuda ? CLDF_MEMORY_CUDA : CLDF_MEMORY_HOST, backward,
+                          deterministic, allow_tf32) &&
+        read_operands(&c, operands))
+        results = backward ? take_gradients(&c, operands, output, gradients)
+                           : take_output(&c, operands, output);
+    Py_XDECREF(c.device);
     if (!results)
         return NULL;
     bool done = false;

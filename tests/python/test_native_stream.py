@@ -26,7 +26,7 @@ SCRIPT = """
 
     class Tensor:
         # What the extension needs of PyTorch's, for dense float32.
-        dtype, is_neg, get_device = "float32", lambda _: False, lambda _: 0
+        dtype, device, is_neg = "float32", "cuda", lambda _: False
 
         def __init__(self, shape, values=0):
             self.shape, self.host = shape, np.resize(np.float32(values), shape)

@@ -205,6 +205,7 @@ def test_without_the_back_end_tensors_are_copied_with_one_warning(function, monk
     expected = results(function, problem)
     reason = f"no reason in {function.__name__}"
     monkeypatch.setattr(_devices, "_accelerator", lambda _: reason)
+    monkeypatch.setattr(_devices, "_refusals", {})
     torch.testing.assert_close(results(function, problem), expected)
     assert caplog.messages == [f"tensors on cuda:0 are copied through the host: {reason}"]
 

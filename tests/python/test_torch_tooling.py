@@ -11,6 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
+import cldeform
 import cldeform.torch as ct
 from support import (
     SAME,
@@ -286,11 +287,46 @@ def test_torch_func_gives_what_autograd_gives(function):
         assert_matches(torch.vmap(loss)(torch.stack([x, x])), torch.stack([loss(x)] * 2))
 
 
-def test_a_wrong_shape_is_refused_under_torch_func_too():
-    problem = conv_problem(**SAME) | {"padding": 0}
-    x = problem.pop("input")
-    with pytest.raises(ValueError, match=r"offset has shape \(2, 18, 7, 9\)"):
-        torch.func.grad(lambda x: ct.deform_conv2d(x, **problem).sum())(x)
+@pytest.mark.parametrize(
+    ("function", "name", "change"),
+    [
+        (ct.deform_conv2d, "offset", lambda offset: offset[:, :, 1:]),
+        (ct.deform_conv2d, "mask", lambda mask: mask.transpose(2, 3)),
+        (ct.deform_conv2d, "bias", lambda bias: bias[:1]),
+        (ct.ms_deform_attn, "attention_weights", lambda weights: weights[:, :1]),
+        (ct.ms_deform_attn, "spatial_shapes", lambda shapes: shapes - 1),
+    ],
+)
+def test_a_wrong_shape_is_refused_under_torch_func_too(function, name, change):
+    problem = PROBLEMS[function](2)
+    call, (x, *rest) = on_tensors(function, problem | {name: change(problem[name])})
+    with pytest.raises(cldeform.ArgumentError):
+        torch.func.grad(lambda x: call(x, *rest).sum())(x)
+
+
+def test_a_backward_function_can_be_mapped():
+    problem = conv_problem(**SAME)
+    grads = torch.randn(3, 2, 4, 7, 9)
+
+    def backward(grad):
+        return ct.deform_conv2d_backward(grad, **problem, needs="offset").offset
+
+    assert_matches(torch.vmap(backward)(grads), torch.stack([backward(grad) for grad in grads]))
+
+
+def test_the_operator_reads_level_tensors_anew_in_every_call(device):
+    """Compiled code reuses a buffer without counting a change."""
+    problem = attention_problem()
+    ct.ms_deform_attn(**problem)
+    problem["spatial_shapes"].data[0] = torch.tensor([7, 6])
+    expected = ct.ms_deform_attn(**problem | {"spatial_shapes": [(7, 6), (3, 4)]})
+    assert torch.equal(torch.ops.cldeform.ms_deform_attn(*problem.values()), expected)
+
+
+def test_a_slice_of_a_meta_tensor_is_refused_despite_its_address():
+    problem = conv_problem(**SAME) | {"bias": torch.empty(5, device="meta")[1:]}
+    with pytest.raises(RuntimeError, match="some on cpu and some on meta"):
+        ct.deform_conv2d(**problem)
 
 
 @pytest.mark.parametrize("reentrant", [False, True])

@@ -136,9 +136,12 @@ class PeerBench:
         rounded = {name: tensor.to(DTYPES[result.dtype]) for name, tensor in tensors.items()}
         operands = {name: tensor for name, tensor in rounded.items() if name != "grad_output"}
         calls = peers.as_in_training(make_formula(layer), operands, rounded["grad_output"])
-        times, directions = self._time(calls), (calls.forward, calls.backward)
+        times = self._time(calls)
         if self.device.type == "cuda" and not self.with_deformops:
-            times = replace(times, host_ms=[host_time_ms(call, self.device) for call in directions])
+            node = peers.backward_node(calls.forward(), rounded["grad_output"], layer)
+            host_ms = [host_time_ms(calls.forward, self.device)]
+            with torch.no_grad():
+                times = replace(times, host_ms=[*host_ms, host_time_ms(node, self.device)])
         names = ["output", *(f"grad_{name}" for name in operands)]
         found = dict(zip(names, [calls.forward().detach(), *calls.backward()], strict=True))
         errors = agreement.whole_errors(layer, rounded, found) if self.check else {}

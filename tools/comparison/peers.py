@@ -5,6 +5,7 @@ unless ours is timed from Python too.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -40,6 +41,13 @@ def as_in_training(formula: Formula, operands: Operands, grad_output: Tensor) ->
     """The forward, too, is recorded for autograd."""
     leaves = {name: tensor.detach().requires_grad_() for name, tensor in operands.items()}
     return _through_autograd(formula, leaves, grad_output)
+
+
+def backward_node(output: Tensor, grad_output: Tensor, layer: Layer) -> Call:
+    """Our backward as autograd's engine calls it. The engine's start is once a pass, not a call."""
+    node: Any = output.grad_fn
+    grads = (grad_output, None) if layer.operator == "max-pool" else (grad_output,)
+    return lambda: node.apply(*grads)
 
 
 def public(layer: Layer, operands: Operands, grad_output: Tensor) -> Calls:

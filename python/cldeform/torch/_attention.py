@@ -1,14 +1,11 @@
 """Multi-scale deformable attention, with the arguments of Deformable DETR's function."""
 
-from operator import mul
 from typing import TYPE_CHECKING, Any
 
 import torch
-import torch.fx
 from torch import Tensor
 
 from .. import _operators
-from .._errors import ArgumentError
 from .._gradients import DeformAttnGradients, Needs
 from . import _formulas, _levels, _onnx
 from ._sampling import SamplingOp
@@ -25,19 +22,12 @@ _REST = (
     "bool zero_slope_at_minus_one=False"
 )
 _OPERANDS = {0: "value", 3: "sampling_locations", 4: "attention_weights"}
-_TENSORS = (Tensor, torch.fx.Proxy)
 
 _bind_settings = remembered(_operators.deform_attn)
 
 
-def _bind(value: Tensor, shapes: list[int], starts: list[int], *rest: Any) -> object:
-    operator = _bind_settings(shapes, starts, *rest[2:])
-    positions = sum(map(mul, shapes[::2], shapes[1::2]))
-    if value.dim() == 4 and positions != value.shape[1]:
-        raise ArgumentError(
-            f"spatial_shapes add up to {positions} positions, but value has {value.shape[1]}"
-        )
-    return operator
+def _bind(_value: Tensor, shapes: list[int], starts: list[int], *rest: Any) -> object:
+    return _bind_settings(shapes, starts, *rest[2:])
 
 
 def _symbolic_shape(value: Tensor, _shapes: Any, _starts: Any, locations: Tensor, *_: Any) -> Any:
@@ -68,15 +58,10 @@ _ON_LISTS = SamplingOp(
 
 
 def _choose(shapes: Any, starts: Any) -> tuple[SamplingOp, Any, Any]:
-    """The operator that takes the levels in the given form, and its two arguments for them."""
-    if isinstance(shapes, _TENSORS):
-        if not (starts is None or isinstance(starts, _TENSORS)):
-            starts = torch.tensor(as_list(starts), device="cpu")
-        return _ON_TENSORS, shapes, starts
-    flat = _operators.flat_level_shapes(shapes)
-    if isinstance(starts, _TENSORS):
-        return _ON_TENSORS, torch.tensor(flat, device="cpu").view(-1, 2), starts
-    return _ON_LISTS, tuple(flat), () if starts is None else tuple(as_list(starts))
+    """The operator that suits these levels, and its two arguments for them."""
+    if _levels.is_symbolic(shapes) or _levels.is_symbolic(starts):
+        return _ON_TENSORS, *_levels.as_tensors(shapes, starts)
+    return _ON_LISTS, *_levels.as_tuples(shapes, starts)
 
 
 def ms_deform_attn(

@@ -189,11 +189,13 @@ else:
         return (_included_keys() - _USUAL_KEYS).highestPriorityTypeId() != _Key.Undefined
 
 
-def is_plain_thread() -> bool:
-    """Whether no compiler, tracer, mode, transform or profiler watches this thread's calls.
+def may_be_traced() -> bool:
+    """Tracers, dispatch modes and transforms all add keys to the thread's set."""
+    return is_compiling() or _has_unusual_keys()
 
-    Most of them add keys to the thread's set.
-    """
+
+def is_plain_thread() -> bool:
+    """Whether no compiler, tracer, mode, transform or profiler watches this thread's calls."""
     return not (
         is_compiling()
         or _has_unusual_keys()
@@ -217,7 +219,7 @@ def is_plain_eager(tensors: Sequence[Any]) -> bool:
 
 def plain_apply(function: Any) -> Kernel:
     """`function.apply` without the Python that prepares it for torch.func."""
-    apply: Kernel = super(torch.autograd.Function, function).apply  # type: ignore[misc]
+    apply: Kernel = super(torch.autograd.Function, function).apply
     return apply
 
 

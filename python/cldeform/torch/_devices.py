@@ -13,6 +13,8 @@ from .._layout import is_scattered
 from .._library import native
 from . import _compat
 
+_refusals: dict[torch.device, str] = {}  # Why the latest copied call could not run in place.
+
 
 @functools.cache
 def _type_codes() -> dict[torch.dtype, int]:
@@ -38,12 +40,35 @@ def _accelerator(device: torch.device) -> tuple[object, ...] | str:
 @_compat.constant_while_compiling
 def _why_not_on(device: torch.device) -> str | None:
     found = None if device.type in ("cpu", "meta") else _accelerator(device)
-    return found if isinstance(found, str) else None
+    return found if isinstance(found, str) else _refusals.get(device)
 
 
 def why_not_in_place(data: Tensor) -> str | None:
-    """Why calls on this tensor's device go through host memory, or None if they do not."""
+    """Why calls on this tensor's device may go through host memory, or None."""
     return _why_not_on(data.device)
+
+
+def check(operator: object, operands: tuple[Any, ...]) -> None:
+    """Refuses the shapes and types that a forward would, without touching the tensors' memory."""
+    shapes = [None if t is None else t.shape for t in operands]
+    data = operands[0]
+
+    def view(like: Tensor, shape: object) -> object:
+        return _type_codes().get(like.dtype, like.dtype), shape, None, 0
+
+    views = [None if t is None else view(t, t.shape) for t in operands]
+    output = view(data, native().output_shape(operator, shapes))
+    call = operator, views, output, None, False, False, None
+    if data.is_cuda and not isinstance(_accelerator(data.device), str):
+        context = _context.cuda_context(data.device.index)
+    else:
+        context = _context.host_device().context
+    try:
+        native().prepare(context.handle, call)
+    except UnsupportedError:
+        pass  # The arguments are sound.
+    finally:
+        _log.clear_progress()
 
 
 def _compact(tensor: Any) -> Any:
@@ -121,6 +146,7 @@ def on_any_device(kernel: _compat.Kernel, names: Mapping[int, str]) -> _compat.K
                 )
         if device.type == "cpu":
             raise UnsupportedError(refusal)
+        _refusals[device] = refusal
         _warn_once(device, refusal)
         copies = (_to_host(arg) if at in tensors else arg for at, arg in enumerate(args))
         return _to_device(kernel(*copies), device)

@@ -9,9 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._errors import ArgumentError, UnsupportedError
+from .._errors import UnsupportedError
 from .._gradients import Needs, needed
-from .._library import native
 from . import _compat, _devices, _onnx
 from ._derivatives import Backward, variable
 from ._registry import Kernel, Op
@@ -55,7 +54,7 @@ class SamplingOp:
         declared = enumerate(parameters.split(", "))
         # For each other argument: its position, and whether it is a list.
         self._settings = [(at, "[" in p.split()[0]) for at, p in declared if at not in operands]
-        self._bind, self._symbolic_shape, self.new_output = bind, symbolic_shape, new_output
+        self._bind, self.new_output = bind, new_output
         self._formula = formula
         self._calls: dict[object, _Call] = {}
         self.forward = Op(
@@ -82,13 +81,12 @@ class SamplingOp:
             read_on_host=read_on_host,
         )
 
-    def __call__(self, operands: Operands, settings: tuple[Any, ...]) -> Tensor:
+    def __call__(self, operands: Operands, settings: tuple[Any, ...]) -> Any:
         """`settings` are the other arguments, in their order and in any form that users give.
 
         The host's time for a call is mostly Python's, so a plain eager one does as little as it
         can: it finds its settings bound, and goes from autograd straight to the extension.
         """
-        output: Tensor
         data = operands[0]
         if (
             _compat.is_plain_thread()
@@ -139,7 +137,8 @@ class SamplingOp:
     def backward(self, grad_output: Tensor, needs: list[bool], *args: Any) -> list[Tensor]:
         is_batched = not _compat.is_compiling() and _compat.is_batched(grad_output)
         compute = self.formula_backward if is_batched else self._backward_op
-        return compute(grad_output, needs, *args)
+        gradients: list[Tensor] = compute(grad_output, needs, *args)
+        return gradients
 
     def gradients(
         self, grad_output: Tensor, names: Needs, operands: Operands, settings: tuple[Any, ...]
@@ -161,15 +160,9 @@ class SamplingOp:
         return [torch.empty_like(operand) for operand, need in wanted if need]
 
     def _checked_formula(self, *args: Any) -> Any:
-        """A formula follows the offsets' shape, and would not notice that the window disagrees."""
+        """A formula would broadcast or reshape operands that the library refuses."""
         if type(args[0]) in _compat.PLAIN_TYPES:
-            shapes = [None if t is None else t.shape for t in self._operands(args)]
-            expected = native().output_shape(self._bind(*args), shapes)
-            if (implied := tuple(self._symbolic_shape(*args))) != expected:
-                raise ArgumentError(
-                    f"{self._names[1]} has shape {tuple(args[self.positions[1]].shape)}, which "
-                    f"gives an output of {implied}, but the other arguments give {expected}"
-                )
+            _devices.check(self._bind(*args), self._operands(args))
         with _compat.below_autocast():
             return self._formula(*args)
 
@@ -177,6 +170,13 @@ class SamplingOp:
         """The backward, in a form that PyTorch can batch and differentiate."""
         keeps_graph = torch.is_grad_enabled()
         wanted = [at for at, need in zip(self.positions, needs, strict=True) if need]
+        if _compat.functorch_is_active():  # It lets nothing start to require a gradient.
+
+            def of_wanted(*tensors: Tensor) -> Any:
+                changed = dict(zip(wanted, tensors, strict=True))
+                return self._checked_formula(*(changed.get(at, arg) for at, arg in enumerate(args)))
+
+            return list(torch.func.vjp(of_wanted, *(args[at] for at in wanted))[1](grad_output))
         with torch.enable_grad(), _compat.below_autocast():
             own = [variable(arg) if at in wanted else arg for at, arg in enumerate(args)]
             output = self._formula(*own)

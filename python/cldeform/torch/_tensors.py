@@ -12,7 +12,11 @@ _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 def new_image(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = None) -> Tensor:
     """An N, C, ... result that is channels-last if `like` is."""
-    if len(shape) in _CHANNELS_LAST and is_channels_last(like.shape, like.stride()):
+    if (
+        like.stride(1) == 1
+        and len(shape) in _CHANNELS_LAST
+        and is_channels_last(like.shape, like.stride())
+    ):
         layout = _CHANNELS_LAST[len(shape)]
         return torch.empty(
             shape, dtype=dtype or like.dtype, device=like.device, memory_format=layout
