@@ -14,7 +14,6 @@ grid_sample) on one device and the same data, checks the results, and prints the
 """
 EXAMPLES = """\
 examples:
-  tools/compare --dtype f16 --layout nhwc
   tools/compare --dtype f32,f16,bf16 --layout nchw,nhwc --also-neutral --save conv.json
   tools/compare --layers tools/layers/pool.csv --dtype f32,f16 --layout nchw,nhwc
   tools/compare --layers tools/layers/dcn.csv --compile
@@ -91,9 +90,8 @@ def _load_selected(options: argparse.Namespace) -> results.Comparison:
 
 
 def _check(options: argparse.Namespace) -> None:
-    for name in (
-        NOT_FROM_PYTHON if options.from_python or options.deformops or options.models else ()
-    ):
+    options.from_python |= options.deformops
+    for name in NOT_FROM_PYTHON if options.from_python or options.models else ():
         if getattr(options, name):
             raise CompareError(f"--{name.replace('_', '-')} does not apply to calls from Python")
     for path in filter(None, (options.save, options.chart)):
@@ -108,10 +106,6 @@ def _run(options: argparse.Namespace) -> bool:
     # PyTorch and Matplotlib take seconds to import, and each is needed only for its own part.
     if options.load:
         comparison, complete = _load_selected(options), True
-    elif options.models:
-        from .session import run_models
-
-        comparison, complete = run_models(options), True
     else:
         from .session import run_comparison
 

@@ -5,6 +5,7 @@ Its launchers are called directly, so that none of its checks and conversions co
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -70,15 +71,10 @@ def _attention(layer: Layer, operands: Operands, grad_output: Tensor, wide: bool
     return as_in_training(formula, operands, grad_output.unflatten(2, (layer.heads, -1)))
 
 
-def _calls(layer: Layer, operands: Operands, grad_output: Tensor, wide: bool) -> Calls:
+def _calls(wide: bool, layer: Layer, operands: Operands, grad_output: Tensor) -> Calls:
     return (_dcn if layer.operator == "dcn" else _attention)(layer, operands, grad_output, wide)
 
 
-def wide_sums(layer: Layer, operands: Operands, grad_output: Tensor) -> Calls:
-    """Adds up the input's gradient in f32, as we do."""
-    return _calls(layer, operands, grad_output, wide=True)
-
-
-def narrow_sums(layer: Layer, operands: Operands, grad_output: Tensor) -> Calls:
-    """Adds it up in the data's type, which is its default on Hopper, at several times the error."""
-    return _calls(layer, operands, grad_output, wide=False)
+# The first adds up the input's gradient in f32, as we do. The second, its default on Hopper, adds
+# in the data's type, at several times the error.
+wide_sums, narrow_sums = partial(_calls, True), partial(_calls, False)

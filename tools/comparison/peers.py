@@ -4,8 +4,7 @@ A backward that PyTorch has as one operator is called directly, so autograd adds
 unless ours is timed from Python too.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,11 +14,9 @@ from .formulas import Formula, Operands, make_formula, max_pool, uses_torchvisio
 from .timing import Call
 
 
-@dataclass(frozen=True)
-class Calls:
+class Calls(NamedTuple):
     forward: Call
     backward: Call
-    from_graph: bool = False  # Whether to time them replayed from a CUDA graph.
 
 
 def peer_name(layer: Layer) -> str:
@@ -115,5 +112,4 @@ def ordinary_convolution(layer: Layer, operands: Operands, grad_output: Tensor) 
         lambda: torch.ops.aten.convolution_backward.default(
             grad_output, values, weight, [layer.k], *window, layer.groups, wanted
         ),
-        from_graph=True,
     )

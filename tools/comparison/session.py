@@ -41,52 +41,40 @@ def _use_package(command: str, device: torch.device) -> None:
     os.environ["CLDEFORM_DEVICE"] = "gpu" if device.type == "cuda" else "cpu"
 
 
-def _describe(device: torch.device) -> tuple[str, str]:
-    on_gpu = device.type == "cuda"
-    where = torch.cuda.get_device_name() if on_gpu else f"{torch.get_num_threads()} CPU threads"
-    return where, f"PyTorch {torch.__version__} and torchvision {torchvision.__version__}"
-
-
-def run_models(options: argparse.Namespace) -> Comparison:
-    device = _choose_device(options.device)
-    _use_package(find_command(options.cldeform), device)
-    from .whole_models import compare_models
-
-    models = compare_models(options.models, device, options.time or 1000)
-    return Comparison(*_describe(device), [], models)
-
-
 def run_comparison(options: argparse.Namespace, arguments: list[str]) -> tuple[Comparison, bool]:
     """arguments go to every benchmark. Also returns whether every row could be measured."""
-    dtypes = options.dtype or "f32"
+    command, device = find_command(options.cldeform), _choose_device(options.device)
+    on_gpu = device.type == "cuda"
+    where = torch.cuda.get_device_name() if on_gpu else f"{torch.get_num_threads()} CPU threads"
+    software = f"PyTorch {torch.__version__} and torchvision {torchvision.__version__}"
+    _use_package(command, device)
+    if options.models:
+        from .whole_models import compare_models
+
+        models = compare_models(options.models, device, options.time or 1000)
+        return Comparison(where, software, [], models), True
+    results, complete = _compare_layers(command, device, options, arguments)
+    return Comparison(where, software, results), complete
+
+
+def _compare_layers(
+    command: str, device: torch.device, options: argparse.Namespace, arguments: list[str]
+) -> tuple[list[Result], bool]:
+    dtypes, on_gpu = options.dtype or "f32", device.type == "cuda"
     if unknown := set(dtypes.split(",")) - set(DTYPES):
         raise CompareError(f"--dtype has {min(unknown)}, but the choices are {', '.join(DTYPES)}")
-    command, device = find_command(options.cldeform), _choose_device(options.device)
-    from_python = options.from_python or options.deformops
-    if from_python:
-        _use_package(command, device)
-    on_gpu = device.type == "cuda"
     if on_gpu:
         torch.cuda.set_stream(torch.cuda.Stream())  # A graph cannot capture the default stream.
     elif options.deformops or options.backend == "cuda":
         raise CompareError("--deformops and --backend cuda need an NVIDIA GPU")
-    budget_ms = options.time or (20 if on_gpu else 300)
+    options.time = options.time or (20 if on_gpu else 300)
     # For calls from Python, the benchmark supplies only the operands and the paths' names.
-    on_cuda = on_gpu and (from_python or options.backend == "cuda")
-    where = ["--backend=cuda"] if on_cuda else ["--device", "gpu" if on_gpu else "cpu"]
-    arguments = [*arguments, *where, "--time", str(1 if from_python else budget_ms)]
+    on_cuda = on_gpu and (options.from_python or options.backend == "cuda")
+    where = "--backend=cuda" if on_cuda else f"--device={'gpu' if on_gpu else 'cpu'}"
+    arguments = [*arguments, where, f"--time={1 if options.from_python else options.time}"]
     if not options.set and not options.name:
         arguments += _default_sets(command, options.layers, on_gpu)
-    peers = PeerBench(
-        device,
-        budget_ms,
-        check=not options.no_check,
-        with_compiled=options.compile,
-        with_ordinary=not options.no_cudnn,
-        allow_tf32=options.allow_tf32,
-        from_python=from_python,
-        with_deformops=options.deformops,
-    )
+    peers = PeerBench(device, options)
 
     flags = ["deterministic"] * options.deterministic + ["tf32"] * options.allow_tf32
     flags += ["from a graph"] if options.deformops else ["from Python"] * options.from_python
@@ -107,4 +95,4 @@ def run_comparison(options: argparse.Namespace, arguments: list[str]) -> tuple[C
                     complete = False
     if not results:
         raise CompareError("no row could be compared")
-    return Comparison(*_describe(device), results), complete
+    return results, complete

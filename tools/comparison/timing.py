@@ -3,7 +3,7 @@
 import math
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -17,17 +17,14 @@ CALLS_PER_GRAPH = 10
 Call = Callable[[], Any]
 
 
-def _finish(device: torch.device) -> None:
-    if device.type == "cuda":
-        torch.cuda.synchronize()
-
-
-def _batch_ms(call: Call, calls: int, device: torch.device) -> float:
+def _batch_ms(call: Call, calls: int, device: torch.device, host_only: bool = False) -> float:
     start = time.perf_counter()
     for _ in range(calls):
         call()
-    _finish(device)
-    return (time.perf_counter() - start) * 1e3 / calls
+    returned = time.perf_counter()
+    if device.type == "cuda":
+        torch.cuda.synchronize()
+    return ((returned if host_only else time.perf_counter()) - start) * 1e3 / calls
 
 
 def time_ms(call: Call, device: torch.device, budget_ms: float) -> float:
@@ -59,22 +56,17 @@ def graph_time_ms(call: Call, device: torch.device, budget_ms: float) -> float:
 
 def host_time_ms(call: Call, device: torch.device) -> float:
     """The median over batches of the time until a warm call returns, with the device still busy."""
-    batches = []
-    for _ in range(HOST_BATCHES):
-        start = time.perf_counter()
-        for _ in range(HOST_CALLS):
-            call()
-        batches.append((time.perf_counter() - start) * 1e3 / HOST_CALLS)
-        _finish(device)
-    return statistics.median(batches)
+    return statistics.median(_batch_ms(call, HOST_CALLS, device, True) for _ in range(HOST_BATCHES))
 
 
-def temporary_bytes(call: Call, device: torch.device) -> int | None:
-    """The peak memory of a call, less its operands and results. PyTorch counts it on GPUs only."""
+def temporary_bytes(calls: Iterable[Call], device: torch.device) -> int | None:
+    """The peak memory of any call, less its operands and results. Only GPUs count it."""
     if device.type != "cuda":
         return None
-    torch.cuda.reset_peak_memory_stats()
-    results = call()
-    temporary = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
-    del results
-    return temporary
+    peak = 0
+    for call in calls:
+        torch.cuda.reset_peak_memory_stats()
+        results = call()
+        peak = max(peak, torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated())
+        del results
+    return peak
