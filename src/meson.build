@@ -51,6 +51,7 @@ library_sources = files(
   'ops/max_pool/api.c',
   'ops/max_pool/channels_first.c',
   'ops/max_pool/channels_last.c',
+  'ops/max_pool/cpu.c',
   'ops/max_pool/kernel.c',
   'ops/max_pool/paths.c',
   'ops/max_pool/portable.c',

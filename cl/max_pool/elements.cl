@@ -121,3 +121,18 @@ INLINE PART(VALUE_MASK) takes_over(PART(VALUE) later, PART(VALUE) best)
 {
     return (later > best) | (later != later);
 }
+
+/* -1, which matches no element, for an index beyond 32 bits or if `missing` is not 0. */
+INLINE PART(int) position_of(PART(INDEX) index, PART(int) missing)
+{
+#if INDEX_TYPE != I64 && INDEX_TYPE != U64
+    const PART(int) low = CONVERT(int, index), high = 0;
+#elif SIMD
+    const PART(int) front = PART(as_int)(index.lo), back = PART(as_int)(index.hi);
+    const PART(int) low = (PART(int))(front.even, back.even);
+    const PART(int) high = (PART(int))(front.odd, back.odd);
+#else
+    const int low = as_int2(index).x, high = as_int2(index).y;
+#endif
+    return (high | missing) == 0 ? low : -1;
+}

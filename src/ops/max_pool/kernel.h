@@ -5,12 +5,22 @@
 #include "max_pool/params.h"
 #include "ops/max_pool/problem.h"
 
-/* A view's strides with three spatial axes. */
-cldf_pool_strides cldf_pool_strides_of(const cldf_view *view);
-
 /* The tensor whose elements the work-items own, and its spatial sizes. */
 const cldf_view *cldf_pool_result(const cldf_pool_problem *problem);
 const int32_t *cldf_pool_result_size(const cldf_pool_problem *problem);
+
+cldf_pool_tensors cldf_pool_tensors_of(const cldf_pool_problem *problem);
+/* Over the result, with no range set. */
+cldf_pool_walk cldf_pool_walk_of(const cldf_pool_problem *problem);
+
+/* Whether this axis has stride 1, or size 1, in every tensor. */
+bool cldf_pool_has_unit_strides(const cldf_pool_problem *problem, int axis);
+/* The problem with its tensors starting at image `first`. Their shapes stay. */
+cldf_pool_problem cldf_pool_from_image(const cldf_pool_problem *problem, int64_t first);
+/* The most taps of a window, or in the backward pass, the most windows over an element. */
+int64_t cldf_pool_reads_per_result(const cldf_pool_problem *problem);
+/* How many of the result's elements one launch should compute at most. */
+int64_t cldf_pool_results_per_launch(const cldf_pool_problem *problem);
 
 /* A program with the macros of cl/max_pool/elements.cl. */
 cldf_spec cldf_pool_spec(const cldf_device *device, const char *file,

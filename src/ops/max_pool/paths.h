@@ -4,7 +4,8 @@
 
 #include "ops/dispatch.h"
 
-extern const cldf_path cldf_pool_channels_last, cldf_pool_channels_first, cldf_pool_portable;
+extern const cldf_path cldf_pool_cpu, cldf_pool_channels_last, cldf_pool_channels_first,
+    cldf_pool_portable;
 extern const cldf_path_table cldf_max_pool_paths;
 
 #endif

@@ -19,11 +19,6 @@ static int reach_of(const cldf_sliding *window, int axis)
     return (window->kernel[axis] - 1) * window->dilation[axis] + 1;
 }
 
-static bool has_unit_stride(const cldf_view *view, int axis)
-{
-    return !view->present || view->shape[axis] == 1 || view->stride[axis] == 1;
-}
-
 /* Errs towards true where the taps are further apart than the input is long. */
 static bool may_have_empty_window(const cldf_sliding *window, int axis)
 {
@@ -35,9 +30,7 @@ static bool may_have_empty_window(const cldf_sliding *window, int axis)
 const char *cldf_pool_tiled_decline(const cldf_pool_problem *problem, int lane_axis)
 {
     const cldf_sliding *window = &problem->window;
-    if (!has_unit_stride(&problem->input, lane_axis) ||
-        !has_unit_stride(&problem->output, lane_axis) ||
-        !has_unit_stride(&problem->indices, lane_axis))
+    if (!cldf_pool_has_unit_strides(problem, lane_axis))
         return "a tensor has another layout";
     for (int axis = 0; axis < 3; axis++) {
         if (window->kernel[axis] > MAX_TAPS || reach_of(window, axis) > MAX_REACH ||
@@ -119,8 +112,8 @@ static void define_window(cldf_spec *spec, const cldf_sliding *window)
 }
 
 /* items and group_items are left for the launch to set. */
-static cldf_pool_tiling plan_tiling(const cldf_pool_problem *problem, const cldf_pool_tile *tile,
-                                    int rows)
+static cldf_pool_tiling tiling_of(const cldf_pool_problem *problem, const cldf_pool_tile *tile,
+                                  int rows)
 {
     const int32_t *size = cldf_pool_result_size(problem);
     const int64_t channels = problem->input.shape[1];
@@ -160,7 +153,7 @@ static int collecting_group(const cldf_call *call, const cldf_pool_problem *prob
     return size >= SMALLEST_COLLECTING_GROUP && fits && mostly_busy ? size : 0;
 }
 
-/* Work-items are numbered in 32 bits, so a huge batch takes several launches. */
+/* A huge batch takes several launches. */
 static void launch_images(cldf_call *call, const cldf_pool_problem *problem, const cldf_spec *spec,
                           cldf_pool_tiling tiling, int group_size)
 {
@@ -171,13 +164,11 @@ static void launch_images(cldf_call *call, const cldf_pool_problem *problem, con
         return;
     }
     const int64_t batch = problem->input.shape[0];
-    const int64_t step = max_items / per_image;
+    const int64_t results = cldf_pool_result(problem)->count / batch;
+    const int64_t step =
+        cldf_clamp(cldf_pool_results_per_launch(problem) / results, 1, max_items / per_image);
     for (int64_t first = 0; first < batch && call->status == CLDF_OK; first += step) {
-        cldf_pool_problem part = *problem;
-        cldf_view *const views[] = {&part.input, &part.output, &part.indices};
-        for (size_t i = 0; i < CLDF_COUNT(views); i++)
-            if (views[i]->present)
-                views[i]->span = cldf_view_at(views[i], first * views[i]->stride[0]);
+        const cldf_pool_problem part = cldf_pool_from_image(problem, first);
         tiling.items = (int32_t)(cldf_min(step, batch - first) * per_image);
         cldf_pool_launch(call, &part, spec, cldf_ceil_div(tiling.items, tiling.group_items),
                          group_size, CLDF_VALUE(tiling));
@@ -204,7 +195,7 @@ void cldf_pool_tiled_run(cldf_call *call, const cldf_pool_problem *problem,
     cldf_define(&spec, "ROWS", rows);
     cldf_define(&spec, "UNROLL_ROWS", taps_of(problem, window_rows) <= MAX_UNROLLED_TAPS);
 
-    cldf_pool_tiling tiling = plan_tiling(problem, tile, rows);
+    cldf_pool_tiling tiling = tiling_of(problem, tile, rows);
     const int collectors = collecting_group(call, problem, tile, rows, tiling.columns.value);
     const int group_size =
         collectors ? collectors : cldf_call_group_size(call, CLDF_POOL_GROUP_SIZE);
