@@ -1,12 +1,19 @@
 /* Spellings that every kernel uses.
  *
+ * RUSTICL: 1 under that driver of Mesa's.
  * WIDE: 1 if element offsets need 64 bits.  CHECK_ALIGNMENT: 1 in a build for tests on a CPU. */
 #ifndef COMMON_BASE_CL
 #define COMMON_BASE_CL
 
 #include "common/params.h"
 
+/* Mesa 25.0 reads a struct that such a function returns before it has been stored. It inlines every
+ * function anyway. */
+#if RUSTICL
+#define INLINE static inline
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #define UNROLLED _Pragma("unroll") for
 #define ROLLED _Pragma("unroll 1") for /* Where unrolling would only cost compile time. */
 #define GROUP_OF(size) __attribute__((reqd_work_group_size(size, 1, 1)))

@@ -66,7 +66,13 @@ kernel GROUP_OF(GROUP) void sort_long_lists(CONST_BUFFER(starts), global char *n
 {
     global const uint *cells = (global const uint *)OPEN(crowded);
     for (uint turn = get_group_id(0); turn < cells[0]; turn += get_num_groups(0)) {
-        global const uint *start = (global const uint *)OPEN(starts) + cells[1 + turn];
+#if RUSTICL
+        /* Mesa 26.2's CPU device runs the loads of a loop that has no turns. */
+        const uint cell = turn < cells[0] ? ((volatile global const uint *)cells)[1 + turn] : 0;
+#else
+        const uint cell = cells[1 + turn];
+#endif
+        global const uint *start = (global const uint *)OPEN(starts) + cell;
         global uint *list = (global uint *)OPEN(numbers) + start[0];
         const uint length = start[1] - start[0];
         for (uint run = 1, distance = 1; run < length;) {

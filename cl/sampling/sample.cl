@@ -42,15 +42,40 @@ INLINE void place_axis(sample *s, int axis, int base, real offset)
     s->cell[axis] = base + (int)fmin(fmax(whole, -FAR_AWAY), FAR_AWAY);
 }
 
+#if RUSTICL && DTYPE != F64
+/* Mesa 26.2 cannot link fma for its CPU device. Products of 12-bit halves are exact, and where the
+ * largest of them cancels c, so is their sum. */
+INLINE float fused(float a, float b, float c)
+{
+    const float a_high = as_float(as_uint(a) & 0xfffff000u), a_low = a - a_high;
+    const float b_high = as_float(as_uint(b) & 0xfffff000u), b_low = b - b_high;
+    const float largest = a_high * b_high + c;
+    return fabs(largest) < FAR_AWAY ? largest + (a_high * b_low + a_low * b_high) + a_low * b_low
+                                    : largest;
+}
+#else
+#define fused fma
+#endif
+
 /* Puts the sample at base + shift + scale * offset. The product is never rounded by itself. */
 INLINE void place_scaled_axis(sample *s, int axis, int base, real shift, real scale, real offset)
 {
-    const real rounded = fma(scale, offset, shift);
-    const real whole = fmin(fmax(floor(rounded), -FAR_AWAY), FAR_AWAY);
-    const real fraction = fabs(rounded) >= FAR_AWAY ? 0 : fma(scale, offset, shift - whole);
+    const real rounded = fused(scale, offset, shift);
+    const real whole = fmin(fmax((real)FLOOR(rounded), -FAR_AWAY), FAR_AWAY);
+    const real fraction = fabs(rounded) >= FAR_AWAY ? 0 : fused(scale, offset, shift - whole);
     const bool rounded_up = fraction < 0;
     s->fraction[axis] = rounded_up ? fraction + 1 : fraction;
     s->cell[axis] = base + (int)whole - rounded_up;
+}
+
+/* Mesa folds a product with 0 even if the other factor may be NaN. */
+INLINE real zero_or_nan(real value)
+{
+#if RUSTICL
+    return isnan(value) ? value : 0;
+#else
+    return value * 0;
+#endif
 }
 
 INLINE bool corner_is_inside(const sample *s, int corner)

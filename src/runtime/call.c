@@ -3,6 +3,7 @@
 #include "base/arith.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const char scratch_name[] = "scratch";
 
@@ -101,6 +102,8 @@ static cldf_status find_kernel(cldf_call *call, const cldf_spec *spec, const cha
     cldf_spec whole = *spec;
     if (call->device->check_alignment)
         cldf_define(&whole, "CHECK_ALIGNMENT", 1);
+    if (strstr(call->device->platform, "rusticl"))
+        cldf_define(&whole, "RUSTICL", 1);
     CLDF_TRY(cldf_programs_kernel(call->programs, &whole, name, kernel));
     const int cap = call->device->kernel_group_limit;
     const int most = cap ? (int)cldf_min(cap, kernel->max_group_size) : kernel->max_group_size;
