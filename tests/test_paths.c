@@ -18,6 +18,8 @@ static bool needs_other_hardware(const char *path)
     const cldf_device *device = &shared.ctx->device;
     if (strcmp(path, "cpu") == 0)
         return device->family != CLDF_FAMILY_CPU;
+    if (strcmp(path, "tiled") == 0)
+        return device->family == CLDF_FAMILY_CPU;
     if (strcmp(path, "tensor") == 0)
         return device->nvidia_capability < 80;
     return strcmp(path, "scatter") == 0 && device->nvidia_capability < 90;
@@ -74,6 +76,7 @@ static const char *const tiny_cases[] = {
     "op=max-pool c=5 in=5x19 stride=2 pad=1 layout=nhwc",
     "op=dcn c=8 groups=2 in=3x4 pad=1 offsets=extreme",
     "op=deform-attn c=8 groups=2 queries=3 points=2 levels=3x4,1x2 deterministic=1",
+    "op=deform-attn c=24 groups=2 queries=3 points=3,2 levels=3x4,1x2 offsets=spread",
 };
 
 START_TEST(tiny_case)

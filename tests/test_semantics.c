@@ -74,6 +74,37 @@ START_TEST(one_convolution_sample)
 }
 END_TEST
 
+/* Each operator has its one sample at (-1, 1), above the pixel of value 2, and then just below. */
+static const struct {
+    const char *shape;
+    double on_border[2], inside[2], slope[2];
+} border_samples[] = {
+    {"in=3x3 kernel=1 stride=3", {-1, 1}, {-0.875, 1}, {2, 0}},
+    {"op=dcn in=3x3 kernel=1 stride=3", {1, -1}, {1, -0.875}, {0, 2}},
+    {"op=deform-attn points=1 levels=2x4", {0.375, -0.25}, {0.375, -0.1875}, {0, 4}},
+};
+
+START_TEST(the_flag_drops_the_slope_at_exactly_minus_one)
+{
+    const int op = _i / 3, y = op > 0;
+    const bool flagged = _i % 3 > 0, inside = _i % 3 == 2;
+    verify_problem problem;
+    create(case_of("%s zero-slope=%d", border_samples[op].shape, flagged), &problem);
+    set(&problem, VERIFY_INPUT, image);
+    set(&problem, VERIFY_OFFSET, inside ? border_samples[op].inside : border_samples[op].on_border);
+    SET(&problem, VERIFY_MASK, 1);
+    SET(&problem, VERIFY_GRAD_OUTPUT, 1);
+    if (op == 0)
+        SET(&problem, VERIFY_WEIGHT, 1);
+    verify_problem_solve(&problem);
+    if (inside)
+        ck_assert(problem.tensors[VERIFY_GRAD_OFFSET].real[y] == border_samples[op].slope[y]);
+    else
+        expect(&problem, VERIFY_GRAD_OFFSET, flagged ? (double[]){0, 0} : border_samples[op].slope);
+    finish(&problem);
+}
+END_TEST
+
 /* In single precision, 60000 + offset keeps only 8 bits of the fraction. */
 START_TEST(precision_does_not_depend_on_the_image_size)
 {
@@ -140,6 +171,23 @@ START_TEST(attention_locations_span_each_level)
 }
 END_TEST
 
+/* The first point reads the 1 x 1 level, and the other two the pixels 2 and 256 of the second. */
+START_TEST(levels_may_differ_in_their_points)
+{
+    verify_problem problem;
+    create(case_of("op=deform-attn points=1,2 levels=1x1,2x4"), &problem);
+    set(&problem, VERIFY_INPUT, image);
+    SET(&problem, VERIFY_OFFSET, 0.5, 0.5, 0.125, 0.25, 0.875, 0.75);
+    SET(&problem, VERIFY_MASK, 3, 5, 0.5);
+    SET(&problem, VERIFY_GRAD_OUTPUT, 1);
+    verify_problem_solve(&problem);
+    EXPECT(&problem, VERIFY_OUTPUT, 141);
+    EXPECT(&problem, VERIFY_GRAD_INPUT, 3, 5, 0, 0, 0, 0, 0, 0, 0.5);
+    EXPECT(&problem, VERIFY_GRAD_MASK, 1, 2, 256);
+    finish(&problem);
+}
+END_TEST
+
 #define LOW (-INFINITY)
 /* The output gradient is 1 everywhere. */
 static const struct {
@@ -191,6 +239,9 @@ END_TEST
 const char *add_semantics(TCase *tests)
 {
     tcase_add_loop_test(tests, one_convolution_sample, 0, CLDF_COUNT(samples));
+    tcase_add_loop_test(tests, the_flag_drops_the_slope_at_exactly_minus_one, 0,
+                        3 * CLDF_COUNT(border_samples));
+    tcase_add_test(tests, levels_may_differ_in_their_points);
     tcase_add_test(tests, precision_does_not_depend_on_the_image_size);
     tcase_add_test(tests, a_long_sum_of_repeated_terms_stays_accurate);
     tcase_add_test(tests, dcn_orders_points_by_column_and_pairs_by_x);

@@ -42,6 +42,7 @@ static void assert_on_profile(const char *profile, const verify_case *test, cons
 #define POOL "op=max-pool n=2 c=16 in=19x24 stride=2 pad=1 "
 #define DCN "op=dcn n=2 c=32 groups=2 in=9x11 pad=1 "
 #define ATTENTION "op=deform-attn n=2 c=32 groups=2 queries=37 levels=7x9,4x5,1x2 "
+#define ENCODER ATTENTION "c=64 queries=888 levels=19x35,10x19,3x11 points=3,6,1 "
 
 static const struct {
     const char *profile, *path, *text;
@@ -63,6 +64,16 @@ static const struct {
     {"sm86", "tensor", CONV "layout=nhwc"},
     {"sm90", "scatter", LARGE_TILE "dtype=f16 grads=iom"},
 
+    /* The sorting scatter with both kinds of add, and shards that take several turns. */
+    {"sm90,aligned", "tiled", ENCODER "dtype=f16 offset-f32=1 offsets=spread units=1"},
+    {"sm90,aligned", "tiled", ENCODER "dtype=f16 offset-f32=1 offsets=nan units=1"},
+    {"sm90,aligned", "tiled", ENCODER "dtype=f16 offset-f32=1 values=nonfinite units=1"},
+    {"sm80,aligned", "tiled", DCN "c=48 in=37x41 kernel=4 packed=1 offsets=spread units=1"},
+    {"sm80,aligned", "tiled", DCN "c=48 in=37x41 kernel=4 packed=1 offsets=extreme units=1"},
+    {"sm80,aligned", "tiled", DCN "dtype=bf16 offsets=pile squeeze=2"},
+    {"small", "tiled", ATTENTION "queries=300 levels=50x45,3x2,1x2 offsets=pile"},
+
+    {"wide", "cpu", DCN},
     {"wide", "cpu", CONV},
     {"gpu,wide", "gather", CONV "units=128"},
     {"gpu,wide", "direct", DEPTHWISE "layout=nhwc deterministic=1"},

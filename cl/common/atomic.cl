@@ -1,6 +1,7 @@
 /* Atomic addition of reals in global memory.
  *
  * ATOMIC_ADD: 0 for a compare-and-swap loop, 1 for cl_ext_float_atomics, which takes f32 only.
+ * PTX: 1 for NVIDIA's own f32 add in place of the loop.
  * VECTOR_ATOMICS: 1 for the four-wide f32 add of NVIDIA's compute capability 9.0 and PTX 8.1. */
 #ifndef COMMON_ATOMIC_CL
 #define COMMON_ATOMIC_CL
@@ -19,6 +20,8 @@ INLINE void atomic_add_real(global real *to, real value)
 #if ATOMIC_ADD == 1
     atomic_fetch_add_explicit((volatile global atomic_float *)to, value, memory_order_relaxed,
                               memory_scope_device);
+#elif PTX && DTYPE != F64
+    __asm__ __volatile__("red.global.add.f32 [%0], %1;" ::"l"(to), "f"(value));
 #else
     /* The first guess is 0, since a plain load would race. Comparing bits lets NaN end the loop. */
     real_bits seen = 0, expected;

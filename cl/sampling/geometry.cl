@@ -1,6 +1,7 @@
 /* Finds the samples: from a row, group and tap to a position in an image.
  *
  * OFFSET_TYPE, MASK_TYPE: stored types.  MASKED: 0 if every mask is 1.
+ * PAIRS: 1 if an offset is an aligned (x, y) of 16 or 32 bits each, and so is its gradient.
  * OPEN_BORDER: 1 if a position of exactly -1 is outside the image, and so has no slope. */
 #ifndef SAMPLING_GEOMETRY_CL
 #define SAMPLING_GEOMETRY_CL
@@ -89,9 +90,21 @@ INLINE point load_point(points all, pixel p, int group, int tap)
     const cldf_geometry *g = all.g;
     const index_t at = point_at(g, &g->offset, p, group, tap);
     point loaded = {.mask = 0};
+#if PAIRS
+    global const char *x = all.offsets - BYTES_OF(OFFSET_TYPE);
+    if (BYTES_OF(OFFSET_TYPE) == 2) {
+        loaded.offset[1] = *VECTORS(global const uint, (global const ushort *)x + at);
+        loaded.offset[0] = loaded.offset[1] >> 16;
+    } else {
+        const uint2 pair = *VECTORS(global const uint2, (global const uint *)x + at);
+        loaded.offset[0] = pair.y;
+        loaded.offset[1] = pair.x;
+    }
+#else
     UNROLLED (int a = 0; a < RANK; a++)
         loaded.offset[a] =
             load_undecoded(OFFSET_TYPE, all.offsets, at + a * (index_t)g->offset.axis);
+#endif
     if (MASKED)
         loaded.mask = load_undecoded(MASK_TYPE, all.masks, point_at(g, &g->mask, p, group, tap));
     return loaded;
@@ -113,6 +126,12 @@ INLINE located locate_point(const cldf_geometry *g, pixel p, int tap, point load
 INLINE located locate(points all, pixel p, int group, int tap)
 {
     return locate_point(all.g, p, tap, load_point(all, p, group, tap));
+}
+
+/* The tap after the last of this level. */
+INLINE int end_of_level(const cldf_geometry *g, int number)
+{
+    return number + 1 < LEVELS ? level_numbered(&g->anchor, number + 1).first_tap : g->taps.value;
 }
 
 INLINE index_t level_origin(const cldf_image_strides *layout, int image, int group,

@@ -20,7 +20,7 @@ INLINE real4 slopes(const sample *s, const real dots[CORNERS])
     }
     /* A slope does not use its own axis's fraction, yet a NaN there must show. */
     UNROLLED (int a = 0; a < RANK; a++)
-        result[a] = result[a] * s->mask + s->fraction[a] * 0;
+        result[a] = result[a] * s->mask + zero_or_nan(s->fraction[a]);
     return (real4)(result[0], result[1], result[2], result[3]);
 }
 
@@ -42,9 +42,18 @@ INLINE void store_slopes(slope_results to, const cldf_geometry *g, const located
 {
     if (to.wants_offsets) {
         const index_t at = point_at(g, to.offset_layout, p, group, tap);
+#if PAIRS
+        const float2 pair = (float2)(sum.y * l->scale[1], sum.x * l->scale[0]);
+        global char *x = to.offsets - BYTES_OF(OFFSET_TYPE);
+        if (BYTES_OF(OFFSET_TYPE) == 2)
+            *VECTORS(global uint, (global ushort *)x + at) = pack_pair(OFFSET_TYPE, pair.x, pair.y);
+        else
+            *VECTORS(global float2, (global float *)x + at) = pair;
+#else
         UNROLLED (int a = 0; a < RANK; a++)
             store_real(OFFSET_TYPE, to.offsets, at + a * (index_t)to.offset_layout->axis,
                        ELEMENT(sum, a) * l->scale[a]);
+#endif
     }
     if (to.wants_masks)
         store_real(MASK_TYPE, to.masks, point_at(g, to.mask_layout, p, group, tap), sum.w);

@@ -1,8 +1,12 @@
 #include "ops/aggregation.h"
 
+#include "base/dtype.h"
 #include "prims/fill.h"
 #include "sampling/aggregate.h"
+#include "sampling/cpu/cpu.h"
 #include "sampling/index.h"
+#include "sampling/tiled/tiled.h"
+#include "sampling/tiled/tiles.h"
 
 static cldf_aggregation job_of(const cldf_aggregation_problem *p)
 {
@@ -16,6 +20,12 @@ static cldf_aggregation job_of(const cldf_aggregation_problem *p)
     return job;
 }
 
+static cldf_aggregation begin_backward(cldf_call *call, const cldf_aggregation_problem *p)
+{
+    cldf_zero_view(call, &p->unused_gradient);
+    return job_of(p);
+}
+
 static void forward(cldf_call *call, const void *problem)
 {
     const cldf_aggregation job = job_of(problem);
@@ -24,8 +34,7 @@ static void forward(cldf_call *call, const void *problem)
 
 static void backward(cldf_call *call, const cldf_aggregation_problem *p, cldf_spread spread)
 {
-    const cldf_aggregation job = job_of(p);
-    cldf_zero_view(call, &p->unused_gradient);
+    const cldf_aggregation job = begin_backward(call, p);
     cldf_aggregation_batches b;
     cldf_aggregation_begin_backward(call, &job, false, &b);
     while (cldf_batches_next(call, &b.batches))
@@ -42,6 +51,68 @@ static void portable_backward(cldf_call *call, const void *problem)
     backward(call, problem, CLDF_SPREAD_SCATTER);
 }
 
+static bool has_pairs(const cldf_view *view, const cldf_points *points)
+{
+    const cldf_point_strides *s = &points->stride;
+    return !view->present ||
+           (s->axis == -1 && view->alignment >= 2 * cldf_dtype_size(view->dtype) &&
+            (s->image | s->out[1] | s->out[2] | s->group | s->level | s->point) % 2 == 0);
+}
+
+/* Alignment is known only inside a path. */
+static void find_pairs(const cldf_aggregation_problem *p, cldf_aggregation *job)
+{
+    job->sampler.pairs = has_pairs(&p->offset, &p->sampler.offset) &&
+                         has_pairs(&p->grad_offset, &p->sampler.grad_offset);
+}
+
+static void tiled_forward(cldf_call *call, const void *problem)
+{
+    cldf_aggregation job = job_of(problem);
+    find_pairs(problem, &job);
+    cldf_tiled_aggregate_forward(call, &job);
+}
+
+static void tiled_backward(cldf_call *call, const void *problem)
+{
+    cldf_aggregation job = begin_backward(call, problem);
+    find_pairs(problem, &job);
+    cldf_tiled_aggregate_backward(call, &job);
+}
+
+static void cpu_forward(cldf_call *call, const void *problem)
+{
+    const cldf_aggregation job = job_of(problem);
+    cldf_cpu_aggregate_forward(call, &job);
+}
+
+static void cpu_backward(cldf_call *call, const void *problem)
+{
+    const cldf_aggregation job = begin_backward(call, problem);
+    cldf_cpu_aggregate_backward(call, &job);
+}
+
+static const char *decline_cpu(const cldf_device *device, const void *problem, uint32_t flags)
+{
+    (void)flags;
+    const cldf_aggregation job = job_of(problem);
+    return cldf_cpu_aggregation_decline(device, &job);
+}
+
+static const char *decline_tiled(const cldf_device *device, const void *problem, uint32_t flags)
+{
+    (void)flags;
+    const cldf_aggregation job = job_of(problem);
+    return cldf_tiled_aggregation_decline(device, &job);
+}
+
+/* Without a warp's cheap barriers, the tiled forward gains on some layers and loses on others. */
+static bool defer_tiled(const cldf_call *call, const void *problem)
+{
+    const cldf_aggregation_problem *p = problem;
+    return p->output.is_result && !cldf_tiled_has_ptx(call->device);
+}
+
 static const char *decline_gather(const cldf_device *device, const void *problem, uint32_t flags)
 {
     (void)device;
@@ -56,11 +127,18 @@ static const char *decline_portable(const cldf_device *device, const void *probl
     return p->grad_input.present ? cldf_scatter_decline(device, p->input.dtype, flags) : NULL;
 }
 
+static const cldf_path cpu_path = {
+    .name = "cpu", .decline = decline_cpu, .run = {cpu_forward, cpu_backward}};
+static const cldf_path tiled_path = {.name = "tiled",
+                                     .vendor_code = true,
+                                     .decline = decline_tiled,
+                                     .defer = defer_tiled,
+                                     .run = {tiled_forward, tiled_backward}};
 static const cldf_path gather_path = {
     .name = "gather", .decline = decline_gather, .run = {forward, gather_backward}};
 static const cldf_path portable_path = {
     .name = "portable", .decline = decline_portable, .run = {forward, portable_backward}};
-static const cldf_path *const paths[] = {&gather_path, &portable_path};
+static const cldf_path *const paths[] = {&cpu_path, &tiled_path, &gather_path, &portable_path};
 
 const cldf_path_table cldf_dcn_paths = {"DCN", paths, CLDF_COUNT(paths)};
 const cldf_path_table cldf_deform_attn_paths = {"deformable attention", paths, CLDF_COUNT(paths)};

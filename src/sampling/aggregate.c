@@ -6,8 +6,8 @@
 static const cldf_choice group_sizes[] = {{{64}}, {{128}}, {{256}}, {{512}}};
 static const cldf_knob group_knob = {"aggregate.group", group_sizes, CLDF_COUNT(group_sizes), 2};
 
-static void begin(cldf_call *call, const cldf_aggregation *job, cldf_access input,
-                  cldf_access output, cldf_aggregation_batches *b)
+void cldf_aggregation_open(const cldf_call *call, const cldf_aggregation *job, cldf_access input,
+                           cldf_access output, cldf_aggregation_batches *b)
 {
     b->batches = cldf_batches_of(call, &job->sampler);
     b->vec = cldf_sampling_vec(job->input.dtype, job->input.width);
@@ -17,13 +17,6 @@ static void begin(cldf_call *call, const cldf_aggregation *job, cldf_access inpu
     b->output = cldf_batches_add(
         &b->batches, &job->output,
         (cldf_use){output, cldf_staging_unpadded(&job->output), b->vec, CLDF_EVEN_SPACING});
-    cldf_batches_begin(call, &b->batches);
-}
-
-void cldf_aggregation_begin_forward(cldf_call *call, const cldf_aggregation *job,
-                                    cldf_aggregation_batches *b)
-{
-    begin(call, job, CLDF_READ, CLDF_WRITTEN, b);
 }
 
 void cldf_aggregation_begin_backward(cldf_call *call, const cldf_aggregation *job, bool keep_input,
@@ -31,7 +24,8 @@ void cldf_aggregation_begin_backward(cldf_call *call, const cldf_aggregation *jo
 {
     const bool reads =
         keep_input || job->sampler.grad_offset.present || job->sampler.grad_mask.present;
-    begin(call, job, reads ? CLDF_READ : CLDF_UNUSED, CLDF_READ, b);
+    cldf_aggregation_open(call, job, reads ? CLDF_READ : CLDF_UNUSED, CLDF_READ, b);
+    cldf_batches_begin(call, &b->batches);
 }
 
 static void aggregate(cldf_call *call, const cldf_aggregation *job, const cldf_sampler *batch,
@@ -57,7 +51,8 @@ static void aggregate(cldf_call *call, const cldf_aggregation *job, const cldf_s
 void cldf_aggregate_forward(cldf_call *call, const cldf_aggregation *job)
 {
     cldf_aggregation_batches b;
-    cldf_aggregation_begin_forward(call, job, &b);
+    cldf_aggregation_open(call, job, CLDF_READ, CLDF_WRITTEN, &b);
+    cldf_batches_begin(call, &b.batches);
     while (cldf_batches_next(call, &b.batches))
         aggregate(call, job, &b.batches.batch, b.vec, b.input, b.output);
 }

@@ -24,10 +24,11 @@ typedef struct cldf_aggregation_batches {
     const cldf_image *input, *output;
 } cldf_aggregation_batches;
 
-/* Both prepare *b for a loop over cldf_batches_next. The backward pass has the input only if the
- * gradients of offsets or masks need it, or with keep_input. */
-void cldf_aggregation_begin_forward(cldf_call *call, const cldf_aggregation *job,
-                                    cldf_aggregation_batches *b);
+/* Adds the input and the output to *b. The caller may add more, and begins the batches. */
+void cldf_aggregation_open(const cldf_call *call, const cldf_aggregation *job, cldf_access input,
+                           cldf_access output, cldf_aggregation_batches *b);
+/* Opens and begins them for cldf_aggregate_backward. They have the input only if the gradients of
+ * offsets or masks need it, or with keep_input. */
 void cldf_aggregation_begin_backward(cldf_call *call, const cldf_aggregation *job, bool keep_input,
                                      cldf_aggregation_batches *b);
 

@@ -112,11 +112,11 @@ static void scatter(cldf_call *call, const chunking *p, const cldf_source_lines 
                     cldf_rows rows)
 {
     const cldf_sampler *sampler = &p->sampler;
-    const int atomic_add =
-        sampler->dtype == CLDF_F64 ? CLDF_ATOMIC_COMPARE_AND_SWAP : (int)call->device->atomic_add;
     cldf_spec spec = cldf_source_spec(sampler, source, "sampling/scatter.cl");
-    cldf_define(&spec, "ATOMIC_ADD", atomic_add);
-    if (atomic_add == CLDF_ATOMIC_NATIVE)
+    const bool native =
+        sampler->dtype != CLDF_F64 && call->device->atomic_add == CLDF_ATOMIC_NATIVE;
+    cldf_define(&spec, "ATOMIC_ADD", native);
+    if (native)
         spec.language = call->device->atomic_language;
     const int group = cldf_call_group_size(call, 256);
     const cldf_divisor vectors = cldf_divisor_of(source->width / source->vec);

@@ -89,6 +89,7 @@ cldf_spec cldf_sampler_spec(const cldf_sampler *sampler, const char *file, int v
     cldf_define(&spec, "LEVELS", levels == 1 ? 1 : cldf_round_up(levels, 4));
     cldf_define(&spec, "OPEN_BORDER", sampler->open_border);
     cldf_define(&spec, "OFFSET_TYPE", sampler->offset.dtype);
+    cldf_define(&spec, "PAIRS", sampler->pairs);
     cldf_define(&spec, "MASKED", sampler->mask.present);
     cldf_define(&spec, "MASK_TYPE", sampler->mask.present ? sampler->mask.dtype : sampler->dtype);
     return spec;

@@ -22,8 +22,9 @@ typedef struct cldf_sampler {
     cldf_anchor anchor;
     int rank;
     uint32_t dtype;
-    bool wide; /* Whether kernels need 64-bit element offsets. Callers add their own reasons. */
-    bool ptx;  /* Whether kernels may use NVIDIA's instructions. */
+    bool wide;  /* Whether kernels need 64-bit element offsets. Callers add their own reasons. */
+    bool ptx;   /* Whether kernels may use NVIDIA's instructions. */
+    bool pairs; /* Whether each offset, and its gradient, is an aligned (x, y) pair. */
     bool open_border;                   /* CLDF_ZERO_SLOPE_AT_MINUS_ONE */
     int64_t images, rows, groups, taps; /* rows is per image. */
     int64_t cells;                      /* Per image and group. */

@@ -153,6 +153,10 @@ static const verify_family families[] = {
     {USUAL, F32, verify_usual, PLAIN " points=3,6,1"},
     {F32, F32, verify_piled, PLAIN " queries=700"},
     {USUAL, 0, verify_usual, "n=2 c=256 groups=8 queries=19 levels=12x17,6x9,3x5,2x3"},
+    {USUAL, 0, verify_sampling, "n=2 c=64 groups=2 queries=108 levels=8x10,4x6,2x2"}, /* Encoder. */
+    {USUAL, F32, verify_sampling,
+     "n=2 c=32 groups=2 queries=21 levels=9x11,4x5,1x2"}, /* Decoder. */
+    {F32 | F16, 0, verify_piled, "c=24 queries=1100 levels=50x45,3x2"},
     {USUAL, F32, verify_usual, "n=2 c=21 groups=3 queries=5 points=3 levels=5x4"},
     {F32, 0, verify_usual, "c=200 queries=9 points=1 levels=3x4,6x2"},
     {USUAL, 0, verify_real_size, "c=256 groups=8 queries=5376 levels=64x64,32x32,16x16"},
@@ -162,6 +166,7 @@ static const verify_family families[] = {
 
 static const verify_layer layers[] = {
     {"attention", "n=4 c=256 groups=8 queries=5376 levels=64x64,32x32,16x16", true},
+    {"attention-decoder", "n=4 c=256 groups=8 queries=300 levels=64x64,32x32,16x16", true},
     {"attention-odd", "n=2 c=21 groups=3 queries=320 levels=16x16,8x8", false},
     {.shape = NULL},
 };

@@ -1,0 +1,15 @@
+/* What NVIDIA's compiler has to be told. PTX: 1 for that compiler.  GROUP: the work-group size. */
+#ifndef SAMPLING_TILED_HINTS_CL
+#define SAMPLING_TILED_HINTS_CL
+
+#if PTX
+/* It ignores the host's register limit for a kernel that states its size. */
+#define TILED_GROUP
+/* Keeps a pointer as it is, where the compiler would work it out again at every use. */
+#define KEEP(pointer) __asm__("" : "+l"(pointer))
+#else
+#define TILED_GROUP GROUP_OF(GROUP)
+#define KEEP(pointer)
+#endif
+
+#endif

@@ -1,0 +1,89 @@
+/* Launches cl/sampling/tiled/scatter.cl. */
+#include "base/arith.h"
+#include "base/dtype.h"
+#include "engines/engine.h"
+#include "sampling/tiled/launches.h"
+#include "sampling/tiled/tiles.h"
+
+enum { QUAD = 4, ENTRY_BYTES = 16, MOST_PASS_TAPS = 12, FEWEST_ROWS = 32, SMALLEST_GROUP = 128 };
+enum { VECTOR_ADD_CAPABILITY = 90, VECTOR_ADD_DRIVER = 530 };
+enum { SORTER_BYTES = 4 * (CLDF_SORT_WINDOW * (CLDF_SORT_WINDOW + 2) + 1) };
+
+/* The work-group size, how many of them share a compute unit, and the samples that each work-item
+ * sorts at once. All 0 leaves the input's gradient to the gather. */
+enum { GROUP, RESIDENT, OWN_SAMPLES };
+static const cldf_choice shapes[] = {
+    {{256, 4, 4}}, {{256, 5, 4}}, {{256, 4, 6}}, {{128, 8, 4}}, {{0}}};
+/* By the channels of a group: up to 16, and more. */
+static const cldf_knob knobs[] = {{"tiled.scatter.narrow", shapes, CLDF_COUNT(shapes), 1},
+                                  {"tiled.scatter.wide", shapes, CLDF_COUNT(shapes), 0}};
+
+typedef struct sorting {
+    int group, resident, own_samples;
+    int64_t pass_taps, rows, local_bytes;
+} sorting;
+
+/* rows is 0 if the tuning says no. */
+static sorting sorting_of(const cldf_call *call, const cldf_sampler *sampler, int64_t width)
+{
+    const cldf_choice choice = cldf_call_choice(call, &knobs[width > 16]);
+    if (choice.value[GROUP] == 0)
+        return (sorting){0};
+    sorting s = {.group = cldf_call_group_size(call, choice.value[GROUP]),
+                 .resident = choice.value[RESIDENT],
+                 .own_samples = choice.value[OWN_SAMPLES] + 1};
+    s.pass_taps = cldf_even_piece(cldf_most_level_taps(sampler), MOST_PASS_TAPS);
+    /* An image that is less than half a tile takes a smaller work-group. */
+    while (s.group > SMALLEST_GROUP &&
+           sampler->rows <= s.group / 2 / s.pass_taps * choice.value[OWN_SAMPLES]) {
+        s.group /= 2;
+        s.resident *= 2;
+    }
+    const int64_t row_bytes = 4 + width * cldf_dtype_size(sampler->dtype);
+    do {
+        const int64_t entries = (int64_t)--s.own_samples * s.group;
+        s.rows = cldf_min(s.group / s.pass_taps * s.own_samples, (1 << CLDF_TILE_ROW_BITS) - 1);
+        s.local_bytes = SORTER_BYTES + entries * ENTRY_BYTES + s.rows * row_bytes;
+    } while (s.own_samples > 0 && s.local_bytes + CLDF_LOCAL_SLACK > call->device->local_bytes);
+    return s;
+}
+
+bool cldf_sorted_scatter_suits(const cldf_call *call, const cldf_sampler *sampler, int64_t width)
+{
+    /* With compare-and-swap in place of a hardware add, the gather is several times as fast. */
+    if (!cldf_tiled_has_ptx(call->device))
+        return false;
+    for (int l = 0; l < sampler->anchor.level_count; l++) {
+        const int32_t *size = sampler->anchor.levels[l].size;
+        if (cldf_max(size[1], size[2]) > (1 << CLDF_CELL_BITS) - 2)
+            return false;
+    }
+    const sorting s = sorting_of(call, sampler, width);
+    return s.rows >= CLDF_MAX_LEVELS && width / QUAD <= s.group;
+}
+
+void cldf_sorted_scatter(cldf_call *call, const cldf_aggregation_batches *b, const cldf_image *sums)
+{
+    const cldf_sampler *batch = &b->batches.batch;
+    const sorting s = sorting_of(call, batch, sums->width);
+    const int64_t share =
+        batch->images * batch->rows * batch->groups / (2 * (int64_t)call->device->compute_units);
+    const cldf_tiling tiling =
+        cldf_tiling_of(batch, cldf_min(s.rows, cldf_max(share, FEWEST_ROWS)), 1);
+
+    cldf_spec spec =
+        cldf_tile_spec(call, batch, "sampling/tiled/scatter.cl", QUAD, s.group, s.resident);
+    cldf_define(&spec, "TILE_ROWS", s.rows);
+    cldf_define(&spec, "WIDTH", sums->width / QUAD);
+    cldf_define(&spec, "OWN_SAMPLES", s.own_samples);
+    cldf_define(&spec, "LOCAL_BYTES", s.local_bytes);
+    const bool adds_quads = cldf_takes_ptx(call->device, VECTOR_ADD_CAPABILITY, VECTOR_ADD_DRIVER);
+    cldf_define(&spec, "INTERLEAVED", !adds_quads);
+    cldf_define(&spec, "VECTOR_ATOMICS", adds_quads && !call->device->emulate_tensor_cores);
+    const cldf_image_strides layout = cldf_image_vector_strides(sums, QUAD);
+    CLDF_LAUNCH(call, &spec, "tiled_scatter",
+                CLDF_GRID(s.group, tiling.work_groups, batch->images, 1), CLDF_POINT_ARGS(batch),
+                CLDF_VALUE(tiling.tiles), CLDF_SPAN(b->output->span),
+                CLDF_INT(cldf_image_pitch(b->output) / QUAD), CLDF_SPAN(sums->span),
+                CLDF_VALUE(layout), CLDF_DIVISOR(s.pass_taps));
+}
