@@ -39,7 +39,7 @@ INLINE int8 has_tap(cldf_pool_axis axis, int8 window, int8 at)
 INLINE int8 checked_positions(const cldf_pool_walk *walk, int count, PART(INDEX) indices, int z,
                               int y, int8 x)
 {
-    const int8 positions = position_of(indices, 0);
+    const int8 positions = index_as_position(indices, 0);
     int8 rest = positions, is_tap = as_uint8(positions) < (uint)count;
     is_tap &= has_tap(walk->axis[2], x, peel_each(&rest, walk->size[2]));
     is_tap &= has_tap(walk->axis[1], y, HAS_DEPTH ? peel_each(&rest, walk->size[1]) : rest);

@@ -123,7 +123,7 @@ INLINE PART(VALUE_MASK) takes_over(PART(VALUE) later, PART(VALUE) best)
 }
 
 /* -1, which matches no element, for an index beyond 32 bits or if `missing` is not 0. */
-INLINE PART(int) position_of(PART(INDEX) index, PART(int) missing)
+INLINE PART(int) index_as_position(PART(INDEX) index, PART(int) missing)
 {
 #if INDEX_TYPE != I64 && INDEX_TYPE != U64
     const PART(int) low = CONVERT(int, index), high = 0;

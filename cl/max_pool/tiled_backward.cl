@@ -82,7 +82,7 @@ INLINE void add_window_row(global const STORED *gradients, global const INDEX *i
             /* Clamping moves exactly the windows that do not exist. */
             const PART(int) x = across.window + j + lane_columns(p);
             const PART(int) missing = (x ^ part_within(x, columns)) | (y ^ (down.window + i));
-            const PART(uint) at = CONVERT(uint, position_of(named.part[p], missing));
+            const PART(uint) at = CONVERT(uint, index_as_position(named.part[p], missing));
             const PART(uint) cell = corner + CONVERT(uint, lane_columns(p)) * CELL;
             const PART(SUM) gradient = CONVERT(SUM, widen(stored.part[p]));
             UNROLLED (int r = 0; r < ROWS; r++)
