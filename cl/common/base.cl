@@ -1,15 +1,15 @@
 /* Spellings that every kernel uses.
  *
- * RUSTICL: 1 under that driver of Mesa's.
+ * RUSTICL: under that driver, Mesa's major version.
  * WIDE: 1 if element offsets need 64 bits.  CHECK_ALIGNMENT: 1 in a build for tests on a CPU. */
 #ifndef COMMON_BASE_CL
 #define COMMON_BASE_CL
 
 #include "common/params.h"
 
-/* Mesa 25.0 reads a struct that such a function returns before it has been stored. It inlines every
- * function anyway. */
-#if RUSTICL
+/* Mesa 25.0 reads a struct that an always_inline function returns before it has been stored, while
+ * 26.2 crashes in the tiled products without the attribute. Both inline every function anyway. */
+#if RUSTICL && RUSTICL < 26
 #define INLINE static inline
 #else
 #define INLINE static inline __attribute__((always_inline))

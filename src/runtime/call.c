@@ -3,6 +3,7 @@
 #include "base/arith.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char scratch_name[] = "scratch";
@@ -103,7 +104,7 @@ static cldf_status find_kernel(cldf_call *call, const cldf_spec *spec, const cha
     if (call->device->check_alignment)
         cldf_define(&whole, "CHECK_ALIGNMENT", 1);
     if (strstr(call->device->platform, "rusticl"))
-        cldf_define(&whole, "RUSTICL", 1);
+        cldf_define(&whole, "RUSTICL", cldf_max(strtol(call->device->driver, NULL, 10), 1));
     CLDF_TRY(cldf_programs_kernel(call->programs, &whole, name, kernel));
     const int cap = call->device->kernel_group_limit;
     const int most = cap ? (int)cldf_min(cap, kernel->max_group_size) : kernel->max_group_size;
