@@ -90,6 +90,13 @@ MUTATIONS = [
         "kernels",
     ),
     Mutation(
+        "deform_conv/finish_slabs.cl",
+        "every weight group gets the first one's gradient",
+        "group * p.lines + output",
+        "output",
+        "kernels",
+    ),
+    Mutation(
         "deform_conv/tiled/fused_scatter.cl",
         "every corner gets the first one's weight",
         "weight[k] * values[q]",

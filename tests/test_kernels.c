@@ -42,6 +42,9 @@ static const row aligned_rows[] = {
     {"gpu,aligned", "gather", "n=2 c=16 in=5x7 pad=1 layout=nhwc"},
     {"gpu,aligned", "gather", "n=2 c=16 in=5x7 pad=1 layout=nhwc shift=2"},
     {"gpu,aligned", "gather", "n=2 c=15 k=13 in=5x7 pad=1 layout=strided"},
+    /* Enough weights to finish their gradient by slabs, with a last work-group that has fewer. */
+    {"gpu,aligned", "gather", "n=2 c=32 k=46 groups=2 in=5x7 pad=1 units=1 grads=w"},
+    {"gpu,aligned", "portable", "c=20 k=30 in=4x5 kernel=4x2 dtype=f16 units=1 grads=w"},
     /* NCHW images are staged with the widest accesses that their size and address allow. */
     {"gpu,aligned", "gather", "n=2 c=16 in=16x18 pad=1 units=1 grads=i"},
     {"gpu,aligned", "gather", "n=2 c=16 in=16x18 pad=1 units=1 grads=i shift=2"},

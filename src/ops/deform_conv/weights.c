@@ -3,6 +3,8 @@
 #include "base/arith.h"
 
 enum { GROUP = 256, SPLITS_PER_MEMBER = 8, LARGEST_TEAM = 32 };
+/* Of finish_slabs.cl: reals per load, of local memory, and that a work-group should have. */
+enum { SLAB_VEC = 4, SLAB_CAPACITY = 4096, SLAB_SHARE = 2048 };
 
 cldf_channel_layout cldf_channels_unpadded(const cldf_conv_problem *p)
 {
@@ -75,11 +77,55 @@ static void finish(cldf_call *call, const cldf_conv_problem *p, const cldf_view 
                 CLDF_INT(__builtin_ctzll((uint64_t)team)));
 }
 
+static bool is_dense(const cldf_view *view)
+{
+    int64_t expected = 1;
+    for (int axis = view->rank - 1; axis >= 0; expected *= view->shape[axis--])
+        if (view->shape[axis] > 1 && view->stride[axis] != expected)
+            return false;
+    return true;
+}
+
+/* With many weights and few splits, finding and storing each weight by itself is most of the work.
+ */
+static bool finishes_by_slabs(const cldf_call *call, const cldf_conv_problem *p,
+                              const cldf_channel_layout *channels, const cldf_partial_layout *sums)
+{
+    const int64_t strides = channels->slab | sums->output_stride | sums->split_stride;
+    const bool fills_device =
+        p->grad_weight.count >= INT64_C(2) * SLAB_SHARE * call->device->compute_units;
+    return fills_device && sums->splits < 2 * SPLITS_PER_MEMBER && sums->term_stride == 1 &&
+           strides % SLAB_VEC == 0 && channels->padded_segment == channels->segment &&
+           channels->slab * p->taps <= SLAB_CAPACITY && is_dense(&p->grad_weight) &&
+           p->dtype != CLDF_F64 && call->device->local_bytes >= 32 << 10;
+}
+
+static void finish_slabs(cldf_call *call, const cldf_conv_problem *p, int64_t slab,
+                         const cldf_partials *partials)
+{
+    const int group = cldf_call_group_size(call, GROUP);
+    const int64_t blocks = p->grad_weight.count / (slab * p->taps);
+    const int64_t share = cldf_max(1, SLAB_SHARE / (slab * p->taps));
+    cldf_check_padded_weights(call, p->grad_weight.count);
+    cldf_spec spec = cldf_weight_spec(call, &p->grad_weight, "deform_conv/finish_slabs.cl");
+    cldf_define(&spec, "VEC", SLAB_VEC);
+    cldf_define(&spec, "GROUP", group);
+    cldf_define(&spec, "CAPACITY", SLAB_CAPACITY);
+    CLDF_LAUNCH(call, &spec, "finish_slabs", CLDF_GRID(group, cldf_ceil_div(blocks, share), 1, 1),
+                CLDF_SPAN(partials->span), CLDF_VALUE(partials->layout),
+                CLDF_SPAN(p->grad_weight.span), CLDF_DIVISOR(slab / SLAB_VEC),
+                CLDF_DIVISOR(p->taps), CLDF_DIVISOR(p->group_channels / slab),
+                CLDF_DIVISOR(p->group_outputs), CLDF_INT(blocks), CLDF_INT(share));
+}
+
 void cldf_finish_weight_gradient(cldf_call *call, const cldf_conv_problem *p,
                                  const cldf_channel_layout *channels, const cldf_partials *partials)
 {
     const cldf_weight_layout layout = cldf_weight_layout_of(p, channels, &p->grad_weight);
-    finish(call, p, &p->grad_weight, &layout, partials);
+    if (finishes_by_slabs(call, p, channels, &partials->layout))
+        finish_slabs(call, p, channels->slab, partials);
+    else
+        finish(call, p, &p->grad_weight, &layout, partials);
 }
 
 void cldf_finish_bias_gradient(cldf_call *call, const cldf_conv_problem *p,
