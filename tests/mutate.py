@@ -36,7 +36,7 @@ MUTATIONS = [
     Mutation(
         "sampling/slopes.cl",
         "a NaN offset gives a finite gradient",
-        " + s->fraction[a] * 0;",
+        " + zero_or_nan(s->fraction[a]);",
         ";",
     ),
     Mutation(

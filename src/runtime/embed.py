@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Turns every source and tuning file under a folder into the table that runtime/embedded.h declares.
+"""Turns the sources and tuning files under a folder into the table of runtime/embedded.h.
 
 Usage: embed.py FOLDER OUTPUT.c DEPFILE
 """
