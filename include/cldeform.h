@@ -281,9 +281,11 @@ CLDF_API cldf_status cldf_dcn_backward(cldf_context *ctx, const cldf_dcn *op,
 
 /* ---- Multi-scale deformable attention ----
  *
- * Q queries and M heads of width D sample P points in each of L levels. locations and weights may
- * each be F32 beside 16-bit values. */
+ * Q queries and M heads of width D sample P points in each of L levels. locations, weights and
+ * references may each be F32 beside 16-bit values. */
 
+/* weights holds logits. The softmax is over all the points of a query and head. */
+enum { CLDF_ATTN_SOFTMAX = 1 << 0 };
 typedef struct cldf_deform_attn {
     uint32_t struct_size, flags;
     const cldf_tensor *value;     /* N, S, M, D: the levels one after another, each row-major. */
@@ -295,11 +297,15 @@ typedef struct cldf_deform_attn {
     /* Host memory, optional: the number of points in each of the L levels. With it, the axes L and
      * P are one axis of their sum, so locations has rank 5 and weights rank 4. */
     const int64_t *level_points;
+    /* Optional: N, Q, L, 2 for points (x, y), or N, Q, L, 4 for boxes (x, y, w, h). With it,
+     * locations holds offsets: in pixels from a point, or from a box's centre in units of its size
+     * over twice the level's number of points. */
+    const cldf_tensor *references;
 } cldf_deform_attn;
 
 typedef struct cldf_deform_attn_grads {
     uint32_t struct_size, reserved;
-    const cldf_tensor *value, *locations, *weights; /* NULL: not computed. */
+    const cldf_tensor *value, *locations, *weights, *references; /* NULL: not computed. */
 } cldf_deform_attn_grads;
 
 /* Sets only the rank and shape of *output (N, Q, M * D). Needs only value and locations. */

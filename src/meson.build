@@ -88,6 +88,7 @@ library_sources = files(
   'sampling/budget.c',
   'sampling/coordinates.c',
   'sampling/cpu/cpu.c',
+  'sampling/fusion.c',
   'sampling/gather.c',
   'sampling/index.c',
   'sampling/limits.c',

@@ -164,6 +164,21 @@ START_TEST(dcn_shapes)
 }
 END_TEST
 
+START_TEST(attention_options)
+{
+    begin(CLDF_OP_DEFORM_ATTN, "points=3,6,1 references=4");
+    cldf_tensor *t = call.stage.tensors;
+    INVALID_WITH(call.problem.test.points[0], 4, CLDF_FORWARD, "level_points", "11", "10");
+    INVALID_WITH(call.problem.test.points[2], 0, CLDF_FORWARD, "level_points[2]", "0");
+    INVALID_WITH(call.problem.test.points[1], 0, CLDF_FORWARD, "locations", "levels, points");
+    INVALID_WITH(t[VERIFY_WEIGHT].shape[3], 3, CLDF_FORWARD, "references", "(2, 37, 3, 3)");
+    INVALID_WITH(t[VERIFY_WEIGHT].shape[2], 1, CLDF_FORWARD, "references", "(2, 37, 3, 2 or 4)");
+    INVALID_WITH(t[VERIFY_WEIGHT].dtype, CLDF_F16, CLDF_FORWARD, "references");
+    INVALID_WITH(call.stage.arguments[VERIFY_WEIGHT], NULL, CLDF_BACKWARD, "grads.references");
+    end_untouched();
+}
+END_TEST
+
 START_TEST(attention_shapes)
 {
     begin(CLDF_OP_DEFORM_ATTN, "");
@@ -272,6 +287,7 @@ const char *add_arguments(TCase *tests)
     tcase_add_test(tests, pooling_shapes);
     tcase_add_test(tests, dcn_shapes);
     tcase_add_test(tests, attention_shapes);
+    tcase_add_test(tests, attention_options);
     tcase_add_test(tests, objects_of_another_context);
     tcase_add_loop_test(tests, f64_on_a_device_without_it, 0, VERIFY_OP_COUNT);
     tcase_add_test(tests, a_longer_struct_is_accepted_if_its_tail_is_zero);

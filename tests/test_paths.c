@@ -76,7 +76,7 @@ static const char *const tiny_cases[] = {
     "op=max-pool c=5 in=5x19 stride=2 pad=1 layout=nhwc",
     "op=dcn c=8 groups=2 in=3x4 pad=1 offsets=extreme",
     "op=deform-attn c=8 groups=2 queries=3 points=2 levels=3x4,1x2 deterministic=1",
-    "op=deform-attn c=24 groups=2 queries=3 points=3,2 levels=3x4,1x2 offsets=spread",
+    "op=deform-attn c=24 groups=2 queries=3 points=3,2 levels=3x4,1x2 softmax=1 references=4",
 };
 
 START_TEST(tiny_case)

@@ -188,6 +188,28 @@ START_TEST(levels_may_differ_in_their_points)
 }
 END_TEST
 
+/* Both ways put two samples on the pixels 4 and 8, and their equal logits weigh a half each. */
+START_TEST(fused_attention_takes_logits_and_offsets)
+{
+    const bool box = _i;
+    verify_problem problem;
+    create(case_of("op=deform-attn points=3 levels=2x4 softmax=1 references=%d", box ? 4 : 2),
+           &problem);
+    set(&problem, VERIFY_INPUT, image);
+    SET(&problem, VERIFY_WEIGHT, 0.375, 0.25, 0.75, 0.75);
+    SET(&problem, VERIFY_OFFSET, box ? 2 : 1, 0, box ? 4 : 2, 0, 0, 0);
+    SET(&problem, VERIFY_MASK, 1000, 1000, -INFINITY);
+    SET(&problem, VERIFY_GRAD_OUTPUT, 1);
+    verify_problem_solve(&problem);
+    EXPECT(&problem, VERIFY_OUTPUT, 6);
+    EXPECT(&problem, VERIFY_GRAD_MASK, -1, 1, 0);
+    EXPECT(&problem, VERIFY_GRAD_OFFSET, box ? 1 : 2, box ? 7.5 : 30, box ? -2 : -4, box ? 15 : 60,
+           0, 0);
+    EXPECT(&problem, VERIFY_GRAD_WEIGHT, -8, 180, -8, 0);
+    finish(&problem);
+}
+END_TEST
+
 #define LOW (-INFINITY)
 /* The output gradient is 1 everywhere. */
 static const struct {
@@ -242,6 +264,7 @@ const char *add_semantics(TCase *tests)
     tcase_add_loop_test(tests, the_flag_drops_the_slope_at_exactly_minus_one, 0,
                         3 * CLDF_COUNT(border_samples));
     tcase_add_test(tests, levels_may_differ_in_their_points);
+    tcase_add_loop_test(tests, fused_attention_takes_logits_and_offsets, 0, 2);
     tcase_add_test(tests, precision_does_not_depend_on_the_image_size);
     tcase_add_test(tests, a_long_sum_of_repeated_terms_stays_accurate);
     tcase_add_test(tests, dcn_orders_points_by_column_and_pairs_by_x);

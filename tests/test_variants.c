@@ -71,6 +71,7 @@ static const struct {
     {"sm80,aligned", "tiled", DCN "c=48 in=37x41 kernel=4 packed=1 offsets=spread units=1"},
     {"sm80,aligned", "tiled", DCN "c=48 in=37x41 kernel=4 packed=1 offsets=extreme units=1"},
     {"sm80,aligned", "tiled", DCN "dtype=bf16 offsets=pile squeeze=2"},
+    {"sm90,aligned", "tiled", ENCODER "dtype=f16 softmax=1 references=2 units=1"},
     {"small", "tiled", ATTENTION "queries=300 levels=50x45,3x2,1x2 offsets=pile"},
 
     {"wide", "cpu", DCN},

@@ -35,10 +35,6 @@ INLINE index_t axis_stride(const cldf_image_strides *layout, int width, int a);
 /* Where a tap's offset or mask lies among those of its row and group. */
 INLINE index_t tap_at(const cldf_anchor_params *anchor, const cldf_point_strides *layout, int tap);
 
-/* Sets all of *l but the mask. */
-INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, int tap,
-                         const real offset[RANK]);
-
 #if ANCHOR == CLDF_ANCHOR_CONV
 #include "sampling/anchors/conv.cl"
 #elif ANCHOR == CLDF_ANCHOR_DCN
@@ -46,5 +42,14 @@ INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, 
 #elif ANCHOR == CLDF_ANCHOR_ATTENTION
 #include "sampling/anchors/attention.cl"
 #endif
+
+/* The anchor also defines the type `frame`: whatever else a sample needs from memory, which a
+ * kernel of its own has written ahead. */
+INLINE frame load_frame(const cldf_anchor_params *anchor, global const char *frames, int row,
+                        int group, int tap);
+
+/* Sets all of *l but the mask, which it may change. */
+INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, int tap,
+                         const real offset[RANK], const frame *f);
 
 #endif

@@ -9,12 +9,14 @@
 #include "sampling/anchor.cl"
 
 /* The first parameters of every kernel that samples, and the `points` that they make up. */
-#define POINT_PARAMS CONST_BUFFER(offsets), CONST_BUFFER(masks), cldf_geometry geometry
-#define OPEN_POINTS ((points){OPEN(offsets), OPEN(masks), &geometry})
+#define POINT_PARAMS                                                                               \
+    CONST_BUFFER(offsets), CONST_BUFFER(masks), CONST_BUFFER(frames), cldf_geometry geometry
+#define OPEN_POINTS ((points){OPEN(offsets), OPEN(masks), &geometry, OPEN(frames)})
 
 typedef struct points {
     global const char *offsets, *masks;
     const cldf_geometry *g;
+    global const char *frames;
 } points;
 
 /* line counts the lines of an image, through all of its slower axes. */
@@ -83,6 +85,7 @@ INLINE index_t point_at(const cldf_geometry *g, const cldf_point_strides *s, pix
 /* A sample's own numbers, undecoded. Kernels can start loading them long before they use them. */
 typedef struct point {
     real_bits offset[RANK], mask;
+    frame f;
 } point;
 
 INLINE point load_point(points all, pixel p, int group, int tap)
@@ -107,6 +110,7 @@ INLINE point load_point(points all, pixel p, int group, int tap)
 #endif
     if (MASKED)
         loaded.mask = load_undecoded(MASK_TYPE, all.masks, point_at(g, &g->mask, p, group, tap));
+    loaded.f = load_frame(&g->anchor, all.frames, flat_index(g, p), group, tap);
     return loaded;
 }
 
@@ -116,7 +120,7 @@ INLINE located locate_point(const cldf_geometry *g, pixel p, int tap, point load
     real offset[RANK];
     UNROLLED (int a = 0; a < RANK; a++)
         offset[a] = decode(OFFSET_TYPE, loaded.offset[a]);
-    place_sample(&l, &g->anchor, p, tap, offset);
+    place_sample(&l, &g->anchor, p, tap, offset, &loaded.f);
     if (OPEN_BORDER)
         UNROLLED (int a = 0; a < RANK; a++)
             l.s.cell[a] -= l.s.cell[a] == -1 && l.s.fraction[a] == 0;

@@ -20,37 +20,6 @@ static cldf_aggregation job_of(const cldf_aggregation_problem *p)
     return job;
 }
 
-static cldf_aggregation begin_backward(cldf_call *call, const cldf_aggregation_problem *p)
-{
-    cldf_zero_view(call, &p->unused_gradient);
-    return job_of(p);
-}
-
-static void forward(cldf_call *call, const void *problem)
-{
-    const cldf_aggregation job = job_of(problem);
-    cldf_aggregate_forward(call, &job);
-}
-
-static void backward(cldf_call *call, const cldf_aggregation_problem *p, cldf_spread spread)
-{
-    const cldf_aggregation job = begin_backward(call, p);
-    cldf_aggregation_batches b;
-    cldf_aggregation_begin_backward(call, &job, false, &b);
-    while (cldf_batches_next(call, &b.batches))
-        cldf_aggregate_backward(call, &job, &b, spread);
-}
-
-static void gather_backward(cldf_call *call, const void *problem)
-{
-    backward(call, problem, CLDF_SPREAD_GATHER);
-}
-
-static void portable_backward(cldf_call *call, const void *problem)
-{
-    backward(call, problem, CLDF_SPREAD_SCATTER);
-}
-
 static bool has_pairs(const cldf_view *view, const cldf_points *points)
 {
     const cldf_point_strides *s = &points->stride;
@@ -59,37 +28,67 @@ static bool has_pairs(const cldf_view *view, const cldf_points *points)
             (s->image | s->out[1] | s->out[2] | s->group | s->level | s->point) % 2 == 0);
 }
 
-/* Alignment is known only inside a path. */
-static void find_pairs(const cldf_aggregation_problem *p, cldf_aggregation *job)
+static void run(cldf_call *call, const cldf_aggregation_problem *p, cldf_aggregation_pass *pass,
+                bool uses_pairs)
 {
-    job->sampler.pairs = has_pairs(&p->offset, &p->sampler.offset) &&
-                         has_pairs(&p->grad_offset, &p->sampler.grad_offset);
+    cldf_aggregation job = job_of(p);
+    job.sampler.pairs = uses_pairs && has_pairs(&p->offset, &p->sampler.offset) &&
+                        has_pairs(&p->grad_offset, &p->sampler.grad_offset);
+    cldf_zero_view(call, &p->unused_gradient);
+    cldf_run_fused(call, &p->fusion, &job, pass);
+}
+
+static void spread(cldf_call *call, const cldf_aggregation *job, cldf_spread how)
+{
+    cldf_aggregation_batches b;
+    cldf_aggregation_begin_backward(call, job, false, &b);
+    while (cldf_batches_next(call, &b.batches))
+        cldf_aggregate_backward(call, job, &b, how);
+}
+
+static void gather(cldf_call *call, const cldf_aggregation *job)
+{
+    spread(call, job, CLDF_SPREAD_GATHER);
+}
+
+static void scatter(cldf_call *call, const cldf_aggregation *job)
+{
+    spread(call, job, CLDF_SPREAD_SCATTER);
+}
+
+static void forward(cldf_call *call, const void *problem)
+{
+    run(call, problem, cldf_aggregate_forward, false);
+}
+
+static void gather_backward(cldf_call *call, const void *problem)
+{
+    run(call, problem, gather, false);
+}
+
+static void portable_backward(cldf_call *call, const void *problem)
+{
+    run(call, problem, scatter, false);
 }
 
 static void tiled_forward(cldf_call *call, const void *problem)
 {
-    cldf_aggregation job = job_of(problem);
-    find_pairs(problem, &job);
-    cldf_tiled_aggregate_forward(call, &job);
+    run(call, problem, cldf_tiled_aggregate_forward, true);
 }
 
 static void tiled_backward(cldf_call *call, const void *problem)
 {
-    cldf_aggregation job = begin_backward(call, problem);
-    find_pairs(problem, &job);
-    cldf_tiled_aggregate_backward(call, &job);
+    run(call, problem, cldf_tiled_aggregate_backward, true);
 }
 
 static void cpu_forward(cldf_call *call, const void *problem)
 {
-    const cldf_aggregation job = job_of(problem);
-    cldf_cpu_aggregate_forward(call, &job);
+    run(call, problem, cldf_cpu_aggregate_forward, false);
 }
 
 static void cpu_backward(cldf_call *call, const void *problem)
 {
-    const cldf_aggregation job = begin_backward(call, problem);
-    cldf_cpu_aggregate_backward(call, &job);
+    run(call, problem, cldf_cpu_aggregate_backward, false);
 }
 
 static const char *decline_cpu(const cldf_device *device, const void *problem, uint32_t flags)
@@ -102,7 +101,9 @@ static const char *decline_cpu(const cldf_device *device, const void *problem, u
 static const char *decline_tiled(const cldf_device *device, const void *problem, uint32_t flags)
 {
     (void)flags;
-    const cldf_aggregation job = job_of(problem);
+    const cldf_aggregation_problem *p = problem;
+    cldf_aggregation job = job_of(p);
+    job.sampler.wide |= cldf_fusion_is_wide(&p->fusion, &p->sampler);
     return cldf_tiled_aggregation_decline(device, &job);
 }
 
@@ -155,8 +156,15 @@ cldf_status cldf_aggregation_dispatch(cldf_context *ctx, const cldf_path_table *
                                       const cldf_launch *launch)
 {
     cldf_aggregation_problem *p = problem;
-    cldf_view *const views[] = {&p->input,      &p->offset,      &p->mask,     &p->output,
-                                &p->grad_input, &p->grad_offset, &p->grad_mask};
+    cldf_view *const views[] = {&p->input,
+                                &p->offset,
+                                &p->mask,
+                                &p->output,
+                                &p->grad_input,
+                                &p->grad_offset,
+                                &p->grad_mask,
+                                &p->fusion.references,
+                                &p->fusion.grad_references};
     const cldf_request request = {.table = table,
                                   .direction = direction,
                                   CLDF_PROBLEM(p),

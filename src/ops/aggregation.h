@@ -4,7 +4,7 @@
 #define CLDF_OPS_AGGREGATION_H
 
 #include "ops/dispatch.h"
-#include "sampling/sampler.h"
+#include "sampling/fusion.h"
 
 typedef struct cldf_aggregation_problem {
     cldf_sampler sampler;
@@ -14,6 +14,7 @@ typedef struct cldf_aggregation_problem {
     cldf_view output; /* In the backward pass, its gradient. */
     cldf_view grad_input, grad_offset, grad_mask;
     cldf_view unused_gradient; /* A part of grad_offset that is set to zero. May be empty. */
+    cldf_fusion fusion;
 } cldf_aggregation_problem;
 
 extern const cldf_path_table cldf_dcn_paths, cldf_deform_attn_paths;

@@ -65,6 +65,7 @@ cldf_sampler cldf_sampler_batch(const cldf_sampler *sampler, int64_t first, int6
     batch.images = cldf_min(count, sampler->images - first);
     skip_images(&batch.offset, first);
     skip_images(&batch.mask, first);
+    skip_images(&batch.frames, first);
     skip_images(&batch.grad_offset, first);
     skip_images(&batch.grad_mask, first);
     return batch;
@@ -92,6 +93,12 @@ cldf_spec cldf_sampler_spec(const cldf_sampler *sampler, const char *file, int v
     cldf_define(&spec, "PAIRS", sampler->pairs);
     cldf_define(&spec, "MASKED", sampler->mask.present);
     cldf_define(&spec, "MASK_TYPE", sampler->mask.present ? sampler->mask.dtype : sampler->dtype);
+    if (sampler->frames.present) {
+        cldf_define(&spec, "SOFTMAX", sampler->softmax);
+        cldf_define(&spec, "REFERENCES", sampler->references);
+        cldf_define(&spec, "BY_POSITION", sampler->by_position);
+        cldf_define(&spec, "REAL_GRAD_MASK", sampler->softmax);
+    }
     return spec;
 }
 

@@ -29,6 +29,10 @@ typedef struct cldf_sampler {
     int64_t images, rows, groups, taps; /* rows is per image. */
     int64_t cells;                      /* Per image and group. */
     cldf_points offset, mask, grad_offset, grad_mask;
+    /* Set by fusion.c. They are the macros of the same names. */
+    bool softmax, by_position;
+    int references;
+    cldf_points frames;
     cldf_geometry geometry;
 } cldf_sampler;
 
@@ -53,7 +57,8 @@ cldf_spec cldf_sampler_spec(const cldf_sampler *sampler, const char *file, int v
                 .value = &(sampler)->geometry})
 /* The arguments for POINT_PARAMS. */
 #define CLDF_POINT_ARGS(sampler)                                                                   \
-    CLDF_SPAN((sampler)->offset.span), CLDF_SPAN((sampler)->mask.span), CLDF_GEOMETRY_ARG(sampler)
+    CLDF_SPAN((sampler)->offset.span), CLDF_SPAN((sampler)->mask.span),                            \
+        CLDF_SPAN((sampler)->frames.span), CLDF_GEOMETRY_ARG(sampler)
 
 /* The arguments for SLOPE_PARAMS. */
 #define CLDF_SLOPE_ARGS(sampler)                                                                   \

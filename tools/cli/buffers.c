@@ -66,6 +66,8 @@ static bool depends_on_position(const verify_problem *problem, int slot)
     const int64_t pattern = problem->test.offsets;
     const bool noise =
         pattern == VERIFY_NOISE_2 || pattern == VERIFY_NOISE_16 || pattern == VERIFY_ZERO;
+    if (slot == VERIFY_WEIGHT)
+        return verify_operator_of(problem)->weight != NULL;
     return slot == VERIFY_OFFSET &&
            (!noise || verify_operator_of(problem)->anchor(problem, 0).scaled);
 }
@@ -86,6 +88,8 @@ static double draw(const verify_problem *problem, int slot, int64_t element, rng
 {
     if (slot == VERIFY_OFFSET)
         return verify_draw_offset(problem, element, random);
+    if (slot == VERIFY_WEIGHT && verify_operator_of(problem)->weight)
+        return verify_operator_of(problem)->weight(problem, element);
     if (slot == VERIFY_MASK)
         return rng_uniform(random);
     const int64_t terms =

@@ -76,7 +76,7 @@ static void solve(verify_problem *problem)
                 .pair = first + 2 * p,
                 .factor = (test->packed ? first + 2 * points : run * points) + p,
                 .factor_slot = test->packed ? VERIFY_OFFSET : VERIFY_MASK};
-            verify_aggregate(problem, point);
+            verify_aggregate(problem, point, (double[2]){0});
         }
     }
 }

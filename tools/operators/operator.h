@@ -54,6 +54,8 @@ typedef struct verify_operator {
     cldf_status (*describe)(verify_problem *problem);
     /* NULL if there are no offsets. */
     verify_anchor (*anchor)(const verify_problem *problem, int64_t element);
+    /* Optional. An element of the WEIGHT slot, where that is no random matrix. */
+    double (*weight)(const verify_problem *problem, int64_t element);
     /* The reference. Adds every result into tensors that start at zero. */
     void (*solve)(verify_problem *problem);
     /* The public functions, on tensors by slot. */

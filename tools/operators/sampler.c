@@ -57,18 +57,21 @@ void verify_sample_backward(const verify_sample *sample, double gradient, const 
     }
 }
 
-void verify_aggregate(verify_problem *problem, verify_point point)
+void verify_aggregate(verify_problem *problem, verify_point point, double by_place[2])
 {
     verify_tensor *t = problem->tensors;
-    const verify_anchor x = verify_operator_of(problem)->anchor(problem, point.pair);
-    const verify_anchor y = verify_operator_of(problem)->anchor(problem, point.pair + 1);
+    const verify_anchor x =
+        point.anchors ? point.anchors[0] : verify_operator_of(problem)->anchor(problem, point.pair);
+    const verify_anchor y = point.anchors
+                                ? point.anchors[1]
+                                : verify_operator_of(problem)->anchor(problem, point.pair + 1);
     const double *pair = t[VERIFY_OFFSET].real + point.pair;
     const verify_sample sample = verify_sample_locate(
         &problem->test, 2, (int64_t[]){y.size, x.size},
         (double[]){y.origin + y.scale * pair[1], x.origin + x.scale * pair[0]});
 
     const int64_t channels = problem->test.channels;
-    const double factor = t[point.factor_slot].real[point.factor];
+    const double factor = point.weight ? *point.weight : t[point.factor_slot].real[point.factor];
     double grad_place[3] = {0};
     for (int64_t d = 0; d < channels / problem->test.groups; d++) {
         const double *channel = t[VERIFY_INPUT].real + point.image + d;
@@ -81,4 +84,6 @@ void verify_aggregate(verify_problem *problem, verify_point point)
     }
     t[VERIFY_GRAD_OFFSET].real[point.pair] = x.scale * grad_place[1];
     t[VERIFY_GRAD_OFFSET].real[point.pair + 1] = y.scale * grad_place[0];
+    by_place[0] = grad_place[1];
+    by_place[1] = grad_place[0];
 }

@@ -2,7 +2,7 @@
 #ifndef OPERATORS_SAMPLER_H
 #define OPERATORS_SAMPLER_H
 
-#include "verify/problem.h"
+#include "operators/operator.h"
 
 typedef struct verify_sample {
     bool undefined; /* A coordinate is NaN. */
@@ -31,14 +31,16 @@ static inline uint32_t verify_sample_flags(const verify_case *test)
 /* The step that DCN and attention share: one weighted 2-D sample of a run of channels that lie side
  * by side, added to as many outputs. */
 typedef struct verify_point {
-    int64_t image;   /* The input element of the run's first channel at pixel 0. */
-    int64_t output;  /* The output element of that channel. */
-    int64_t pair;    /* The offset element of x, which y follows. */
-    int64_t factor;  /* The element of the weight, */
-    int factor_slot; /* in this operand. */
+    int64_t image;                /* The input element of the run's first channel at pixel 0. */
+    int64_t output;               /* The output element of that channel. */
+    int64_t pair;                 /* The offset element of x, which y follows. */
+    int64_t factor;               /* The element of the weight, */
+    int factor_slot;              /* in this operand. */
+    const verify_anchor *anchors; /* Optional. Those of x and y, in place of the operator's. */
+    const double *weight;         /* Optional. In place of the element's value. */
 } verify_point;
 
-/* Adds the point's share to the output and to every gradient. */
-void verify_aggregate(verify_problem *problem, verify_point point);
+/* Adds the point's share to the output and to every gradient, and gives those by x and y. */
+void verify_aggregate(verify_problem *problem, verify_point point, double by_place[2]);
 
 #endif

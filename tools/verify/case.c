@@ -60,6 +60,8 @@ const verify_field verify_fields[] = {
     {"queries", AT(queries, NUMBER), 0, 1},
     {"points", AT(points, SIZES), 1, 4, .help = "The points of each level, if they differ"},
     {"levels", AT(levels, PAIRS), 1, .help = "Heights and widths, such as 80x80,40x40"},
+    {"softmax", AT(softmax, SWITCH), .help = "The weights are logits"},
+    {"references", AT(references, NUMBER)},
     {"zero_slope", AT(zero_slope, SWITCH), .help = "No offset gradient at exactly -1, as in mmcv"},
     {"grads", AT(grads, LETTERS), 0, 31, grad_letters},
     {"layout", AT(layout, WORD), .words = verify_layout_words},

@@ -59,7 +59,8 @@ typedef struct verify_case {
     double offset_scale;                            /* DCN. */
     int64_t queries, levels[2 * VERIFY_MAX_LEVELS]; /* Heights and widths; the rest are 0. */
     int64_t points[VERIFY_MAX_LEVELS];              /* One number for all levels, or one each. */
-    int64_t zero_slope;                             /* CLDF_ZERO_SLOPE_AT_MINUS_ONE. */
+    int64_t softmax, references; /* Attention; 0, or the 2 or 4 numbers of one. */
+    int64_t zero_slope;          /* CLDF_ZERO_SLOPE_AT_MINUS_ONE. */
     int64_t grads;   /* Bit s asks for the gradient of operand s: i, o, m, w and b in text. */
     int64_t layout;  /* A verify_layout. */
     int64_t shift;   /* Elements by which every tensor misses an aligned address. */

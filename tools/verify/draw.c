@@ -110,6 +110,8 @@ static void draw_reals(verify_problem *problem, int slot, rng *random)
     for (int64_t i = 0; i < tensor->count; i++) {
         if (slot == VERIFY_OFFSET)
             tensor->real[i] = verify_draw_offset(problem, i, random);
+        else if (slot == VERIFY_WEIGHT && verify_operator_of(problem)->weight)
+            tensor->real[i] = verify_operator_of(problem)->weight(problem, i);
         else
             tensor->real[i] = slot == VERIFY_INPUT ? draw_pixel(test, random) : rng_normal(random);
     }

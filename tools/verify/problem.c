@@ -40,7 +40,8 @@ void verify_declare(verify_problem *problem, verify_slot slot, const int64_t *sp
     verify_tensor *tensor = &problem->tensors[slot];
     const bool is_index = slot == VERIFY_INDICES || slot == VERIFY_GIVEN_INDICES;
     tensor->view.dtype = (uint32_t)(is_index ? test->indices : test->dtype);
-    if ((slot == VERIFY_OFFSET && test->offset_f32) || (slot == VERIFY_MASK && test->mask_f32))
+    const bool is_place = slot == VERIFY_OFFSET || (slot == VERIFY_WEIGHT && test->references);
+    if ((is_place && test->offset_f32) || (slot == VERIFY_MASK && test->mask_f32))
         tensor->view.dtype = CLDF_F32;
     for (size_t axis = 0; axis < leading_count; axis++)
         tensor->view.shape[tensor->view.rank++] = leading[axis];

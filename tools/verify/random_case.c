@@ -73,7 +73,9 @@ static bool is_small(const verify_problem *problem)
 {
     const verify_case *test = &problem->test;
     const int64_t sampled = test->batch * test->channels * problem->positions * problem->taps;
-    const int64_t fan = problem->tensors[VERIFY_WEIGHT].used ? test->filters / test->groups : 1;
+    const int64_t fan = problem->tensors[VERIFY_WEIGHT].used && !test->references
+                            ? test->filters / test->groups
+                            : 1;
     return sampled <= MAX_SAMPLED_VALUES && sampled * fan <= MAX_PRODUCTS;
 }
 

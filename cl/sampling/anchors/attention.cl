@@ -1,8 +1,10 @@
 /* Deformable attention: a sample lies at its offset times its level's size, minus a half. The
- * levels follow each other along the last axis of the images.
+ * levels follow each other along the last axis of the images. With references, it lies at its
+ * offset from its level's reference instead.
  *
  * Indexing a kernel parameter with a variable would send it through memory, so levels are found by
  * a chain of selections. */
+#include "sampling/anchors/frames.cl"
 
 INLINE void choose_level(level *chosen, const cldf_attention_level *other, bool take)
 {
@@ -35,8 +37,32 @@ INLINE index_t tap_at(const cldf_anchor_params *anchor, const cldf_point_strides
     return tap * (index_t)layout->level + point * (index_t)layout->point;
 }
 
+typedef struct frame {
+    real4 place;
+    real2 scale, normaliser;
+} frame;
+
+INLINE frame load_frame(const cldf_anchor_params *anchor, global const char *frames, int row,
+                        int group, int tap)
+{
+    global const real *reals = (global const real *)frames;
+    frame f = {.scale = 1};
+    if (SOFTMAX)
+        f.normaliser = *VECTORS(global const real2, reals + frame_group_at(anchor, row, group));
+    if (REFERENCES) {
+        int number = 0;
+        UNROLLED (int n = 1; n < LEVELS; n++)
+            number += tap >= anchor->levels[n].first_tap;
+        global const real *own = reals + frame_level_at(anchor, row, number);
+        f.place = *VECTORS(global const real4, own);
+        if (REFERENCES == 4)
+            f.scale = *VECTORS(global const real2, own + 4);
+    }
+    return f;
+}
+
 INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, int tap,
-                         const real offset[RANK])
+                         const real offset[RANK], const frame *f)
 {
     level own = {{0}};
     UNROLLED (int n = 0; n < LEVELS; n++) {
@@ -47,7 +73,11 @@ INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, 
     l->first_cell = own.first_cell;
     UNROLLED (int a = 0; a < RANK; a++) {
         l->s.size[a] = own.size[AXIS(a)];
-        l->scale[a] = l->s.size[a];
-        place_scaled_axis(&l->s, a, 0, -0.5f, l->scale[a], offset[a]);
+        l->scale[a] = !REFERENCES ? l->s.size[a] : a == 0 ? f->scale.x : f->scale.y;
+        const real4 place = REFERENCES ? f->place : (real4)(0, 0, -0.5f, -0.5f);
+        place_scaled_axis(&l->s, a, (int)(a == 0 ? place.x : place.y), a == 0 ? place.z : place.w,
+                          l->scale[a], offset[a]);
     }
+    if (SOFTMAX)
+        l->s.mask = softmax_weight(l->s.mask, f->normaliser);
 }

@@ -2,7 +2,7 @@
 #include "sampling/anchors/window.cl"
 
 INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, int tap,
-                         const real offset[RANK])
+                         const real offset[RANK], const frame *f)
 {
     const cldf_anchor_window *w = &anchor->window;
     l->first_position = l->first_cell = 0;

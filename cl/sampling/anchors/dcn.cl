@@ -3,7 +3,7 @@
 #include "sampling/anchors/window.cl"
 
 INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, int tap,
-                         const real offset[RANK])
+                         const real offset[RANK], const frame *f)
 {
 #if DTYPE == F64
     const real scale = as_double(anchor->scale_bits);

@@ -35,6 +35,8 @@ typedef struct cldf_attention_anchor {
     /* Those past the last are empty, and start at the number of taps. */
     cldf_attention_level levels[CLDF_MAX_LEVELS];
     cldf_divisor points; /* The length of the offsets' point axis. */
+    /* The reals of a row's frame, and those of them before its levels. See frames.cl. */
+    int32_t frame_size, frame_levels;
     int32_t padding;
 } cldf_attention_anchor;
 

@@ -15,6 +15,15 @@ INLINE index_t tap_at(const cldf_anchor_params *anchor, const cldf_point_strides
     return tap * (index_t)layout->point;
 }
 
+/* A window has no frames. */
+typedef char frame;
+
+INLINE frame load_frame(const cldf_anchor_params *anchor, global const char *frames, int row,
+                        int group, int tap)
+{
+    return 0;
+}
+
 INLINE int window_start(const cldf_anchor_window *window, pixel p, int a)
 {
     return p.out[a] * window->stride[AXIS(a)] - window->pad[AXIS(a)];

@@ -25,7 +25,7 @@ static cldf_status parse_shape(const cldf_deform_attn *given, parsed *a)
     cldf_view *value = &a->problem.input, *locations = &a->problem.offset;
     CLDF_TRY(cldf_growable_copy(&a->op, sizeof a->op,
                                 CLDF_SIZE_THROUGH(cldf_deform_attn, level_starts), given, "op"));
-    if (a->op.flags & ~(uint32_t)CLDF_ZERO_SLOPE_AT_MINUS_ONE)
+    if (a->op.flags & ~(uint32_t)(CLDF_ZERO_SLOPE_AT_MINUS_ONE | CLDF_ATTN_SOFTMAX))
         return cldf_invalid("op.flags is 0x%x, which has unknown bits", a->op.flags);
     CLDF_TRY(cldf_view_require(a->op.value, "value", CLDF_OPERAND, value));
     CLDF_TRY(cldf_view_require(a->op.locations, "locations", CLDF_OPERAND, locations));
@@ -106,6 +106,22 @@ static cldf_status parse_levels(parsed *a)
     return CLDF_OK;
 }
 
+static cldf_status parse_fusion(parsed *a)
+{
+    cldf_aggregation_problem *p = &a->problem;
+    cldf_view *references = &p->fusion.references;
+    p->fusion.softmax = (a->op.flags & CLDF_ATTN_SOFTMAX) != 0;
+    CLDF_TRY(cldf_view_parse(a->op.references, "references", CLDF_OPERAND, references));
+    const int64_t *shape = references->shape, levels = (int64_t)a->op.level_count;
+    if (references->present &&
+        (references->rank != 4 || shape[0] != a->shape[0] || shape[1] != a->shape[1] ||
+         shape[2] != levels || (shape[3] != 2 && shape[3] != 4)))
+        return cldf_invalid(
+            "references has shape %s, expected (%" PRId64 ", %" PRId64 ", %" PRId64 ", 2 or 4)",
+            cldf_shape_format(references->rank, shape).text, a->shape[0], a->shape[1], levels);
+    return cldf_view_expect_coordinate_dtype(references, &p->input);
+}
+
 static cldf_status parse_grads(const cldf_deform_attn_grads *grads, cldf_aggregation_problem *p)
 {
     cldf_deform_attn_grads known;
@@ -116,6 +132,8 @@ static cldf_status parse_grads(const cldf_deform_attn_grads *grads, cldf_aggrega
     CLDF_TRY(cldf_view_parse_gradient(known.value, "grads.value", &p->input, &p->grad_input));
     CLDF_TRY(
         cldf_view_parse_gradient(known.locations, "grads.locations", &p->offset, &p->grad_offset));
+    CLDF_TRY(cldf_view_parse_gradient(known.references, "grads.references", &p->fusion.references,
+                                      &p->fusion.grad_references));
     return cldf_view_parse_gradient(known.weights, "grads.weights", &p->mask, &p->grad_mask);
 }
 
@@ -180,6 +198,7 @@ static cldf_status run(cldf_context *ctx, const cldf_deform_attn *op, const cldf
     CLDF_TRY(cldf_view_expect_dtype(&p->output, &p->input));
     CLDF_TRY(cldf_view_expect_coordinate_dtype(&p->offset, &p->input));
     CLDF_TRY(cldf_view_expect_coordinate_dtype(&p->mask, &p->input));
+    CLDF_TRY(parse_fusion(&a));
     if (grads)
         CLDF_TRY(parse_grads(grads, p));
     describe_sampling(&a);
