@@ -1,5 +1,6 @@
 """Models of the transformers package, in their default configurations but with random weights."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -16,13 +17,21 @@ def _scattered(model: Any, device: torch.device) -> Any:
     return model.to(device)
 
 
-def deformable_detr_training_step(device: torch.device) -> Callable[[], object]:
-    """With its own loss and AdamW, 4 x 800 x 1344 under f16 autocast; on a CPU, 1 x 64 x 64."""
+def deformable_detr_training_step(
+    device: torch.device, *, trains_backbone: bool = False
+) -> Callable[[], object]:
+    """With its own loss and AdamW, 4 x 800 x 1344 under f16 autocast; on a CPU, 1 x 64 x 64.
+
+    transformers freezes this backbone. `trains_backbone` thaws its last three stages.
+    """
     import transformers
 
     backbone = transformers.ResNetConfig(out_indices=[2, 3, 4])  # ResNet-50, without needing timm.
     config = transformers.DeformableDetrConfig(backbone_config=backbone, num_labels=91)
     model = _scattered(transformers.DeformableDetrForObjectDetection(config), device).train()
+    for name, parameter in model.model.backbone.named_parameters():
+        if trains_backbone and re.search(r"stages\.[123]\.", name):
+            parameter.requires_grad_()
     on_gpu = device.type == "cuda"
     images = torch.randn((4, 3, 800, 1344) if on_gpu else (1, 3, 64, 64), device=device)
     objects = 7  # COCO's mean.

@@ -1,5 +1,6 @@
 """Times a step of a whole model, without cldeform.torch.patch() and with it."""
 
+import functools
 import gc
 from collections.abc import Callable
 
@@ -16,6 +17,9 @@ from .timing import Call, time_ms
 MODELS: dict[str, Callable[[torch.device], Call]] = {
     "resnet50-dcn": resnet.training_step,
     "deformable-detr": attention_models.deformable_detr_training_step,
+    "deformable-detr-backbone": functools.partial(
+        attention_models.deformable_detr_training_step, trains_backbone=True
+    ),
     "mask2former": attention_models.mask2former_inference,
 }
 
