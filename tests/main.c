@@ -23,6 +23,8 @@ static const struct suite_entry {
     {"fallback", add_fallback},
     {"faults", add_faults},
     {"field-cases", add_field_cases},
+    {"halo", add_halo},
+    {"halo-choice", add_halo_choice},
     {"kernels", add_kernels},
     {"knob-cases", add_knob_cases},
     {"knobs", add_knobs},
@@ -42,6 +44,7 @@ static const struct suite_entry {
     {"tensor-cases", add_tensor_cases},
     {"threads", add_threads},
     {"tiny-cases", add_tiny_cases},
+    {"tiny-halo", add_tiny_halo},
 };
 
 static int run(const struct suite_entry *entry)

@@ -25,6 +25,7 @@ suite = executable('suite',
   'test_events.c',
   'test_faults.c',
   'test_field_cases.c',
+  'test_halo.c',
   'test_kernels.c',
   'test_large_products.c',
   'test_load.c',
@@ -52,6 +53,8 @@ foreach run : [
   [['fact-cases'], ['variants']],
   [['knob-cases'], ['variants']],
   [['knobs'], []],
+  [['halo'], ['variants']],
+  [['halo-choice'], ['sanitize']],
   [['tiny-cases', 'exact'], ['oclgrind']],
   [['tiny-cases', 'exact,gpu'], ['oclgrind']],
   [['semantics'], []],
@@ -80,3 +83,6 @@ foreach run : [
   name = '-'.join(run[0]).replace(',', '-')
   test(name, suite, args: run[0], suite: ['core'] + run[1], timeout: 900)
 endforeach
+
+test('tiny-halo', suite, args: 'tiny-halo', suite: ['core', 'variants', 'oclgrind'], timeout: 900,
+  env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})

@@ -13,6 +13,8 @@ const char *add_fact_cases(TCase *tests);
 const char *add_fallback(TCase *tests);
 const char *add_faults(TCase *tests);
 const char *add_field_cases(TCase *tests);
+const char *add_halo(TCase *tests);
+const char *add_halo_choice(TCase *tests);
 const char *add_kernels(TCase *tests);
 const char *add_knob_cases(TCase *tests);
 const char *add_knobs(TCase *tests);
@@ -32,5 +34,6 @@ const char *add_swap_atomics(TCase *tests);
 const char *add_tensor_cases(TCase *tests);
 const char *add_threads(TCase *tests);
 const char *add_tiny_cases(TCase *tests);
+const char *add_tiny_halo(TCase *tests);
 
 #endif

@@ -54,5 +54,7 @@ cldf_engine_finder cldf_matrix_engine, cldf_mma_engine;
 /* Whether the device, or the model that tests put in its place, takes the PTX that came with this
  * compute capability and major version of NVIDIA's driver. */
 bool cldf_takes_ptx(const cldf_device *device, int capability, int driver);
+/* Whether kernels may have VECTOR_ATOMICS, which are of PTX 8.1. */
+bool cldf_has_vector_atomics(const cldf_device *device);
 
 #endif

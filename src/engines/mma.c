@@ -8,6 +8,8 @@ enum {
     MMA_CAPABILITY = 80,
     FIRST_DRIVER = 450,       /* The first for that capability. */
     CACHE_HINTS_DRIVER = 470, /* PTX 7.4. */
+    VECTOR_ATOMIC_CAPABILITY = 90,
+    VECTOR_ATOMIC_DRIVER = 530,
     VECTOR_BYTES = 16,
     EXCHANGE_BYTES = 24, /* Per work-item, in cl/common/warp_model.cl. */
     REGISTERS = 65536,   /* Per compute unit. */
@@ -21,6 +23,11 @@ bool cldf_takes_ptx(const cldf_device *device, int capability, int driver)
     const long version = strtol(device->driver, NULL, 10);
     const bool too_old = version >= FIRST_DRIVER && version < driver;
     return device->nvidia_capability >= capability && !too_old;
+}
+
+bool cldf_has_vector_atomics(const cldf_device *device)
+{
+    return cldf_takes_ptx(device, VECTOR_ATOMIC_CAPABILITY, VECTOR_ATOMIC_DRIVER);
 }
 
 static int64_t a_tile_bytes(const cldf_tile *tile)

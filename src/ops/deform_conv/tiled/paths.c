@@ -10,9 +10,6 @@
 #include "sampling/backward.h"
 #include "sampling/index.h"
 
-/* The four-wide atomic add is of PTX 8.1. */
-enum { VECTOR_ATOMIC_CAPABILITY = 90, VECTOR_ATOMIC_DRIVER = 530 };
-
 static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
 /* Whether f32 at full accuracy is faster on matrix units than on the plain engine. */
 static const cldf_knob split_knob = {"conv.split_f32", no_or_yes, CLDF_COUNT(no_or_yes), 1};
@@ -101,7 +98,7 @@ const cldf_path cldf_conv_tensor_path = {.name = "tensor",
 static const char *decline_scatter(const cldf_device *device, const void *problem, uint32_t flags)
 {
     const cldf_conv_problem *p = problem;
-    if (!cldf_takes_ptx(device, VECTOR_ATOMIC_CAPABILITY, VECTOR_ATOMIC_DRIVER))
+    if (!cldf_has_vector_atomics(device))
         return "it needs an NVIDIA GPU of compute capability 9.0 or later, and driver 530 or later";
     const char *reason =
         cldf_conv_wants_data(p) ? cldf_scatter_decline(device, CLDF_F32, flags) : NULL;

@@ -1,0 +1,123 @@
+/* The "halo" path: 16-bit data in two dimensions, sampled from a patch of the image in local
+ * memory. What its own kernels do not cover runs on the tiled products. */
+#include "ops/deform_conv/paths.h"
+
+#include "base/arith.h"
+#include "base/dtype.h"
+#include "ops/deform_conv/halo/data_gradients.h"
+#include "ops/deform_conv/halo/forward.h"
+#include "ops/deform_conv/halo/tiles.h"
+#include "ops/deform_conv/tiled/passes.h"
+#include "sampling/backward.h"
+
+enum {
+    LEAST_TAPS = 9,    /* With fewer, loading and flushing a patch costs more than it saves. */
+    MOST_OUTPUTS = 64, /* Per weight group, for the backward to win. */
+};
+
+/* Of the device's lanes. A small layer, or a long stride or dilation, leaves too many idle. */
+static const double least_use = 0.7;
+
+static bool is_forward(const cldf_conv_problem *p)
+{
+    return p->output.is_result;
+}
+
+/* Staged copies and sums count too, with every segment and weight group padded to the most. */
+static bool needs_wide_offsets(const cldf_device *device, const cldf_conv_problem *p,
+                               const cldf_engine *engine)
+{
+    const cldf_channel_layout channels = cldf_channels_tiled(p, engine);
+    const int64_t inputs =
+        cldf_mul_sat(cldf_volume(p->window.in), p->groups * channels.group_channels);
+    const int64_t outputs = cldf_mul_sat(p->sampler.rows, p->groups * channels.group_outputs);
+    const int64_t slopes = cldf_mul_sat(p->sampler.rows, 3 * p->offset_groups * p->taps);
+    const int64_t vectors = p->groups * channels.group_channels / channels.vec;
+    const int64_t most_items = cldf_mul_sat(cldf_mul_sat(p->images, p->sampler.rows), vectors);
+    return device->always_wide || p->sampler.wide || cldf_view_is_wide(&p->input) ||
+           cldf_view_is_wide(&p->output) || cldf_view_is_wide(&p->grad_input) ||
+           cldf_max(cldf_max(inputs, outputs), cldf_max(slopes, most_items)) > CLDF_MAX_COUNT;
+}
+
+static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
+{
+    const cldf_conv_problem *p = problem;
+    if (cldf_dtype_size(p->dtype) != 2 || p->window.axes != 2)
+        return "it takes f16 and bf16 in two dimensions";
+    const cldf_engine *engine = cldf_mma_engine(device, p->dtype, flags);
+    if (!engine)
+        return "it needs an NVIDIA GPU of compute capability 8.0 or later";
+    if (needs_wide_offsets(device, p, engine))
+        return "it counts elements in 32 bits";
+    cldf_halo_plan plan;
+    if (!cldf_halo_plan_backward(device, p, &plan))
+        return "a weight group has more than 256 outputs, or a window is too large for local "
+               "memory";
+    return cldf_conv_wants_data(p) ? cldf_scatter_decline(device, CLDF_F32, flags) : NULL;
+}
+
+/* Slabs that are not narrow are read as fast through the cache. */
+static bool forward_wins(const cldf_call *call, const cldf_conv_problem *p)
+{
+    cldf_halo_plan plan;
+    return cldf_halo_plan_forward(call->device, p, &plan) && cldf_halo_is_narrow(&plan) &&
+           plan.slabs * plan.channels.slab / CLDF_HALO_VEC == plan.group.stack_vectors &&
+           cldf_halo_use(call->device, &plan, p->images * p->groups) >= least_use;
+}
+
+/* "scatter" then stores the slopes at once and in whole sectors, where this path adds them up. */
+static bool scatter_stores_slopes_faster(const cldf_halo_plan *plan)
+{
+    const cldf_conv_problem *p = plan->p;
+    return !plan->whole_groups && p->channels / p->offset_groups <= CLDF_SCATTER_PASS &&
+           p->sampler.geometry.row_shift > 0;
+}
+
+/* It must keep up even when most samples miss the patch. Those cost as much as on "scatter", so
+ * nothing else may cost more. Where "tensor" is the rival, its gather is slow only for narrow
+ * groups. */
+static bool backward_wins(const cldf_call *call, const cldf_conv_problem *p)
+{
+    cldf_halo_plan plan;
+    if (!p->grad_input.present || p->group_outputs > MOST_OUTPUTS ||
+        !cldf_halo_plan_backward(call->device, p, &plan) ||
+        cldf_halo_use(call->device, &plan, p->images * cldf_halo_stack_count(&plan)) < least_use)
+        return false;
+    if (cldf_halo_is_narrow(&plan))
+        return p->offset_groups > 1;
+    const bool has_widest_slabs =
+        plan.channels.slab > CLDF_HALO_VEC &&
+        (plan.channels.slab >= plan.channels.segment || plan.group.stack_vectors == 4);
+    return cldf_has_vector_atomics(call->device) && has_widest_slabs &&
+           !scatter_stores_slopes_faster(&plan);
+}
+
+static bool defer(const cldf_call *call, const void *problem)
+{
+    const cldf_conv_problem *p = problem;
+    return p->taps < LEAST_TAPS ||
+           !(is_forward(p) ? forward_wins(call, p) : backward_wins(call, p));
+}
+
+static void forward(cldf_call *call, const void *problem)
+{
+    const cldf_conv_problem *p = problem;
+    cldf_halo_plan plan;
+    if (cldf_halo_plan_forward(call->device, p, &plan))
+        cldf_halo_forward(call, &plan);
+    else
+        cldf_tiled_forward(call, p, cldf_mma_engine(call->device, p->dtype, call->flags));
+}
+
+static void backward(cldf_call *call, const void *problem)
+{
+    cldf_halo_plan plan;
+    (void)cldf_halo_plan_backward(call->device, problem, &plan);
+    cldf_halo_backward(call, &plan);
+}
+
+const cldf_path cldf_conv_halo_path = {.name = "halo",
+                                       .vendor_code = true,
+                                       .decline = decline,
+                                       .defer = defer,
+                                       .run = {forward, backward}};

@@ -1,0 +1,48 @@
+/* How a halo kernel cuts a convolution. cl/deform_conv/halo/params.h explains the terms. */
+#ifndef CLDF_OPS_DEFORM_CONV_HALO_PLAN_H
+#define CLDF_OPS_DEFORM_CONV_HALO_PLAN_H
+
+#include "deform_conv/halo/params.h"
+#include "ops/deform_conv/weights.h"
+
+enum {
+    CLDF_HALO_VEC = 8,
+    CLDF_HALO_BLOCK = 32, /* Outputs. */
+};
+
+/* What a kernel's work-groups are like. */
+typedef struct cldf_halo_group {
+    int threads; /* Two for each row of a tile. */
+    int resident;
+    int stack_vectors, patch_pixels; /* The most. */
+    int vector_bytes;                /* Of local memory, for each vector of a patch. */
+} cldf_halo_group;
+
+typedef struct cldf_halo_plan {
+    const cldf_conv_problem *p;
+    cldf_halo_group group;
+    cldf_channel_layout channels;
+    int slabs, output_blocks; /* Per stack, and per weight group. */
+    bool whole_groups;        /* Whether a slab is a whole offset group. */
+    cldf_halo_stacks stacks;
+} cldf_halo_plan;
+
+/* The channels are padded as the tiled products pad them, so that both can read one staged copy. */
+cldf_halo_plan cldf_halo_plan_of(const cldf_device *device, const cldf_conv_problem *p,
+                                 cldf_halo_group group);
+int64_t cldf_halo_stack_count(const cldf_halo_plan *plan); /* Of all weight groups. */
+/* Whether the device has room for a work-group. */
+bool cldf_halo_fits(const cldf_device *device, const cldf_halo_plan *plan);
+
+/* Whether its slabs are offset groups of at most two vectors. */
+bool cldf_halo_is_narrow(const cldf_halo_plan *plan);
+
+cldf_spec cldf_halo_spec(const cldf_device *device, const cldf_halo_plan *plan,
+                         const cldf_sampler *sampler, const char *file);
+
+/* Both return scratch. */
+cldf_span cldf_halo_pack_forward(cldf_call *call, const cldf_halo_plan *plan);
+/* scales gets what cl/deform_conv/halo/bounds.cl needs of each channel. */
+cldf_span cldf_halo_pack_backward(cldf_call *call, const cldf_halo_plan *plan, cldf_span *scales);
+
+#endif
