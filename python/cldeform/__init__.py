@@ -11,10 +11,18 @@ from ._functions import (
     dcnv3_backward,
     dcnv4,
     dcnv4_backward,
+    fused_ms_deform_attn,
+    fused_ms_deform_attn_backward,
     ms_deform_attn,
     ms_deform_attn_backward,
 )
-from ._gradients import Dcnv3Gradients, Dcnv4Gradients, DeformAttnGradients, DeformConvGradients
+from ._gradients import (
+    Dcnv3Gradients,
+    Dcnv4Gradients,
+    DeformAttnGradients,
+    DeformConvGradients,
+    FusedDeformAttnGradients,
+)
 
 __version__ = ".".join(str(part) for part in _library.VERSION.to_bytes(3, "big"))
 
@@ -25,6 +33,7 @@ __all__ = [
     "DeformAttnGradients",
     "DeformConvGradients",
     "Error",
+    "FusedDeformAttnGradients",
     "UnsupportedError",
     "dcnv3",
     "dcnv3_backward",
@@ -37,6 +46,8 @@ __all__ = [
     "deform_conv3d",
     "deform_conv3d_backward",
     "device_name",
+    "fused_ms_deform_attn",
+    "fused_ms_deform_attn_backward",
     "max_pool1d",
     "max_pool1d_backward",
     "max_pool2d",

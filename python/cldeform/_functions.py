@@ -16,6 +16,7 @@ from ._gradients import (
     Dcnv4Gradients,
     DeformAttnGradients,
     DeformConvGradients,
+    FusedDeformAttnGradients,
     Needs,
     needed,
 )
@@ -324,9 +325,11 @@ def dcnv4_backward(
     return Dcnv4Gradients(*_backward(operator, arrays, names, needs, **launch))
 
 
-def _attention(shapes: Any, starts: Any, points: Any, zero_slope: bool) -> object:
+def _attention(fused: bool, shapes: Any, starts: Any, points: Any, zero_slope: bool) -> object:
     starts, points = ([] if entries is None else list(entries) for entries in (starts, points))
-    return _operators.deform_attn(_operators.flat_level_shapes(shapes), starts, points, zero_slope)
+    return _operators.deform_attn(
+        fused, _operators.flat_level_shapes(shapes), starts, points, zero_slope
+    )
 
 
 def ms_deform_attn(
@@ -354,7 +357,9 @@ def ms_deform_attn(
     Returns:
         (N, Q, M * D).
     """
-    operator = _attention(spatial_shapes, level_start_index, level_points, zero_slope_at_minus_one)
+    operator = _attention(
+        False, spatial_shapes, level_start_index, level_points, zero_slope_at_minus_one
+    )
     arrays = gather(
         value=value, sampling_locations=sampling_locations, attention_weights=attention_weights
     )
@@ -378,7 +383,9 @@ def ms_deform_attn_backward(
     path: str | None = None,
 ) -> DeformAttnGradients:
     """The gradients of `ms_deform_attn` that `needs` names, by default all."""
-    operator = _attention(spatial_shapes, level_start_index, level_points, zero_slope_at_minus_one)
+    operator = _attention(
+        False, spatial_shapes, level_start_index, level_points, zero_slope_at_minus_one
+    )
     arrays = gather(
         value=value,
         sampling_locations=sampling_locations,
@@ -387,3 +394,71 @@ def ms_deform_attn_backward(
     )
     names, launch = DeformAttnGradients._fields, dict(deterministic=deterministic, path=path)
     return DeformAttnGradients(*_backward(operator, arrays, names, needs, **launch))
+
+
+def fused_ms_deform_attn(
+    value: Array,
+    spatial_shapes: Any,
+    level_start_index: Any,
+    sampling_offsets: Array,
+    attention_logits: Array,
+    reference_points: Array,
+    *,
+    level_points: Sequence[int] | None = None,
+    zero_slope_at_minus_one: bool = False,
+    deterministic: bool = False,
+    path: str | None = None,
+) -> Array:
+    """`ms_deform_attn`, with the arithmetic that a model does before it in the same kernel.
+
+    The weights are the softmax of the logits over all points of a query and head. A location is
+    `reference + offset / (width, height)` of its level or, with boxes,
+    `centre + offset * size / (2 * P)`.
+
+    Args:
+        sampling_offsets: (N, Q, M, L, P, 2) as (x, y).
+        attention_logits: (N, Q, M, L, P).
+        reference_points: (N, Q, L, 2) as (x, y), or (N, Q, L, 4) with a box's width and height too.
+    """
+    operator = _attention(
+        True, spatial_shapes, level_start_index, level_points, zero_slope_at_minus_one
+    )
+    arrays = gather(
+        value=value,
+        sampling_offsets=sampling_offsets,
+        attention_logits=attention_logits,
+        reference_points=reference_points,
+    )
+    names = FusedDeformAttnGradients._fields
+    output: Array = _forward(operator, arrays, names, deterministic=deterministic, path=path)
+    return output
+
+
+def fused_ms_deform_attn_backward(
+    grad_output: Array,
+    value: Array,
+    spatial_shapes: Any,
+    level_start_index: Any,
+    sampling_offsets: Array,
+    attention_logits: Array,
+    reference_points: Array,
+    *,
+    level_points: Sequence[int] | None = None,
+    needs: Needs = None,
+    zero_slope_at_minus_one: bool = False,
+    deterministic: bool = False,
+    path: str | None = None,
+) -> FusedDeformAttnGradients:
+    """The gradients of `fused_ms_deform_attn` that `needs` names, by default all."""
+    operator = _attention(
+        True, spatial_shapes, level_start_index, level_points, zero_slope_at_minus_one
+    )
+    arrays = gather(
+        value=value,
+        sampling_offsets=sampling_offsets,
+        attention_logits=attention_logits,
+        reference_points=reference_points,
+        grad_output=grad_output,
+    )
+    names, launch = FusedDeformAttnGradients._fields, dict(deterministic=deterministic, path=path)
+    return FusedDeformAttnGradients(*_backward(operator, arrays, names, needs, **launch))

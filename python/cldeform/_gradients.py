@@ -44,6 +44,15 @@ class DeformAttnGradients(NamedTuple):
     attention_weights: Any = None
 
 
+class FusedDeformAttnGradients(NamedTuple):
+    """The gradients of attention from offsets and logits."""
+
+    value: Any = None
+    sampling_offsets: Any = None
+    attention_logits: Any = None
+    reference_points: Any = None
+
+
 def needed(needs: Needs, operands: Mapping[str, Any]) -> list[bool]:
     """For each operand, whether `needs` asks for its gradient. None asks for all that are given."""
     given = [name for name, operand in operands.items() if operand is not None]

@@ -37,7 +37,9 @@ def dcn(
     zero_slope: bool,
     /,
 ) -> object: ...
-def deform_attn(shapes: _Axes, starts: _Axes, points: _Axes, zero_slope: bool, /) -> object:
+def deform_attn(
+    shapes: _Axes, starts: _Axes, points: _Axes, fused: bool, zero_slope: bool, /
+) -> object:
     """`shapes` has two entries for each level, and the other two have one each or are empty."""
 
 def output_shape(operator: object, operand_shapes: list[Any], /) -> tuple[int, ...]: ...

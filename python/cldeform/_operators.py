@@ -58,7 +58,11 @@ def flat_level_shapes(spatial_shapes: Iterable[Any]) -> list[Any]:
 
 
 def deform_attn(
-    shapes: Sequence[int], starts: Sequence[int], points: Sequence[int], zero_slope: bool
+    fused: bool,
+    shapes: Sequence[int],
+    starts: Sequence[int],
+    points: Sequence[int],
+    zero_slope: bool,
 ) -> object:
     """`shapes` is flat. `starts` and `points` may be empty."""
     lists = {"spatial_shapes": shapes, "level_start_index": starts, "level_points": points}
@@ -70,4 +74,4 @@ def deform_attn(
                 f"{list(entries)}"
             )
     checked = (tuple(integer(name, n, lowest=0) for n in lists[name]) for name in lists)
-    return native().deform_attn(*checked, zero_slope)
+    return native().deform_attn(*checked, fused, zero_slope)

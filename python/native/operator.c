@@ -105,16 +105,20 @@ static const int64_t *copy_levels(PyObject *tuple, Py_ssize_t count, int64_t *ou
 static PyObject *deform_attn(PyObject *Py_UNUSED(module), PyObject *args)
 {
     static const char *const names[] = {"value", "sampling_locations", "attention_weights"};
+    static const char *const fused_names[] = {"value", "sampling_offsets", "attention_logits",
+                                              "reference_points"};
     PyObject *shapes = NULL, *starts = NULL, *points = NULL;
-    int zero_slope = 0;
-    if (!PyArg_ParseTuple(args, "O!O!O!p", &PyTuple_Type, &shapes, &PyTuple_Type, &starts,
-                          &PyTuple_Type, &points, &zero_slope))
+    int fused = 0, zero_slope = 0;
+    if (!PyArg_ParseTuple(args, "O!O!O!pp", &PyTuple_Type, &shapes, &PyTuple_Type, &starts,
+                          &PyTuple_Type, &points, &fused, &zero_slope))
         return NULL;
     const Py_ssize_t count = PyTuple_Size(shapes) / 2;
+    const uint32_t flags =
+        flag_if(fused, CLDF_ATTN_SOFTMAX) | flag_if(zero_slope, CLDF_ZERO_SLOPE_AT_MINUS_ONE);
     const native_operator settings = {
-        CLDF_OP_DEFORM_ATTN, .operand_count = 3, .operand_names = names,
-        .attention = CLDF_INIT(cldf_deform_attn, .level_count = (size_t)count,
-                               .flags = flag_if(zero_slope, CLDF_ZERO_SLOPE_AT_MINUS_ONE))};
+        CLDF_OP_DEFORM_ATTN, .operand_count = fused ? 4 : 3,
+        .operand_names = fused ? fused_names : names,
+        .attention = CLDF_INIT(cldf_deform_attn, .flags = flags, .level_count = (size_t)count)};
     PyObject *capsule = new_operator(&settings, 4 * (size_t)count);
     if (!capsule)
         return NULL;
@@ -159,6 +163,7 @@ static native_operator with_operands(const native_operator *settings, const cldf
         op.attention.value = t[0];
         op.attention.locations = t[1];
         op.attention.weights = t[2];
+        op.attention.references = t[3];
     }
     return op;
 }
@@ -212,10 +217,11 @@ static cldf_status backward(const native_operator *op, const cldf_tensor *grad_o
             ctx, &op->dcn, grad_output,
             &CLDF_INIT(cldf_dcn_grads, .input = g[0], .offset = g[1], .mask = g[2]), launch);
     default:
-        return cldf_deform_attn_backward(
-            ctx, &op->attention, grad_output,
-            &CLDF_INIT(cldf_deform_attn_grads, .value = g[0], .locations = g[1], .weights = g[2]),
-            launch);
+        return cldf_deform_attn_backward(ctx, &op->attention, grad_output,
+                                         &CLDF_INIT(cldf_deform_attn_grads, .value = g[0],
+                                                    .locations = g[1], .weights = g[2],
+                                                    .references = g[3]),
+                                         launch);
     }
 }
 

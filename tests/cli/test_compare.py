@@ -52,6 +52,10 @@ def test_every_operator_agrees_from_python(compare, tmp_path):
     saved = results.load(tmp_path / "saved.json").results
     assert [len(result.errors) for result in saved] == [6, 4, 2, 4, 3, 4]
     assert {result.configuration for result in saved} >= {"f32, nhwc, from Python"}
+    assert (
+        "All results agree"
+        in compare("--from-python", "--fused", "--name=attention", *options).stdout
+    )
 
 
 def test_a_whole_model_is_timed_and_reloaded(compare, tmp_path):

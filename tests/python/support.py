@@ -113,6 +113,18 @@ def attention_problem(dtype=torch.float32, *, batch=2, queries=5, width=8, level
     }
 
 
+def fused_problem(dtype=torch.float32, *, boxes=False, **sizes):
+    problem = attention_problem(dtype, **sizes)
+    locations, weights = problem.pop("sampling_locations"), problem.pop("attention_weights")
+    batch, queries, _, levels, _ = weights.shape
+    references = torch.rand(batch, queries, levels, 4 if boxes else 2)
+    return problem | {
+        "sampling_offsets": 4 * locations - 2,
+        "attention_logits": 3 * weights,
+        "reference_points": references.to(DEVICE, torch.promote_types(dtype, torch.float32)),
+    }
+
+
 def is_float_tensor(value):
     return isinstance(value, torch.Tensor) and value.is_floating_point()
 

@@ -18,6 +18,7 @@ from support import (
     attention_problem,
     conv_problem,
     dcn_problem,
+    fused_problem,
     on_each_device,
     output_gradient,
     packed,
@@ -227,6 +228,23 @@ def test_bad_levels_are_named(change, message):
         ct.ms_deform_attn(**attention_problem() | change)
 
 
+def unfused_attention(sampling_offsets, attention_logits, reference_points, **rest):
+    references = reference_points[:, :, None, :, None]
+    if references.shape[-1] == 4:
+        scale = references[..., 2:] / (2 * attention_logits.shape[-1])
+    else:
+        scale = 1 / rest["spatial_shapes"].flip(1)[:, None].double()
+    weights = attention_logits.flatten(3).softmax(3).view_as(attention_logits)
+    locations = references[..., :2] + sampling_offsets * scale
+    return sampled_attention(sampling_locations=locations, attention_weights=weights, **rest)
+
+
+@pytest.mark.parametrize(("dtype", "boxes"), [(torch.float32, False), (torch.float16, True)])
+def test_fused_attention(dtype, boxes, device):
+    fused = torch.autocast(device, torch.float16)(ct.fused_ms_deform_attn)
+    assert_same_results(fused, unfused_attention, fused_problem(dtype, boxes=boxes))
+
+
 LEVEL_FORMS = {
     "list": torch.Tensor.tolist,
     "tuple": lambda tensor: tuple(tensor.tolist()),
@@ -278,13 +296,18 @@ def at_minus_one(name):
         problem = attention_problem(levels=((8, 8), (4, 4)))
         problem["sampling_locations"].view(-1)[:2] = torch.tensor([-1 / 16, 0.4])
         return problem, "sampling_locations"
+    if name == "fused_ms_deform_attn":
+        problem = fused_problem(levels=((8, 8), (4, 4)))
+        problem["reference_points"].view(-1)[:2] = torch.tensor([1 / 16, 0.4])
+        problem["sampling_offsets"].view(-1)[0] = -1
+        return problem, "sampling_offsets"
     problem = conv_problem(padding=(1, 1)) if name == "deform_conv2d" else dcn_problem()
     first, second = (0,) * 4, (0, 1, 0, 0) if name == "deform_conv2d" else (0, 0, 0, 1)
     problem["offset"][first], problem["offset"][second] = 0, 1.5
     return (packed(problem), "offset_mask") if name == "dcnv4" else (problem, "offset")
 
 
-PUBLIC = ["deform_conv2d", "dcnv3", "dcnv4", "ms_deform_attn"]
+PUBLIC = ["deform_conv2d", "dcnv3", "dcnv4", "ms_deform_attn", "fused_ms_deform_attn"]
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -296,6 +319,8 @@ def test_the_flag_zeroes_the_slope_at_minus_one_and_nothing_else(name):
     assert usual[moving].view(-1)[0] != 0
     assert flagged[moving].view(-1)[0] == 0
     usual[moving].view(-1)[0] = 0
+    for found in usual, flagged:  # Its gradient is a sum of slopes.
+        found.pop("reference_points", None)
     torch.testing.assert_close(flagged, usual)
 
 

@@ -18,6 +18,7 @@ from support import (
     attention_problem,
     conv_problem,
     dcn_problem,
+    fused_problem,
     is_float_tensor,
     packed,
     randn,
@@ -37,6 +38,7 @@ PROBLEMS = {
     ct.dcnv3: dcn_problem,
     ct.dcnv4: lambda: with_tensors(packed(dcn_problem()), torch.nan_to_num),
     ct.ms_deform_attn: lambda: attention_problem() | LEVELS,
+    ct.fused_ms_deform_attn: lambda: fused_problem() | LEVELS,
     ct.max_pool2d: lambda: dict(input=randn(2, 3, 9, 11), kernel_size=3, stride=2, padding=1),
 }
 each_function = pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from support import (
     conv_problem,
     dcn_problem,
     export_traced,
+    fused_problem,
     is_float_tensor,
     load_script,
     needs_dynamo_onnx,
@@ -42,6 +43,7 @@ PROBLEMS = {
     ct.dcnv3: lambda n: dcn_problem(batch=n, size=(n + 9, n + 20)),
     ct.dcnv4: lambda n: with_tensors(packed(dcn_problem(batch=n)), torch.nan_to_num),
     ct.ms_deform_attn: lambda n: attention_problem(batch=n, levels=((n + 4, 7), (3, n))),
+    ct.fused_ms_deform_attn: lambda n: fused_problem(batch=n, levels=((n + 4, 7), (3, n))),
     ct.max_pool2d: lambda n: {
         "input": randn(n, 3, n + 9, 2 * n + 20),
         "kernel_size": 3,
@@ -252,7 +254,7 @@ def on_tensors(function, problem):
     return lambda *args: function(**problem | dict(zip(names, args, strict=True))), tensors
 
 
-@each([ct.deform_conv2d, ct.dcnv4, ct.ms_deform_attn, ct.max_pool2d])
+@each([ct.deform_conv2d, ct.dcnv4, ct.fused_ms_deform_attn, ct.max_pool2d])
 @on_each_device
 def test_second_forward_mode_and_batched_derivatives_match_finite_differences(function):
     call, tensors = on_tensors(function, with_tensors(PROBLEMS[function](2), torch.Tensor.double))

@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", choices=["cpu", "gpu"], help="default: a GPU if PyTorch sees one")
     add("--from-python", action="store_true", help="time both sides' Python functions, in autograd")
     add("--deformops", action="store_true", help="time deformops as the peer, both from a graph")
+    add("--fused", action="store_true", help="with either: attention from offsets and logits")
     add("--models", metavar="LIST", help='time whole models under patch() instead; or "all"')
     add("--also-neutral", action="store_true", help="add f32 with --path neutral")
     add("--compile", action="store_true", help="also time grid_sample under torch.compile")
@@ -90,6 +91,8 @@ def _load_selected(options: argparse.Namespace) -> results.Comparison:
 
 
 def _check(options: argparse.Namespace) -> None:
+    if options.fused and not (options.from_python or options.deformops):
+        raise CompareError("--fused needs --from-python or --deformops")
     options.from_python |= options.deformops
     for name in NOT_FROM_PYTHON if options.from_python or options.models else ():
         if getattr(options, name):

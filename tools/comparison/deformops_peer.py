@@ -14,7 +14,7 @@ from deformops.backends.triton._launch import query_tiled_forward_launch
 from torch import Tensor
 
 from .bench import Layer
-from .formulas import Operands, dcn_points
+from .formulas import Operands, dcn_points, level_sizes, unfuse
 from .peers import Calls, as_in_training
 
 
@@ -65,7 +65,10 @@ def _attention(layer: Layer, operands: Operands, grad_output: Tensor, wide: bool
         grad_value, *others = launch(grad, value, *levels, *points)
         return grad_value.to(value.dtype), *others
 
-    def formula(t: Operands) -> Any:
+    sizes = level_sizes(layer, operands["offset"])
+
+    def formula(given: Operands) -> Any:
+        t = unfuse(given, sizes)
         return _Kernels.apply(forward, backward, t["input"], t["offset"], t["mask"])
 
     return as_in_training(formula, operands, grad_output.unflatten(2, (layer.heads, -1)))

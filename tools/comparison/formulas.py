@@ -129,6 +129,27 @@ def _dcn_by_grid_sample(layer: Layer, offset: Tensor) -> Formula:
     return formula
 
 
+def fuse(layer: Layer, operands: Operands) -> Operands:
+    """The same samples as offsets in pixels from reference points, with the weights as logits."""
+    locations = operands["offset"].float()
+    references = locations.mean((2, 4))
+    offsets = (locations - references[:, :, None, :, None]) * level_sizes(layer, locations)
+    return {**operands, "offset": offsets, "references": references}
+
+
+def level_sizes(layer: Layer, like: Tensor) -> Tensor:
+    return like.new_tensor(layer.levels).flip(1)[:, None]
+
+
+def unfuse(operands: Operands, sizes: Tensor) -> Operands:
+    """What a model computes before an operator that takes locations and weights."""
+    if "references" not in operands:
+        return operands
+    locations = operands["references"][:, :, None, :, None] + operands["offset"] / sizes
+    weights = operands["mask"].flatten(3).softmax(3).view_as(operands["mask"])
+    return {"input": operands["input"], "offset": locations, "mask": weights}
+
+
 def _attention_by_grid_sample(layer: Layer, operands: Operands) -> Tensor:
     planes = layer.n * layer.heads
     values = operands["input"].split([height * width for height, width in layer.levels], dim=1)
@@ -151,7 +172,8 @@ def make_formula(layer: Layer, example: Operands) -> Formula:
     if layer.operator == "max-pool":
         return lambda operands: max_pool(layer, operands["input"])[0]
     if layer.operator == "deform-attn":
-        return lambda operands: _attention_by_grid_sample(layer, operands)
+        sizes = level_sizes(layer, example["offset"])
+        return lambda operands: _attention_by_grid_sample(layer, unfuse(operands, sizes))
     if layer.operator == "dcn":
         return _dcn_by_grid_sample(layer, example["offset"])
     if uses_torchvision(layer):

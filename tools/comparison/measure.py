@@ -12,7 +12,7 @@ from torch import Tensor
 
 from . import agreement, peers
 from .bench import CompareError, Layer
-from .formulas import Operands, arrange, uses_torchvision
+from .formulas import Operands, arrange, fuse, uses_torchvision
 from .results import Result, Times
 from .timing import graph_time_ms, host_time_ms, temporary_bytes, time_ms
 
@@ -64,6 +64,10 @@ class PeerBench:
         """row comes from `cldeform bench --json --evidence folder`."""
         layer, evidence = Layer(**row["layer"]), row["evidence"]
         tensors = agreement.load_operands(evidence, folder, self.device)
+        if self.options.fused:
+            if layer.operator != "deform-attn":
+                raise CompareError("--fused takes layers of attention")
+            tensors = fuse(layer, tensors)
         name, make = (
             peers.peer_name(layer),
             peers.public if self.options.from_python else peers.eager,
@@ -116,14 +120,20 @@ class PeerBench:
 
         rounded = {name: tensor.to(DTYPES[result.dtype]) for name, tensor in tensors.items()}
         operands = {name: tensor for name, tensor in rounded.items() if name != "grad_output"}
-        calls = peers.as_in_training(make_formula(layer), operands, rounded["grad_output"])
+        calls = peers.as_in_training(
+            make_formula(layer, self.options.fused), operands, rounded["grad_output"]
+        )
         times = self._time(calls, from_graph=False)
         if self.device.type == "cuda" and not self.options.deformops:
             node = peers.backward_node(calls.forward(), rounded["grad_output"], layer)
             host_ms = [host_time_ms(calls.forward, self.device)]
             with torch.no_grad():
                 times = replace(times, host_ms=[*host_ms, host_time_ms(node, self.device)])
-        names = ["output", *(f"grad_{name}" for name in operands)]
+        names = ["output", *(f"grad_{name}" for name in operands if name != "references")]
         found = dict(zip(names, [calls.forward().detach(), *calls.backward()], strict=True))
+        if (
+            self.options.fused
+        ):  # It jumps at whole pixels, and f32 may put a location on either side.
+            del found["grad_offset"]
         errors = {} if self.options.no_check else agreement.whole_errors(layer, rounded, found)
         return replace(result, ours=times, copy_shares=[], errors=errors)

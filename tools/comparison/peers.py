@@ -25,9 +25,14 @@ def peer_name(layer: Layer) -> str:
     return "torchvision" if uses_torchvision(layer) else "grid_sample"
 
 
+def _leaves(operands: Operands) -> Operands:
+    """An encoder's reference points are constants."""
+    return {name: t.detach().requires_grad_(name != "references") for name, t in operands.items()}
+
+
 def _through_autograd(formula: Formula, operands: Operands, grad_output: Tensor) -> Calls:
-    leaves = {name: tensor.detach().requires_grad_() for name, tensor in operands.items()}
-    output, variables = formula(leaves), list(leaves.values())
+    leaves = _leaves(operands)
+    output, variables = formula(leaves), [t for t in leaves.values() if t.requires_grad]
     return Calls(
         lambda: formula(operands),
         lambda: torch.autograd.grad(output, variables, grad_output, retain_graph=True),
@@ -36,8 +41,7 @@ def _through_autograd(formula: Formula, operands: Operands, grad_output: Tensor)
 
 def as_in_training(formula: Formula, operands: Operands, grad_output: Tensor) -> Calls:
     """The forward, too, is recorded for autograd."""
-    leaves = {name: tensor.detach().requires_grad_() for name, tensor in operands.items()}
-    return _through_autograd(formula, leaves, grad_output)
+    return _through_autograd(formula, _leaves(operands), grad_output)
 
 
 def backward_node(output: Tensor, grad_output: Tensor, layer: Layer) -> Call:

@@ -77,6 +77,7 @@ def _compare_layers(
     peers = PeerBench(device, options)
 
     flags = ["deterministic"] * options.deterministic + ["tf32"] * options.allow_tf32
+    flags += ["fused"] * options.fused
     flags += ["from a graph"] if options.deformops else ["from Python"] * options.from_python
     runs = [(dtypes, options.path)] + [("f32", "neutral")] * options.also_neutral
     results: list[Result] = []

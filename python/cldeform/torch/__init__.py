@@ -1,7 +1,12 @@
 """cldeform's operators for PyTorch. Importing this registers them as torch.ops.cldeform."""
 
 from . import _flops  # noqa: F401
-from ._attention import ms_deform_attn, ms_deform_attn_backward
+from ._attention import (
+    fused_ms_deform_attn,
+    fused_ms_deform_attn_backward,
+    ms_deform_attn,
+    ms_deform_attn_backward,
+)
 from ._conv import (
     deform_conv1d,
     deform_conv1d_backward,
@@ -33,6 +38,8 @@ __all__ = [
     "deform_conv2d_backward",
     "deform_conv3d",
     "deform_conv3d_backward",
+    "fused_ms_deform_attn",
+    "fused_ms_deform_attn_backward",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",

@@ -19,8 +19,6 @@ _OPSET = 19  # The first that has DeformConv.
 
 dcnv3 = _formulas.dcnv3
 dcnv4 = _formulas.dcnv4
-deform_attn = _formulas.deform_attn
-ms_deform_attn = _formulas.ms_deform_attn
 
 
 def _has_node() -> bool:
