@@ -40,3 +40,11 @@ def test_attention_counts_a_weighted_sum_for_each_output(levels):
     assert count(ct.ms_deform_attn, problem) == (flops, 2 * flops)
     problem["value"].requires_grad_(False)
     assert count(ct.ms_deform_attn, problem) == (flops, flops)
+
+
+def test_fused_attention_counts_as_the_plain_one():
+    problem = as_leaves(attention_problem())
+    value, shapes, starts, offsets, logits = problem.values()
+    arguments = value, shapes, starts, offsets, logits, torch.rand(2, 5, 2, 2)
+    fused = count(lambda: ct.fused_ms_deform_attn(*arguments), {})
+    assert fused == count(ct.ms_deform_attn, problem)

@@ -64,3 +64,4 @@ _register("dcnv3", _dcnv3_flops, _aggregation_products)
 _register("dcnv4", _dcnv4_flops, _aggregation_products)
 for _name in "ms_deform_attn", "deform_attn":
     _register(_name, _attention_flops, _aggregation_products)
+    _register(f"fused_{_name}", _attention_flops, _aggregation_products)

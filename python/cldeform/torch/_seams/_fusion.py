@@ -11,28 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from .. import _formulas
-from .._attention import ms_deform_attn
+from .._attention import fused_ms_deform_attn
 from ._changes import Changes, parameters_of
 
 Operator = Callable[..., Tensor]
-
-
-def fused_ms_deform_attn(
-    value: Tensor,
-    shapes: Any,
-    starts: None,
-    offsets: Tensor,
-    logits: Tensor,
-    references: Tensor,
-    **flags: Any,
-) -> Tensor:
-    references = references[:, :, None, :, None]
-    if references.shape[-1] == 2:
-        offsets = offsets / torch.as_tensor(shapes, device=value.device).flip(1)[:, None]
-    else:
-        offsets = offsets * references[..., 2:] / (2 * offsets.shape[4])
-    weights = logits.flatten(3).softmax(-1).view(logits.shape)
-    return ms_deform_attn(value, shapes, None, references[..., :2] + offsets, weights, **flags)
 
 
 def attend(
