@@ -1,7 +1,8 @@
 /* cldeform bench: times the layers of a file, or one case. */
+#include "bench.h"
+
 #include "base/arith.h"
 #include "base/dtype.h"
-#include "bench_output.h"
 #include "files.h"
 #include "npy.h"
 #include "verify/allocate.h"
@@ -11,147 +12,141 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SAMPLES = 8192 };
-
-typedef struct bench {
-    workload_options given;
-    const char *json, *profile, *list, *evidence;
-    workload work;
-    verify_session session;
-} bench;
+static cldf_status measure_pass(measurement *result, cldf_direction direction)
+{
+    verify_trial *trial = &result->held.trial;
+    struct pass *pass = &result->passes[direction];
+    *pass = (struct pass){.time = {NAN, NAN}, .copy_share = NAN};
+    if (!verify_trial_has(trial, direction))
+        return CLDF_OK;
+    CLDF_TRY(verify_trial_prepare(trial, direction));
+    CLDF_TRY(timing_calls(trial, direction, work.time_ms, &pass->time));
+    const cldf_report *report = &trial->reports[direction];
+    pass->path = report->path;
+    pass->engine = report->engine;
+    result->scratch_bytes = fmax(result->scratch_bytes, (double)report->scratch_bytes);
+    const verify_tensor *t = trial->problem->tensors;
+    for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++)
+        if (verify_slot_is_touched(trial->problem, slot, direction))
+            pass->bytes += (double)t[slot].count * cldf_dtype_size(t[slot].view.dtype);
+    pass->copy_share = pass->bytes / pass->time.total_ms * 1e-6 / result->copy_bandwidth;
+    return given.profile ? timing_profile(trial, direction, &pass->kernels) : CLDF_OK;
+}
 
 /* Saves a small file from which another program can repeat an operand or check a result: the start
  * of an operand's storage, which repeats to the end, or a result's elements at a step. A step that
  * shares no factor with the size moves through every axis. */
-static cldf_status save_evidence(const bench *run, const buffers *held, int slot,
-                                 measurement *result)
+static void save_evidence(measurement *result, int slot)
 {
-    const verify_tensor *tensor = &held->problem.tensors[slot];
+    enum { MOST_SAMPLES = 8192 };
+    const verify_tensor *tensor = &result->held.problem.tensors[slot];
     const int64_t size = cldf_dtype_size(tensor->view.dtype);
-    const int64_t read = verify_slot_is_result(slot) ? tensor->count : buffers_period(held, slot);
-    int64_t step = verify_slot_is_result(slot) ? cldf_ceil_div(read, MOST_SAMPLES) : 1;
-    while (cldf_gcd(step, read) != 1)
+    const bool sampled = verify_slot_is_result(slot);
+    const int64_t count = sampled ? tensor->count : buffers_period(&result->held, slot);
+    int64_t step = sampled ? cldf_ceil_div(count, MOST_SAMPLES) : 1;
+    while (cldf_gcd(step, count) != 1)
         step++;
-    result->steps[slot] = step;
-    snprintf(result->files[slot], sizeof result->files[slot], "%td-%s.npy",
-             result->item - run->work.variants, verify_slot_roles[slot]);
-
-    char *data = verify_allocate(read, (size_t)size);
-    const npy_array array = {{.dtype = tensor->view.dtype, .rank = 1, .shape = {read / step}},
-                             data};
-    cldf_status status =
-        VERIFY_QUEUE(&run->session, read, data, &held->memory[slot], (size_t)(read * size));
-    for (int64_t i = 1; step > 1 && i < read / step; i++)
+    char *data = verify_allocate(count, (size_t)size), *name = result->evidence[slot].file;
+    require(VERIFY_QUEUE(&session, read, data, &result->held.memory[slot], (size_t)(count * size)));
+    for (int64_t i = 1; step > 1 && i < count / step; i++)
         memcpy(data + i * size, data + i * step * size, (size_t)size);
-    pending_file file = {0};
-    if (status == CLDF_OK &&
-        (status = pending_open(&file, run->evidence, result->files[slot])) == CLDF_OK) {
-        npy_write(file.stream, &array);
-        status = pending_commit(&file);
-    }
-    pending_discard(&file);
+    result->evidence[slot].step = step;
+    snprintf(name, sizeof result->evidence->file, "%td-%s.npy", result->item - work.variants,
+             verify_slot_roles[slot]);
+    const cldf_tensor saved = {.dtype = tensor->view.dtype, .rank = 1, .shape = {count / step}};
+    npy_write(file_create(given.evidence, name), &(npy_array){saved, data});
+    files_commit();
     free(data);
-    return status;
 }
 
-static cldf_status measure(const bench *run, const buffers *held, verify_trial *trial,
-                           measurement *result)
+static cldf_status measure(measurement *result)
 {
-    for (cldf_direction direction = CLDF_FORWARD; direction <= CLDF_BACKWARD; direction++) {
-        struct pass *pass = &result->passes[direction];
-        pass->time = (timing){NAN, NAN};
-        if (!verify_trial_has(trial, direction))
-            continue;
-        CLDF_TRY(verify_trial_prepare(trial, direction));
-        if (direction == CLDF_FORWARD)
-            CLDF_TRY(buffers_fill(held));
-        CLDF_TRY(timing_calls(trial, direction, run->work.time_ms, &pass->time));
-        pass->report = trial->reports[direction];
-        if (run->profile)
-            CLDF_TRY(timing_profile(trial, direction, &pass->kernels));
-    }
-    const verify_case *test = &held->problem.test;
-    if (run->evidence && (test->layout > VERIFY_MIXED || test->shift))
+    CLDF_TRY(buffers_allocate(&result->item->problem, &result->held));
+    CLDF_TRY(buffers_fill(&result->held));
+    CLDF_TRY(measure_pass(result, CLDF_FORWARD));
+    CLDF_TRY(measure_pass(result, CLDF_BACKWARD));
+    if (given.evidence && (result->item->test.layout > VERIFY_MIXED || result->item->test.shift))
         return cldf_invalid("--evidence needs tensors with no gaps and no shift");
-    for (int slot = 0; run->evidence && slot < VERIFY_SLOT_COUNT; slot++)
-        if (held->bytes[slot])
-            CLDF_TRY(save_evidence(run, held, slot, result));
+    for (int slot = 0; given.evidence && slot < VERIFY_SLOT_COUNT; slot++)
+        if (result->held.bytes[slot])
+            save_evidence(result, slot);
     return CLDF_OK;
 }
 
-/* A row that fails does not stop the others. */
-static void measure_row(const bench *run, const variant *item, bench_output *out)
+/* Returns the width of the first column. */
+static int print_heading(double copy_bandwidth)
 {
-    measurement result = {.item = item};
-    buffers held;
-    verify_trial trial;
-    cldf_status status = buffers_allocate(&run->session, &item->problem, &held);
-    verify_trial_begin(&trial, &run->session, &held.problem, run->given.path);
-    if (status == CLDF_OK)
-        status = measure(run, &held, &trial, &result);
-    if (status == CLDF_OK)
-        bench_output_row(out, &result);
-    else
-        command_say("%s: %s", item->label, cldf_last_error());
-    buffers_release(&held);
+    int width = 0;
+    for (int64_t i = 0; i < work.count; i++)
+        width = (int)fmax(width, (double)strlen(work.variants[i].label));
+    static const char columns[] = "  path, engine              ms  host us  copy";
+    printf("%s, copy bandwidth %.0f GB/s\n\n", session.ctx->device.name, copy_bandwidth);
+    printf("%-*s  %-43s  %-43s  scratch\n", width, "", "forward", "backward");
+    printf("%-*s%s%s      MiB\n", width, "layer", columns, columns);
+    return width;
 }
 
-static cldf_status run_bench(bench *run)
+static void print_row(const measurement *result, int width)
 {
-    workload *work = &run->work;
-    CLDF_TRY(workload_expand(work));
-    if (run->list) {
-        bench_output_layers(&work->layers);
-        return CLDF_OK;
+    printf("%-*s", width, result->item->label);
+    for (const struct pass *pass = result->passes; pass < result->passes + 2; pass++) {
+        char path[64];
+        snprintf(path, sizeof path, "%s %s", pass->path ? pass->path : "-",
+                 pass->engine ? pass->engine : "");
+        printf("  %-18s %9.4f %8.1f %4.0f%%", path, pass->time.total_ms, pass->time.host_ms * 1e3,
+               100 * pass->copy_share);
     }
-    if (run->evidence)
-        CLDF_TRY(file_make_folder(run->evidence));
-    workload_prebuild(work, (crew){0});
-    CLDF_TRY(session_open(&run->given.session, false, &run->session));
-
-    bench_output out = {work, run->session.ctx->device.name, .json = run->json,
-                        .with_profile = run->profile, .with_evidence = run->evidence};
-    CLDF_TRY(timing_copy_bandwidth(&run->session, &out.copy_bandwidth));
-    bench_output_begin(&out);
-    for (int64_t i = 0; i < work->count; i++) {
-        progress_show("Measuring %" PRId64 " of %" PRId64 ": %s", i + 1, work->count,
-                      work->variants[i].label);
-        measure_row(run, &work->variants[i], &out);
-    }
-    bench_output_end(&out);
-    if (out.printed < work->count)
-        return cldf_invalid("%" PRId64 " of %" PRId64 " rows could not be measured",
-                            work->count - out.printed, work->count);
-    return CLDF_OK;
+    printf("  %7.1f\n", result->scratch_bytes / (1 << 20));
+    for (int direction = 0; direction < 2; direction++)
+        for (const profile_kernel *k = result->passes[direction].kernels.kernels; k->name; k++)
+            printf("    %-8s %-28s %4d x %9.4f ms, after gaps of %.4f ms\n",
+                   verify_direction_names[direction], k->name, k->launches, k->run_ms, k->gap_ms);
 }
 
-int command_bench(int argc, char **argv)
+/* Returns how many rows failed. One that fails does not stop the others. */
+static int64_t measure_rows(double copy_bandwidth)
 {
-    bench run = {0};
-    const usage about = {
-        "bench",
-        "Time the forward and backward calls of each layer in a file, by default in f32 and\n"
-        "NCHW, or of one case. A LIST has commas between its values, and each combination is run.",
-        "  cldeform bench --layers tools/layers/conv.csv --dtype f16 --layout nhwc\n"
-        "  cldeform bench --layers tools/layers/conv.csv --name 'resnet-*' --profile\n"
-        "  cldeform bench --case 'op=max-pool n=8 c=64 in=112x112 stride=2 pad=1' --json\n",
-        {TIME_OPTION(run.given),
-         {"--json", NULL, &run.json, "Print a JSON list, with an object for each row", false},
-         {"--profile", NULL, &run.profile, "Add each kernel's launches, time and gaps", false},
-         {"--list", NULL, &run.list, "Only print the layers as they were read, as JSON", false},
-         {"--evidence", "DIR", &run.evidence, "Save the operands and samples of the results",
-          false},
-         WORKLOAD_OPTIONS(run.given)},
-    };
-    int exit_status = 0;
-    if (!options_parse(&about, argc, argv, &exit_status))
-        return exit_status;
-    cldf_status status = workload_configure(&run.given, 1, &run.work);
-    if (status == CLDF_OK && !run.given.layers && !run.given.replay)
-        status = cldf_invalid("--layers is required, or --case");
-    exit_status =
-        status == CLDF_OK ? command_finish(run_bench(&run)) : command_misused(about.command);
-    verify_session_close(&run.session);
-    workload_free(&run.work);
-    return exit_status;
+    const int width = given.json ? 0 : print_heading(copy_bandwidth);
+    int64_t failed = 0;
+    for (int64_t i = 0; i < work.count; i++) {
+        measurement result = {&work.variants[i], .copy_bandwidth = copy_bandwidth};
+        progress_show("Measuring %" PRId64 " of %" PRId64 ": %s", i + 1, work.count,
+                      result.item->label);
+        const bool good = measure(&result) == CLDF_OK;
+        progress_clear();
+        if (!good)
+            say("%s: %s", result.item->label, cldf_last_error());
+        else if (given.json)
+            bench_print_json(&result);
+        else
+            print_row(&result, width);
+        fflush(stdout);
+        failed += !good;
+        buffers_release(&result.held);
+    }
+    return failed;
+}
+
+void command_bench(void)
+{
+    if (!given.layers && !given.replay)
+        misuse("--layers is required, or --case");
+    workers_configure(false);
+    workload_read();
+    workload_expand();
+    double copy_bandwidth = 0;
+    if (!given.list) {
+        workload_prebuild();
+        require(session_open(false));
+        require(timing_copy_bandwidth(&copy_bandwidth));
+    }
+    if (given.json || given.list)
+        json_open(NULL, '[');
+    for (int64_t i = 0; given.list && i < work.layers.count; i++)
+        bench_print_layer(NULL, &work.layers.rows[i]);
+    const int64_t failed = given.list ? 0 : measure_rows(copy_bandwidth);
+    if (given.json || given.list)
+        json_close(']');
+    if (failed)
+        fail("%" PRId64 " of %" PRId64 " rows could not be measured", failed, work.count);
 }

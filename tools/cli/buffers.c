@@ -4,7 +4,6 @@
 #include "base/dtype.h"
 #include "operators/operator.h"
 #include "verify/allocate.h"
-#include "verify/draw.h"
 #include "verify/layout.h"
 #include "verify/scalar.h"
 
@@ -22,11 +21,11 @@ static int64_t bytes_of(const buffers *held, int slot)
         (int64_t)tensor->view.memory.offset);
 }
 
-cldf_status buffers_allocate(const verify_session *session, const verify_problem *problem,
-                             buffers *held)
+cldf_status buffers_allocate(const verify_problem *problem, buffers *held)
 {
-    const cldf_device *device = &session->ctx->device;
-    *held = (buffers){.session = session, .problem = *problem};
+    const cldf_device *device = &session.ctx->device;
+    *held = (buffers){.problem = *problem};
+    verify_trial_begin(&held->trial, &session, &held->problem, given.path);
     verify_tensor *t = held->problem.tensors;
     int64_t total = 0;
     for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++) {
@@ -40,7 +39,8 @@ cldf_status buffers_allocate(const verify_session *session, const verify_problem
                              device->global_bytes);
         if (bytes == 0)
             continue;
-        CLDF_TRY(VERIFY_DEVICE(session, allocate, (size_t)bytes, NULL, false, &held->memory[slot]));
+        CLDF_TRY(
+            VERIFY_DEVICE(&session, allocate, (size_t)bytes, NULL, false, &held->memory[slot]));
         held->bytes[slot] = bytes;
         t[slot].view.memory =
             verify_memory_at(held->memory[slot], (int64_t)t[slot].view.memory.offset);
@@ -49,15 +49,12 @@ cldf_status buffers_allocate(const verify_session *session, const verify_problem
     return CLDF_OK;
 }
 
-void buffers_release(buffers *held)
+void buffers_release(const buffers *held)
 {
-    if (!held->session)
-        return;
-    VERIFY_DEVICE(held->session, finish, &held->session->launch);
+    VERIFY_DEVICE(&session, finish, &session.launch);
     for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++)
         if (held->bytes[slot])
-            VERIFY_DEVICE(held->session, release, &held->memory[slot]);
-    *held = (buffers){0};
+            VERIFY_DEVICE(&session, release, &held->memory[slot]);
 }
 
 /* Noise that is simply added to the undeformed place is the same everywhere. */
@@ -117,8 +114,8 @@ static cldf_status fill_operand(const buffers *held, int slot)
         else
             scalar_store_integer(dtype, element, rng_between(&random, 0, 127));
     }
-    const cldf_status status = verify_session_fill(held->session, held->memory[slot],
-                                                   held->bytes[slot], block, period * size);
+    const cldf_status status =
+        verify_session_fill(&session, held->memory[slot], held->bytes[slot], block, period * size);
     free(block);
     return status;
 }

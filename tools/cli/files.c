@@ -1,99 +1,78 @@
 #include "files.h"
 
-#include "base/error.h"
+#include "command.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static cldf_status fail_to(const char *verb, const char *path)
+static struct pending {
+    FILE *stream;
+    char path[PATH_MAX], temporary[PATH_MAX];
+} pending[16];
+static int pending_count;
+
+static void check(bool good, const char *verb, const char *path)
 {
-    return cldf_invalid("cannot %s %s: %s", verb, path, strerror(errno));
+    if (!good)
+        fail("cannot %s %s: %s", verb, path, strerror(errno));
 }
 
-cldf_status file_read(const char *path, size_t limit, char **bytes, size_t *size)
+char *file_read(const char *path, size_t limit, size_t *size)
 {
-    FILE *file = fopen(path, "rb");
-    FILE *copy = file ? open_memstream(bytes, size) : NULL;
-    char block[1 << 16];
-    for (size_t total = 0; copy && total <= limit && !feof(file) && !ferror(file) && !ferror(copy);)
+    char *bytes = NULL, block[1 << 16];
+    FILE *copy = open_memstream(&bytes, size), *file = fopen(path, "rb");
+    check(copy && file, "read", path);
+    for (size_t total = 0; !feof(file);) {
         total += fwrite(block, 1, fread(block, 1, sizeof block, file), copy);
-    cldf_status status = !copy || ferror(file) || ferror(copy) ? fail_to("read", path) : CLDF_OK;
-    if (file)
-        fclose(file);
-    if (copy && (fclose(copy) != 0 || *size > limit) && status == CLDF_OK)
-        status = cldf_invalid("%s is larger than the limit of %zu bytes", path, limit);
-    if (copy && status != CLDF_OK)
-        free(*bytes);
-    return status;
-}
-
-cldf_status file_make_folder(const char *path)
-{
-    char partial[PATH_MAX];
-    if (snprintf(partial, PATH_MAX, "%s/", path) >= PATH_MAX)
-        return cldf_invalid("the path is too long: %s", path);
-    for (char *slash = strchr(partial + 1, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        struct stat found;
-        if (mkdir(partial, 0777) != 0 && errno != EEXIST)
-            return fail_to("create the folder", partial);
-        if (stat(partial, &found) != 0 || !S_ISDIR(found.st_mode))
-            return cldf_invalid("%s is not a folder", partial);
-        *slash = '/';
+        check(!ferror(file) && !ferror(copy), "read", path);
+        if (total > limit)
+            fail("%s is larger than the limit of %zu bytes", path, limit);
     }
-    return CLDF_OK;
+    check(fclose(file) == 0 && fclose(copy) == 0, "read", path);
+    return bytes;
 }
 
-bool file_is_same(const char *a, const char *b)
+FILE *file_create(const char *folder, const char *name)
 {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-cldf_status pending_open(pending_file *file, const char *folder, const char *name)
-{
-    *file = (pending_file){0};
-    char temporary[PATH_MAX];
-    snprintf(file->path, PATH_MAX, "%s%s%s", folder ? folder : "", folder ? "/" : "", name);
-    if (snprintf(temporary, PATH_MAX, "%s.%ld.part", file->path, (long)getpid()) >= PATH_MAX)
-        return cldf_invalid("the path is too long: %s", file->path);
+    struct pending *file = &pending[pending_count];
+    char path[PATH_MAX];
+    snprintf(path, PATH_MAX, "%s%s%s", folder ? folder : "", folder ? "/" : "", name);
+    memcpy(file->path, path, PATH_MAX);
+    if (snprintf(file->temporary, PATH_MAX, "%s.%ld.part", path, (long)getpid()) >= PATH_MAX)
+        fail("the path is too long: %s", path);
+    for (char *slash = path; folder && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        check(mkdir(path, 0777) == 0 || errno == EEXIST, "create the folder", path);
+    }
     struct stat found;
-    if (stat(file->path, &found) == 0 && !S_ISREG(found.st_mode))
-        return cldf_invalid("cannot write %s: it exists and is not an ordinary file", file->path);
-    file->stream = fopen(temporary, "wbx");
-    if (!file->stream)
-        return fail_to("write", file->path);
-    memcpy(file->temporary, temporary, PATH_MAX);
-    return CLDF_OK;
+    if (stat(path, &found) == 0 && !S_ISREG(found.st_mode))
+        fail("cannot write %s: it exists and is not an ordinary file", path);
+    check((file->stream = fopen(file->temporary, "wbx")), "write", path);
+    pending_count++;
+    return file->stream;
 }
 
-cldf_status pending_close(pending_file *file)
+void files_commit(void)
 {
-    const bool written = !ferror(file->stream);
-    const bool closed = fclose(file->stream) == 0;
-    file->stream = NULL;
-    return written && closed ? CLDF_OK : fail_to("write", file->path);
+    for (int i = 0; i < pending_count; i++)
+        check(fflush(pending[i].stream) == 0 && !ferror(pending[i].stream), "write",
+              pending[i].path);
+    for (; pending_count > 0; pending_count--) {
+        struct pending *file = &pending[pending_count - 1];
+        FILE *stream = file->stream;
+        file->stream = NULL;
+        check(fclose(stream) == 0 && rename(file->temporary, file->path) == 0, "write", file->path);
+    }
 }
 
-cldf_status pending_commit(pending_file *file)
+void files_discard(void)
 {
-    if (file->stream != NULL)
-        CLDF_TRY(pending_close(file));
-    if (rename(file->temporary, file->path) != 0)
-        return fail_to("write", file->path);
-    file->temporary[0] = '\0';
-    return CLDF_OK;
-}
-
-void pending_discard(pending_file *file)
-{
-    if (file->stream != NULL)
-        fclose(file->stream);
-    if (file->temporary[0] != '\0')
-        remove(file->temporary);
-    *file = (pending_file){0};
+    for (; pending_count > 0; pending_count--) {
+        if (pending[pending_count - 1].stream)
+            fclose(pending[pending_count - 1].stream);
+        remove(pending[pending_count - 1].temporary);
+    }
 }

@@ -1,7 +1,7 @@
 /* cldeform info: the devices, and what each offers. */
 #include "backend/cuda/cuda.h"
 #include "backend/opencl/device.h"
-#include "session.h"
+#include "command.h"
 #include "verify/case.h"
 
 #include <inttypes.h>
@@ -35,42 +35,24 @@ static void print_device(int number, const cldf_device *device, bool is_default)
            device->atomic_reason);
 }
 
-static cldf_status print_devices(const session_options *given)
+void command_info(void)
 {
-    const bool cuda = session_is_cuda(given);
+    const bool cuda = session_is_cuda();
     cl_device_id ids[CLDF_MAX_DEVICES];
     int count = 0;
-    CLDF_TRY(cuda ? cldf_cuda_device_count(&count) : cldf_device_list(ids, &count));
+    require(cuda ? cldf_cuda_device_count(&count) : cldf_device_list(ids, &count));
     /* The list matters most when the default cannot be opened. */
-    verify_session chosen = {0};
-    if (!cuda && cldf_open_device(NULL, &chosen.context, &chosen.device, &chosen.queue) != CLDF_OK)
+    if (!cuda &&
+        cldf_open_device(NULL, &session.context, &session.device, &session.queue) != CLDF_OK)
         printf("No default device: %s\n\n", cldf_last_error());
     for (int i = 0; i < count; i++) {
         cldf_device device;
         if ((cuda ? cldf_cuda_device_query(i, &device) : cldf_device_query(ids[i], &device)) ==
             CLDF_OK)
-            print_device(i, &device, cuda ? i == 0 : ids[i] == chosen.device);
+            print_device(i, &device, cuda ? i == 0 : ids[i] == session.device);
         else
             printf("Device %d: %s\n\n", i, cldf_last_error());
     }
-    verify_session_close(&chosen);
-    return CLDF_OK;
-}
-
-int command_info(int argc, char **argv)
-{
-    session_options given = {0};
-    const usage about = {"info",
-                         "List a back end's devices, what each offers, and the operators' paths.",
-                         "  cldeform info\n  cldeform info --backend cuda\n",
-                         {BACKEND_OPTION(given.backend)}};
-    int exit_status = 0;
-    if (!options_parse(&about, argc, argv, &exit_status))
-        return exit_status;
-    if (session_check(&given) != CLDF_OK)
-        return command_misused(about.command);
-    if (print_devices(&given) != CLDF_OK)
-        return command_finish(CLDF_ERROR_NO_DEVICE);
     puts("Paths, best first:");
     for (int32_t op = 0; op < VERIFY_OP_COUNT; op++) {
         printf("  %-14s", verify_op_name(op));
@@ -79,5 +61,4 @@ int command_info(int argc, char **argv)
         putchar('\n');
     }
     printf("\nDisk cache: %s\n", session_cache_dir() ? session_cache_dir() : "off");
-    return exit_status;
 }

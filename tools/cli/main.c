@@ -1,22 +1,39 @@
-/* The cldeform command: finds the subcommand and reports its outcome. */
-#include "commands.h"
+/* The cldeform command: finds the subcommand. */
+#include "command.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-const char *program_name;
 
 static const struct {
     const char *name;
-    int (*run)(int argc, char **argv);
-    const char *summary;
+    unsigned bit;
+    void (*run)(void);
+    const char *summary, *about;
 } commands[] = {
-    {"info", command_info, "List the devices and what each offers"},
-    {"run", command_run, "Run an operator on .npy files"},
-    {"check", command_check, "Compare every path on this device with the reference"},
-    {"bench", command_bench, "Time the layers of a file"},
-    {"tune", command_tune, "Find this device's fastest tile sizes, and save them"},
+    {"info", INFO, command_info, "List the devices and what each offers",
+     "List a back end's devices, what each offers, and the operators' paths.\n\nExamples:\n"
+     "  cldeform info\n"
+     "  cldeform info --backend cuda\n"},
+    {"run", RUN, NULL, "Run an operator on .npy files", NULL},
+    {"check", CHECK, command_check, "Compare every path on this device with the reference",
+     "Run every path that the device offers against a double-precision reference: on a fixed\n"
+     "list of cases, on random ones, or on the layers of a file.\n\nExamples:\n"
+     "  cldeform check --device gpu\n"
+     "  cldeform check --op deform-conv --dtype f16 --random 1000\n"
+     "  cldeform check --layers tools/layers/conv.csv --name resnet-c3 --layout nhwc\n"
+     "  cldeform check --path portable --case 'op=deform-conv c=8 in=9x11 pad=1'\n"},
+    {"bench", BENCH, command_bench, "Time the layers of a file",
+     "Time the forward and backward calls of each layer in a file, by default in f32 and NCHW,\n"
+     "or of one case. A LIST has commas between its values; each combination runs.\n\nExamples:\n"
+     "  cldeform bench --layers tools/layers/conv.csv --dtype f16 --layout nhwc\n"
+     "  cldeform bench --layers tools/layers/conv.csv --name 'resnet-*' --profile\n"
+     "  cldeform bench --case 'op=max-pool n=8 c=64 in=112x112 stride=2 pad=1' --json\n"},
+    {"tune", TUNE, command_tune, "Find this device's fastest tile sizes, and save them",
+     "Measure the library's tile sizes on this device, and save the fastest. By default it\n"
+     "uses built-in layers in both layouts, in f32 and, on a GPU, f16.\n\nExamples:\n"
+     "  cldeform tune --out my-gpu.tuning\n"
+     "  cldeform tune --layers my-model.csv --dtype f16 --out my-gpu.tuning\n"},
+    {"worker", WORKER, command_worker, NULL, "Serves check, bench and tune, which start it.\n"},
 };
 
 static void print_help(FILE *stream)
@@ -24,51 +41,35 @@ static void print_help(FILE *stream)
     fputs("Deformable convolution, its relatives and max pooling on OpenCL and CUDA.\n\n"
           "Usage: cldeform COMMAND [OPTIONS]\n\nCommands:\n",
           stream);
-    for (size_t i = 0; i < CLDF_COUNT(commands); i++)
+    for (size_t i = 0; commands[i].summary; i++)
         fprintf(stream, "  %-7s%s\n", commands[i].name, commands[i].summary);
-    fputs("\nExamples:\n"
-          "  cldeform info\n"
-          "  cldeform check --device gpu\n"
-          "  cldeform run deform-conv --input x.npy --offset o.npy --weight w.npy --out results\n"
-          "  cldeform bench --layers tools/layers/conv.csv --dtype f16 --layout nhwc\n"
-          "  cldeform tune --out my-gpu.tuning\n\n"
-          "`cldeform COMMAND --help` lists a command's options. --version prints the version.\n",
+    fputs("\nExamples:\n  cldeform check --quick\n  cldeform bench --help\n  cldeform --version\n",
           stream);
-}
-
-static int dispatch(int argc, char **argv)
-{
-    if (argc < 2) {
-        print_help(stderr);
-        return EXIT_USAGE;
-    }
-    const char *name = argv[1];
-    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
-        print_help(stdout);
-        return EXIT_SUCCESS;
-    }
-    if (strcmp(name, "--version") == 0) {
-        const uint32_t version = cldf_version();
-        printf("cldeform %u.%u.%u\n", version >> 16, (version >> 8) & 0xFF, version & 0xFF);
-        return EXIT_SUCCESS;
-    }
-    if (strcmp(name, "worker") == 0)
-        return command_worker(argc - 1, argv + 1);
-    for (size_t i = 0; i < CLDF_COUNT(commands); i++) {
-        if (strcmp(name, commands[i].name) == 0)
-            return commands[i].run(argc - 1, argv + 1);
-    }
-    fprintf(stderr, "cldeform: there is no command \"%s\"\nSee `cldeform --help`.\n", name);
-    return EXIT_USAGE;
 }
 
 int main(int argc, char **argv)
 {
+    const char *name = argc > 1 ? argv[1] : "";
+    size_t i = 0;
+    while (i < CLDF_COUNT(commands) && strcmp(name, commands[i].name) != 0)
+        i++;
     program_name = argv[0];
-    const int exit_status = dispatch(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        fputs("cldeform: standard output could not be written\n", stderr);
-        return EXIT_FAILURE;
+    command_name = i < CLDF_COUNT(commands) ? name : NULL;
+    if (command_name && commands[i].run) {
+        options_parse(commands[i].bit, commands[i].about, argc - 1, argv + 1);
+        commands[i].run();
+    } else if (command_name) {
+        command_run(argc - 1, argv + 1);
+    } else if (strcmp(name, "--version") == 0) {
+        const uint32_t version = cldf_version();
+        printf("cldeform %u.%u.%u\n", version >> 16, (version >> 8) & 0xFF, version & 0xFF);
+    } else if (option_matches("--help,-h,help", name)) {
+        print_help(stdout);
+    } else {
+        print_help(stderr);
+        if (argc > 1)
+            say("there is no command \"%s\"", name);
+        leave(EXIT_USAGE);
     }
-    return exit_status;
+    leave(0);
 }

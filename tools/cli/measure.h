@@ -2,21 +2,21 @@
 #ifndef CLDF_CLI_MEASURE_H
 #define CLDF_CLI_MEASURE_H
 
+#include "command.h"
 #include "verify/trial.h"
 
 /* ---- buffers.c ---- */
 
 typedef struct buffers {
-    const verify_session *session;
     verify_problem problem;                /* Its views point into the memory. */
+    verify_trial trial;                    /* Of that problem, on the path of --path. */
     cldf_memory memory[VERIFY_SLOT_COUNT]; /* Each starts at its tensor's lowest address. */
     int64_t bytes[VERIFY_SLOT_COUNT];      /* 0 for a slot with no buffer. */
 } buffers;
 
 /* Pooling's backward reads the indices that its forward wrote. Release even after a failure. */
-cldf_status buffers_allocate(const verify_session *session, const verify_problem *problem,
-                             buffers *held);
-void buffers_release(buffers *held);
+cldf_status buffers_allocate(const verify_problem *problem, buffers *held);
+void buffers_release(const buffers *held);
 /* Gives the operands seeded values, quickly at any size. */
 cldf_status buffers_fill(const buffers *held);
 /* An operand's storage repeats after this many elements: a prime for plain noise, so that the
@@ -35,19 +35,19 @@ typedef struct timing {
 cldf_status timing_calls(verify_trial *trial, cldf_direction direction, double budget_ms,
                          timing *result);
 /* The bytes read plus the bytes written by a large copy, in GB/s. */
-cldf_status timing_copy_bandwidth(const verify_session *session, double *gigabytes_per_second);
+cldf_status timing_copy_bandwidth(double *gigabytes_per_second);
 
 enum { MAX_PROFILE_KERNELS = 48 };
 
-/* Where the device's time goes within one warm call. */
+typedef struct profile_kernel {
+    const char *name;
+    int launches;
+    double run_ms, gap_ms; /* A gap lasts from the end of the command before each launch. */
+} profile_kernel;
+
+/* Where the device's time goes within one warm call. Starts as {0}. */
 typedef struct profile {
-    int count;
-    struct profile_kernel {
-        const char *name;
-        int launches;
-        double run_ms;
-        double gap_ms;              /* Since the command before each launch ended. */
-    } kernels[MAX_PROFILE_KERNELS]; /* In the order of their first launches. */
+    profile_kernel kernels[MAX_PROFILE_KERNELS + 1]; /* By first launch, up to one with no name. */
     double end_ms;
 } profile;
 

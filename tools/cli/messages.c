@@ -1,10 +1,14 @@
-#include "commands.h"
+#include "command.h"
+
+#include "files.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+const char *program_name, *command_name;
 
 void progress_show(const char *format, ...)
 {
@@ -23,7 +27,7 @@ void progress_clear(void)
     progress_show("%s", "");
 }
 
-void command_say(const char *format, ...)
+void say(const char *format, ...)
 {
     char line[2 * CLDF_MESSAGE_SIZE];
     va_list arguments;
@@ -35,16 +39,21 @@ void command_say(const char *format, ...)
     fprintf(stderr, "cldeform: %s\n", line);
 }
 
-int command_finish(cldf_status status)
+void leave(int exit_status)
 {
+    files_discard();
+    verify_session_close(&session);
     progress_clear();
-    if (status != CLDF_OK)
-        command_say("%s", cldf_last_error());
-    return status == CLDF_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (exit_status == EXIT_USAGE && command_name)
+        fprintf(stderr, "See `cldeform %s --help`.\n", command_name);
+    const bool written = fflush(stdout) == 0 && !ferror(stdout);
+    if (!written)
+        say("standard output could not be written");
+    exit(written ? exit_status : EXIT_FAILURE);
 }
 
-int command_misused(const char *command)
+void require(cldf_status status)
 {
-    command_say("%s\nSee `cldeform %s --help`.", cldf_last_error(), command);
-    return EXIT_USAGE;
+    if (status != CLDF_OK)
+        fail("%s", cldf_last_error());
 }

@@ -31,19 +31,6 @@ typedef struct stored_array {
     size_t data_offset;
 } stored_array;
 
-static cldf_status refuse_foreign(const unsigned char *bytes, size_t size)
-{
-    if (size == 0)
-        return cldf_invalid("the file is empty; write it with numpy.save(file, array)");
-    if (size >= 2 && memcmp(bytes, "PK", 2) == 0)
-        return cldf_invalid("this is a zip archive, such as an .npz or a torch.save file; save "
-                            "each array on its own with numpy.save(file, array)");
-    if (size >= 2 && bytes[0] == 0x80 && bytes[1] <= 5)
-        return cldf_invalid("this is a pickle; load it in Python, and write the array with "
-                            "numpy.save(file, array)");
-    return cldf_invalid("this is not an .npy file; write it with numpy.save(file, array)");
-}
-
 static cldf_status refuse_header(const char *key)
 {
     return cldf_invalid("the header has no valid '%s'; the file is damaged, so save it again", key);
@@ -108,6 +95,8 @@ static cldf_status parse_dictionary(const char *header, stored_array *stored)
     cldf_tensor *view = &stored->view;
     CLDF_TRY(parse_type(find_value(header, "descr"), stored));
     CLDF_TRY(parse_shape(find_value(header, "shape"), view));
+    if (view->rank == 0)
+        return cldf_invalid("this is a single number with no axes; save an array");
     const char *order = find_value(header, "fortran_order");
     const bool fortran = strncmp(order, "True", 4) == 0;
     if (!fortran && strncmp(order, "False", 5) != 0)
@@ -125,7 +114,8 @@ static cldf_status parse_dictionary(const char *header, stored_array *stored)
 static cldf_status parse_header(const unsigned char *bytes, size_t size, stored_array *stored)
 {
     if (size == 0 || memcmp(bytes, MAGIC, size < MAGIC_SIZE ? size : MAGIC_SIZE) != 0)
-        return refuse_foreign(bytes, size);
+        return cldf_invalid("this is not an .npy file, but empty or of another kind, such as an "
+                            ".npz or a pickle; write each array with numpy.save(file, array)");
     static const char truncated[] =
         "the file is truncated inside its header; save or copy it again";
     if (size < MAGIC_SIZE + 6)

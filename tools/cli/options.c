@@ -1,9 +1,7 @@
-#include "options.h"
+#include "command.h"
 
 #include "verify/case.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <fnmatch.h>
 #include <getopt.h>
 #include <inttypes.h>
@@ -13,124 +11,148 @@
 #include <string.h>
 
 enum { FIRST_CODE = 256 }; /* getopt's code for the first option, past all short ones. */
+enum { LAYERS = CHECK | BENCH | TUNE, DEVICE = LAYERS | RUN | WORKER };
 
-static void print_help(const usage *about)
+struct given given;
+cli_option options[MAX_OPTIONS] = {
+    {"out", "DIR", &given.out, RUN | REQUIRED, "The folder for the results"},
+    {"out", "FILE", &given.out, TUNE | REQUIRED, "Where to save the settings"},
+    {"knob", "LIST", &given.knob, TUNE, "Only these knobs; * matches any text"},
+    {"verbose", NULL, &given.verbose, TUNE, "Print each layer's time under each choice"},
+    {"op", "LIST", &given.op, CHECK, "Only these operators, as `info` lists them"},
+    {"quick", NULL, &given.quick, CHECK, "Only the fixed cases that need few kernels"},
+    {"random", "N", &given.random, CHECK, "N random cases in place of the fixed ones"},
+    {"seed", "S", &given.seed, CHECK, "Another number gives other random cases (default 0)"},
+    {"json", NULL, &given.json, BENCH, "Print a JSON list, with an object for each row"},
+    {"profile", NULL, &given.profile, BENCH, "Add each kernel's launches, time and gaps"},
+    {"list", NULL, &given.list, BENCH, "Only print the layers as they were read, as JSON"},
+    {"evidence", "DIR", &given.evidence, BENCH, "Save the operands and samples of the results"},
+    {"time", "MS", &given.time, BENCH | TUNE, "Time for a figure (default 20, or 300 on a CPU)"},
+    {"layers", "FILE", &given.layers, LAYERS, "A table of layers"},
+    {"case", "TEXT", &given.replay, LAYERS, "One case, as a failed check prints it"},
+    {"set", "LIST", &given.set, LAYERS, "Only the layers of these sets; * matches any text"},
+    {"name", "LIST", &given.name, LAYERS, "Only the layers with these names"},
+    {"dtype", "LIST", &given.dtype, LAYERS, "f32, f16, bf16, f64; for pooling also i8 ... u64"},
+    {"dtype", "T", &given.dtype, RUN, "Compute in this type (default: the input's)"},
+    {"layout", "LIST", &given.layout, LAYERS, "nchw, nhwc"},
+    {"offsets", "LIST", &given.offsets, LAYERS, "normal (default), zero, smooth, wide, one-pixel"},
+    {"batch-scale", "X", &given.batch_scale, LAYERS, "Multiply each batch size, and round up"},
+    {"deterministic", NULL, &given.deterministic, LAYERS, "Ask for the same bits on every run"},
+    {"allow-tf32", NULL, &given.allow_tf32, LAYERS, "Let f32 products round their factors to TF32"},
+    {"jobs", "N", &given.jobs, LAYERS, "Processes that build kernels at once"},
+    {"path", "P", &given.path, LAYERS | RUN, "This path: portable, neutral, or one from `info`"},
+    {"backend", "B", &given.backend, DEVICE | INFO, "opencl (default) or cuda"},
+    {"device", "D", &given.device, DEVICE, "gpu, cpu, a number from `info`, or part of a name"},
+    {"tuning", "FILE", &given.tuning, DEVICE, "Load a file that `cldeform tune` wrote"},
+    {"scratch-limit", "SIZE", &given.scratch_limit, DEVICE, "Scratch per call, such as 256M"},
+    {"trace", NULL, &given.trace, DEVICE, "Log each kernel build, and each path skipped or chosen"},
+    {"as", "LIST", &given.as, DEVICE, "For tests: make the device look like another, such as sm90"},
+};
+
+void options_add(const char *name, const char *placeholder, const char **value, unsigned takers,
+                 const char *help)
 {
-    printf("%s\n\nUsage: cldeform %s [OPTIONS]\n\nOptions:\n", about->summary, about->command);
-    for (const cli_option *entry = about->options; entry->name; entry++)
-        printf("  %s %-*s%s%s\n", entry->name, 21 - (int)strlen(entry->name),
-               entry->placeholder ? entry->placeholder : "", entry->required ? "Required. " : "",
-               entry->help);
-    printf("\nExamples:\n%s", about->examples);
+    static int added;
+    memmove(&options[added + 1], &options[added], (MAX_OPTIONS - 1 - added) * sizeof *options);
+    options[added] = (cli_option){"", placeholder, value, takers, help};
+    for (int i = 0; name[i]; i++)
+        options[added].name[i] = (char)(name[i] == '_' ? '-' : name[i]);
+    added++;
+}
+
+static _Noreturn void print_help(unsigned command, const char *about)
+{
+    printf("Usage: cldeform %s [OPTIONS]\n\n%s\nOptions:\n", command_name, about);
+    for (const cli_option *o = options; o->value; o++)
+        if (o->takers & command)
+            printf("  --%s %-*s%s%s\n", o->name, 19 - (int)strlen(o->name),
+                   o->placeholder ? o->placeholder : "", o->takers & REQUIRED ? "Required. " : "",
+                   o->help);
+    leave(EXIT_SUCCESS);
 }
 
 /* code is what getopt_long gave for word. */
-static cldf_status take_option(const usage *about, int code, const char *word)
+static void take_option(int code, const char *word)
 {
     const int known = code >= FIRST_CODE ? code : optopt;
     if (known < FIRST_CODE)
-        return cldf_invalid("%s has no option \"%.*s\"", about->command, (int)strcspn(word, "="),
-                            word);
-    const cli_option *entry = &about->options[known - FIRST_CODE];
+        misuse("%s has no option \"%.*s\"", command_name, (int)strcspn(word, "="), word);
+    const cli_option *entry = &options[known - FIRST_CODE];
     if (*entry->value)
-        return cldf_invalid("%s is given twice", entry->name);
+        misuse("--%s is given twice", entry->name);
     if (code == '?')
-        return cldf_invalid("%s takes no value", entry->name);
-    *entry->value = entry->placeholder ? optarg : "1";
-    if (code == ':' || !**entry->value ||
-        (!strchr(word, '=') && strncmp(*entry->value, "--", 2) == 0))
-        return cldf_invalid("%s needs a value: %s %s", entry->name, entry->name,
-                            entry->placeholder);
-    return CLDF_OK;
+        misuse("--%s takes no value", entry->name);
+    const char *value = *entry->value = entry->placeholder ? optarg : "1";
+    if (code == ':' || !*value || (!strchr(word, '=') && strncmp(value, "--", 2) == 0))
+        misuse("--%s needs a value: --%s %s", entry->name, entry->name, entry->placeholder);
 }
 
-static cldf_status take_options(const usage *about, int argc, char **argv, bool *help)
+void options_parse(unsigned command, const char *about, int argc, char **argv)
 {
-    struct option table[MAX_OPTIONS + 1] = {{"help", no_argument, NULL, 'h'}};
-    for (int i = 0; about->options[i].name; i++)
-        table[i + 1] = (struct option){
-            about->options[i].name + 2,
-            about->options[i].placeholder ? required_argument : no_argument, NULL, FIRST_CODE + i};
+    struct option table[MAX_OPTIONS + 1] = {{"help", no_argument, NULL, 'h'}}, *next = table + 1;
+    for (int i = 0; options[i].value; i++)
+        if (options[i].takers & command)
+            *next++ = (struct option){options[i].name,
+                                      options[i].placeholder ? required_argument : no_argument,
+                                      NULL, FIRST_CODE + i};
     while (optind < argc) {
         const char *word = argv[optind];
         optopt = 0;
         const int code = getopt_long(argc, argv, "+:h", table, NULL);
-        if ((*help = code == 'h'))
-            return CLDF_OK;
-        CLDF_TRY(take_option(about, code, word));
+        if (code == 'h')
+            print_help(command, about);
+        take_option(code, word);
     }
-    for (const cli_option *entry = about->options; entry->name; entry++)
-        if (entry->required && !*entry->value)
-            return cldf_invalid("%s is required", entry->name);
-    return CLDF_OK;
+    for (const cli_option *o = options; o->value; o++)
+        if (o->takers & command && o->takers & REQUIRED && !*o->value)
+            misuse("--%s is required", o->name);
+    session_configure();
 }
 
-bool options_parse(const usage *about, int argc, char **argv, int *exit_status)
+static const char *name_of(const char *const *value)
 {
-    bool help = false;
-    const cldf_status status = take_options(about, argc, argv, &help);
-    if (help)
-        print_help(about);
-    *exit_status = status == CLDF_OK ? EXIT_SUCCESS : command_misused(about->command);
-    return status == CLDF_OK && !help;
+    const cli_option *entry = options;
+    while (entry->value != value)
+        entry++;
+    return entry->name;
 }
 
-cldf_status option_integer(const char *name, const char *text, int64_t low, int64_t high,
-                           int64_t *value)
+void option_refuse(const char *const *value, const char *must_be)
 {
-    if (!text)
-        return CLDF_OK;
+    misuse("--%s is \"%s\", but must be %s", name_of(value), *value, must_be);
+}
+
+int64_t option_integer(const char *const *value, int64_t low, int64_t high, int64_t fallback)
+{
     char *end = NULL;
-    errno = 0;
-    *value = strtoll(text, &end, 10);
-    if (*end || errno || *value < low || *value > high)
-        return cldf_invalid("%s is \"%s\", but must be an integer from %" PRId64 " to %" PRId64,
-                            name, text, low, high);
-    return CLDF_OK;
+    const int64_t number = *value ? strtoll(*value, &end, 10) : fallback;
+    if (*value && (*end || number < low || number > high))
+        misuse("--%s is \"%s\", but must be an integer from %" PRId64 " to %" PRId64,
+               name_of(value), *value, low, high);
+    return number;
 }
 
-cldf_status option_positive(const char *name, const char *text, double *value)
+double option_positive(const char *const *value, double fallback)
 {
-    if (!text)
-        return CLDF_OK;
     char *end = NULL;
-    *value = strtod(text, &end);
-    if (*end || !isfinite(*value) || *value <= 0)
-        return cldf_invalid("%s is \"%s\", but must be a number above 0", name, text);
-    return CLDF_OK;
+    const double number = *value ? strtod(*value, &end) : fallback;
+    if (*value && (*end || !isfinite(number) || number <= 0))
+        option_refuse(value, "a number above 0");
+    return number;
 }
 
-cldf_status option_bytes(const char *name, const char *text, size_t *bytes)
+choice_list option_choices(const char *const *value, const char *const *choices)
 {
-    if (!text)
-        return CLDF_OK;
-    static const char units[] = "KMG";
-    char *rest = NULL;
-    const long long count = strtoll(text, &rest, 10);
-    rest += strspn(rest, " ");
-    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
-    const int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-    if (count < 1 || rest[unit != NULL] || (uint64_t)count >= (SIZE_MAX / 2) >> shift)
-        return cldf_invalid("%s is \"%s\", but must be a size such as 65536, 512K, 64M or 2G", name,
-                            text);
-    *bytes = (size_t)count << shift;
-    return CLDF_OK;
-}
-
-cldf_status option_choices(const char *name, const char *text, const char *const *choices,
-                           choice_list *list)
-{
-    if (!text)
-        return CLDF_OK;
-    for (list->count = 0; list->count < MAX_LIST; text += strcspn(text, ",") + 1) {
-        const size_t length = strcspn(text, ",");
-        if (verify_word_read(choices, text, length, &list->items[list->count++]) != CLDF_OK)
-            return cldf_invalid("%s has \"%.*s\", but the choices are %s", name, (int)length, text,
-                                cldf_last_error());
-        if (!text[length])
-            return CLDF_OK;
+    choice_list list = {0};
+    for (const char *word = *value; word; word = strchr(word, ',') ? strchr(word, ',') + 1 : NULL) {
+        const size_t length = strcspn(word, ",");
+        if (list.count == MAX_LIST)
+            misuse("--%s has more than %d values", name_of(value), MAX_LIST);
+        if (verify_word_read(choices, word, length, &list.items[list.count++]) != CLDF_OK)
+            misuse("--%s has \"%.*s\", but the choices are %s", name_of(value), (int)length, word,
+                   cldf_last_error());
     }
-    return cldf_invalid("%s has more than %d values", name, MAX_LIST);
+    return list;
 }
 
 bool option_matches(const char *patterns, const char *text)

@@ -1,47 +1,49 @@
-/* Command-line options: one table per command drives both parsing and --help. */
+/* The options of all commands. One table drives both parsing and --help. */
 #ifndef CLDF_CLI_OPTIONS_H
 #define CLDF_CLI_OPTIONS_H
 
-#include "commands.h"
-
 #include <stdbool.h>
+#include <stdint.h>
 
-enum { MAX_OPTIONS = 40, MAX_LIST = 16 };
+/* As typed. NULL if not given, and "1" for a switch that is. */
+extern struct given {
+    const char *backend, *device, *tuning, *scratch_limit, *trace, *as, *path, *jobs;
+    const char *layers, *replay, *set, *name, *dtype, *layout, *offsets, *batch_scale;
+    const char *deterministic, *allow_tf32, *time, *out;
+    const char *op, *quick, *random, *seed, *json, *profile, *list, *evidence, *knob, *verbose;
+} given;
+
+/* Commands, as bits. */
+enum { INFO = 1, RUN = 2, CHECK = 4, BENCH = 8, TUNE = 16, WORKER = 32, REQUIRED = 64 };
 
 typedef struct cli_option {
-    const char *name;        /* "--layers" */
+    char name[24];           /* "layers" */
     const char *placeholder; /* "FILE". NULL for a switch. */
-    const char **value;      /* Set if the option is given; a switch gets "1". */
+    const char **value;
+    unsigned takers; /* The commands that have it, and perhaps REQUIRED. */
     const char *help;
-    bool required;
 } cli_option;
 
-typedef struct usage {
-    const char *command; /* "run max-pool" */
-    const char *summary;
-    const char *examples;            /* Indented lines. */
-    cli_option options[MAX_OPTIONS]; /* Up to the first with no name. */
-} usage;
+enum { MAX_OPTIONS = 64, MAX_LIST = 16 };
+extern cli_option options[MAX_OPTIONS]; /* Up to the first with no value. */
 
-/* Returns false, with *exit_status set, after printing the help or a complaint. */
-bool options_parse(const usage *about, int argc, char **argv, int *exit_status);
+/* An underscore in name becomes a hyphen. */
+void options_add(const char *name, const char *placeholder, const char **value, unsigned takers,
+                 const char *help);
+/* Ends the process after --help, which prints `about` and the options. */
+void options_parse(unsigned command, const char *about, int argc, char **argv);
 
-/* The readers below leave their results alone when text is NULL. name is for messages. */
-
-cldf_status option_integer(const char *name, const char *text, int64_t low, int64_t high,
-                           int64_t *value);
-/* A positive number, which may have a fraction. */
-cldf_status option_positive(const char *name, const char *text, double *value);
-/* A positive size, with an optional K, M or G for powers of 1024. */
-cldf_status option_bytes(const char *name, const char *text, size_t *bytes);
+/* These take the address of a value, and end the process if it is wrong. */
+_Noreturn void option_refuse(const char *const *value, const char *must_be);
+int64_t option_integer(const char *const *value, int64_t low, int64_t high, int64_t fallback);
+double option_positive(const char *const *value, double fallback);
 
 typedef struct choice_list {
     int count;
     int64_t items[MAX_LIST];
 } choice_list;
 /* Words between commas, as indices into choices, which ends with NULL. */
-cldf_status option_choices(const char *name, const char *text, const char *const *choices,
-                           choice_list *list);
+choice_list option_choices(const char *const *value, const char *const *choices);
 
 /* Whether text matches one of the shell patterns between commas. NULL matches everything. */
 bool option_matches(const char *patterns, const char *text);

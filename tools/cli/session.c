@@ -1,14 +1,18 @@
-#include "session.h"
+#include "command.h"
 
 #include "backend/cuda/cuda.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-static int warnings;
+verify_session session;
+int session_warnings;
+static unsigned profile;
+static size_t scratch_limit;
 
 const char *session_cache_dir(void)
 {
@@ -25,67 +29,67 @@ const char *session_cache_dir(void)
     return length > 0 && length < PATH_MAX ? folder : NULL;
 }
 
-int session_warnings(void)
+static void log_line(void *user, int32_t level, const char *line)
 {
-    return warnings;
-}
-
-static void log_line(void *tracing, int32_t level, const char *line)
-{
-    warnings += level == CLDF_LOG_WARNING;
-    if (level == CLDF_LOG_WARNING || tracing)
-        command_say("%s%s", level == CLDF_LOG_WARNING ? "warning: " : "", line);
+    (void)user;
+    session_warnings += level == CLDF_LOG_WARNING;
+    if (level == CLDF_LOG_WARNING || given.trace)
+        say("%s%s", level == CLDF_LOG_WARNING ? "warning: " : "", line);
     else
         progress_show("%s", line);
 }
 
-bool session_is_cuda(const session_options *given)
+bool session_is_cuda(void)
 {
-    return given->backend && strcasecmp(given->backend, "cuda") == 0;
+    return given.backend && strcasecmp(given.backend, "cuda") == 0;
 }
 
-cldf_status session_check(const session_options *given)
+void session_configure(void)
 {
-    if (given->backend && !session_is_cuda(given) && strcasecmp(given->backend, "opencl") != 0)
-        return cldf_invalid("--backend is \"%s\", but must be opencl or cuda", given->backend);
-    CLDF_TRY(verify_profile_parse(given->profile, &(unsigned){0}));
-    return option_bytes("--scratch-limit", given->scratch_limit, &(size_t){0});
+    if (given.backend && !session_is_cuda() && strcasecmp(given.backend, "opencl") != 0)
+        option_refuse(&given.backend, "opencl or cuda");
+    if (verify_profile_parse(given.as, &profile) != CLDF_OK)
+        misuse("%s", cldf_last_error());
+    if (!given.scratch_limit)
+        return;
+    static const char units[] = "KMG";
+    char *rest = NULL;
+    const long long count = strtoll(given.scratch_limit, &rest, 10);
+    rest += strspn(rest, " ");
+    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    const int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+    if (count < 1 || rest[unit != NULL] || (uint64_t)count >= (SIZE_MAX / 2) >> shift)
+        option_refuse(&given.scratch_limit, "a size such as 65536, 512K, 64M or 2G");
+    scratch_limit = (size_t)count << shift;
 }
 
 static cldf_status find_cuda_device(const char *selector, int32_t *ordinal)
 {
     int count = 0;
-    int64_t number = 0;
-    if (!selector || strcasecmp(selector, "gpu") == 0 ||
-        option_integer("", selector, 0, INT32_MAX, &number) == CLDF_OK) {
-        *ordinal = (int32_t)number;
-        return CLDF_OK;
-    }
     CLDF_TRY(cldf_cuda_device_count(&count));
     for (*ordinal = 0; *ordinal < count; ++*ordinal) {
         cldf_device device;
         CLDF_TRY(cldf_cuda_device_query(*ordinal, &device));
-        for (const char *at = device.name; *at; at++)
+        char *end = NULL;
+        if ((strtol(selector, &end, 10) == *ordinal && !*end) || strcasecmp(selector, "gpu") == 0)
+            return CLDF_OK;
+        for (const char *at = device.name; *end && *at; at++)
             if (strncasecmp(at, selector, strlen(selector)) == 0)
                 return CLDF_OK;
     }
     return cldf_fail(CLDF_ERROR_NO_DEVICE, "no CUDA device matches \"%s\"", selector);
 }
 
-cldf_status session_open(const session_options *given, bool quiet, verify_session *session)
+cldf_status session_open(bool quiet)
 {
     const int32_t usual = quiet ? CLDF_LOG_WARNING : CLDF_LOG_INFO;
-    cldf_context_params params =
-        CLDF_INIT(cldf_context_params, .log = log_line, .log_user = (void *)given->trace,
-                  .log_level = given->trace ? CLDF_LOG_TRACE : usual,
-                  .cache_dir = session_cache_dir(), .tuning_file = given->tuning);
-    unsigned profile = 0;
+    const cldf_context_params params = CLDF_INIT(
+        cldf_context_params, .log = log_line, .log_level = given.trace ? CLDF_LOG_TRACE : usual,
+        .cache_dir = session_cache_dir(), .scratch_limit = scratch_limit,
+        .tuning_file = given.tuning);
+    if (!session_is_cuda())
+        return verify_session_open(given.device, &params, profile, &session);
     int32_t ordinal = 0;
-    *session = (verify_session){0};
-    CLDF_TRY(option_bytes("--scratch-limit", given->scratch_limit, &params.scratch_limit));
-    CLDF_TRY(verify_profile_parse(given->profile, &profile));
-    if (!session_is_cuda(given))
-        return verify_session_open(given->device, &params, profile, session);
-    CLDF_TRY(find_cuda_device(given->device, &ordinal));
-    return verify_session_open_cuda(ordinal, &params, profile, session);
+    CLDF_TRY(find_cuda_device(given.device ? given.device : "gpu", &ordinal));
+    return verify_session_open_cuda(ordinal, &params, profile, &session);
 }

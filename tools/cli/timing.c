@@ -12,7 +12,6 @@ enum { MAX_CALLS_PER_BATCH = 100, FEWEST_BATCHES = 3, AIMED_BATCHES = 5, MAX_BAT
 
 /* A call, or with no trial, a copy. */
 typedef struct subject {
-    const verify_session *session;
     verify_trial *trial;
     cldf_direction direction;
     cldf_memory to, from;
@@ -30,11 +29,10 @@ static cldf_status run_batch(const subject *what, int calls, double *total_ms, d
 {
     const double start = now_ms();
     for (int call = 0; call < calls; call++)
-        CLDF_TRY(what->trial
-                     ? verify_trial_call(what->trial, NULL, what->direction)
-                     : VERIFY_QUEUE(what->session, copy, &what->to, &what->from, what->bytes));
+        CLDF_TRY(what->trial ? verify_trial_call(what->trial, NULL, what->direction)
+                             : VERIFY_QUEUE(&session, copy, &what->to, &what->from, what->bytes));
     *host_ms = (now_ms() - start) / calls;
-    CLDF_TRY(VERIFY_DEVICE(what->session, finish, &what->session->launch));
+    CLDF_TRY(VERIFY_DEVICE(&session, finish, &session.launch));
     *total_ms = (now_ms() - start) / calls;
     return CLDF_OK;
 }
@@ -70,27 +68,27 @@ static cldf_status measure(const subject *what, double budget_ms, timing *result
 cldf_status timing_calls(verify_trial *trial, cldf_direction direction, double budget_ms,
                          timing *result)
 {
-    const double usual_ms = trial->session->ctx->device.family == CLDF_FAMILY_CPU ? 300 : 20;
-    const subject what = {trial->session, trial, .direction = direction};
+    const double usual_ms = session.ctx->device.family == CLDF_FAMILY_CPU ? 300 : 20;
+    const subject what = {trial, .direction = direction};
     return measure(&what, budget_ms > 0 ? budget_ms : usual_ms, result);
 }
 
-cldf_status timing_copy_bandwidth(const verify_session *session, double *gigabytes_per_second)
+cldf_status timing_copy_bandwidth(double *gigabytes_per_second)
 {
-    const cldf_device *device = &session->ctx->device;
+    const cldf_device *device = &session.ctx->device;
     const int64_t beyond_caches = device->is_gpu ? 1 << 30 : 256 << 20;
     const int64_t bytes = cldf_pow2_floor(
         cldf_min(beyond_caches, cldf_min(device->max_alloc_bytes, device->global_bytes / 4)));
-    subject what = {session, .bytes = (size_t)bytes / 2};
-    CLDF_TRY(VERIFY_DEVICE(session, allocate, (size_t)bytes, NULL, false, &what.from));
+    subject what = {.bytes = (size_t)bytes / 2};
+    CLDF_TRY(VERIFY_DEVICE(&session, allocate, (size_t)bytes, NULL, false, &what.from));
     what.to = verify_memory_at(what.from, bytes / 2);
     /* Pages that were never written may all be one page of zeros. */
     cldf_status status =
-        verify_session_fill(session, what.from, bytes, (uint32_t[]){1, 2, 3, 4}, 16);
+        verify_session_fill(&session, what.from, bytes, (uint32_t[]){1, 2, 3, 4}, 16);
     timing copy = {0};
     if (status == CLDF_OK)
         status = measure(&what, 20, &copy);
-    VERIFY_DEVICE(session, release, &what.from);
+    VERIFY_DEVICE(&session, release, &what.from);
     *gigabytes_per_second = (double)bytes / copy.total_ms * 1e-6;
     return status;
 }
@@ -98,25 +96,21 @@ cldf_status timing_copy_bandwidth(const verify_session *session, double *gigabyt
 static void note_command(void *user, const char *name, double start_ms, double end_ms)
 {
     profile *result = user;
-    int i = 0;
-    while (i < result->count && i < MAX_PROFILE_KERNELS - 1 &&
-           strcmp(result->kernels[i].name, name) != 0)
-        i++;
-    struct profile_kernel *kernel = &result->kernels[i];
-    kernel->name = i < MAX_PROFILE_KERNELS - 1 ? name : "others";
-    kernel->gap_ms += result->count ? fmax(start_ms - result->end_ms, 0) : 0;
+    profile_kernel *kernel = result->kernels, *last = kernel + MAX_PROFILE_KERNELS - 1;
+    while (kernel->name && kernel < last && strcmp(kernel->name, name) != 0)
+        kernel++;
+    kernel->gap_ms += result->kernels->name ? fmax(start_ms - result->end_ms, 0) : 0;
+    kernel->name = kernel < last ? name : "others";
     kernel->run_ms += end_ms - start_ms;
     kernel->launches++;
-    result->count += i == result->count;
     result->end_ms = end_ms;
 }
 
 cldf_status timing_profile(verify_trial *trial, cldf_direction direction, profile *result)
 {
     enum { WARM_UP_CALLS = 2 }; /* They give the host a lead, as it has in a timed batch. */
-    const verify_session *session = trial->session;
     const cldf_launch usual = trial->launch;
-    CLDF_TRY(VERIFY_DEVICE(session, open_queue, true, &trial->launch));
+    CLDF_TRY(VERIFY_DEVICE(&session, open_queue, true, &trial->launch));
     trial->launch.flags = usual.flags;
     trial->launch.path = usual.path;
     cldf_status status = CLDF_OK;
@@ -126,8 +120,8 @@ cldf_status timing_profile(verify_trial *trial, cldf_direction direction, profil
         status = verify_trial_call(trial, NULL, direction);
     }
     trial->ctx.profiler = (cldf_profiler){0};
-    VERIFY_DEVICE(session, finish, &trial->launch);
-    VERIFY_DEVICE(session, close_queue, &trial->launch);
+    VERIFY_DEVICE(&session, finish, &trial->launch);
+    VERIFY_DEVICE(&session, close_queue, &trial->launch);
     trial->launch = usual;
     return status;
 }

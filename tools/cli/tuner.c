@@ -1,10 +1,9 @@
 /* A round measures every choice of every new knob against the settings so far. The winners may lead
  * calls to further knobs, which the next round takes. A pass is one direction of one variant, and
  * its number is 2 * variant + direction. */
-#include "tuner.h"
-
 #include "measure.h"
 #include "verify/allocate.h"
+#include "workload.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -22,15 +21,8 @@ typedef struct contest {
     int measured_passes;
 } contest;
 
-typedef struct tuner {
-    const workload *work;
-    const verify_session *session;
-    const char *knobs;
-    bool verbose;
-    contest *contests;
-    int64_t count, decided; /* The contests from `decided` on belong to this round. */
-    int64_t pass;           /* The one being observed. */
-} tuner;
+static contest *contests;
+static int64_t count, decided; /* The contests from `decided` on belong to this round. */
 
 typedef struct choice_text {
     char text[12 * CLDF_CHOICE_VALUES];
@@ -44,122 +36,121 @@ static choice_text format_choice(cldf_choice choice)
     return out;
 }
 
-static cldf_choice present_choice(const tuner *self, const cldf_knob *knob)
+static cldf_choice present_choice(const cldf_knob *knob)
 {
-    return cldf_tuning_get(&self->session->ctx->tuning, &self->session->ctx->device, knob);
+    return cldf_tuning_get(&session.ctx->tuning, &session.ctx->device, knob);
 }
 
 /* ---- Finding knobs ---- */
 
-static void observe(void *user, const cldf_knob *knob)
+static void observe(void *pass, const cldf_knob *knob)
 {
-    tuner *self = user;
-    if (knob->choice_count < 2 || !option_matches(self->knobs, knob->name))
+    if (knob->choice_count < 2 || !option_matches(given.knob, knob->name))
         return;
     int64_t i = 0;
-    while (i < self->count && strcmp(self->contests[i].knob->name, knob->name) != 0)
+    while (i < count && strcmp(contests[i].knob->name, knob->name) != 0)
         i++;
-    if (i == self->count) {
-        self->contests = verify_grow(self->contests, self->count++, sizeof(contest));
-        self->contests[i] = (contest){knob, verify_allocate(2 * self->work->count, sizeof(bool)),
-                                      verify_allocate(knob->choice_count, sizeof(double)), 0};
+    if (i == count) {
+        contests = verify_grow(contests, count++, sizeof(contest));
+        contests[i] = (contest){knob, verify_allocate(2 * work.count, sizeof(bool)),
+                                verify_allocate(knob->choice_count, sizeof(double)), 0};
     }
-    self->contests[i].read_by[self->pass] = true;
+    contests[i].read_by[*(int64_t *)pass] = true;
 }
 
-static cldf_status find_knobs(tuner *self)
+static void find_knobs(void)
 {
 
     bool any_works = false;
-    for (self->pass = 0; self->pass < 2 * self->work->count; self->pass++) {
-        const variant *item = &self->work->variants[self->pass / 2];
+    for (int64_t pass = 0; pass < 2 * work.count; pass++) {
+        const variant *item = &work.variants[pass / 2];
         verify_trial trial;
-        verify_trial_begin(&trial, self->session, &item->problem, self->work->given->path);
+        verify_trial_begin(&trial, &session, &item->problem, given.path);
         trial.ctx.tuning.observe = observe;
-        trial.ctx.tuning.observe_user = self;
-        const bool works =
-            verify_trial_prepare(&trial, (cldf_direction)(self->pass % 2)) == CLDF_OK;
+        trial.ctx.tuning.observe_user = &pass;
+        const bool works = verify_trial_prepare(&trial, (cldf_direction)(pass % 2)) == CLDF_OK;
         any_works |= works;
-        if (!works && self->decided == 0)
-            command_say("warning: leaving out %s %s: %s", item->label,
-                        verify_direction_names[self->pass % 2], cldf_last_error());
-        for (int64_t i = self->decided; i < self->count; i++)
-            self->contests[i].read_by[self->pass] &= works;
+        if (!works && decided == 0)
+            say("warning: leaving out %s %s: %s", item->label, verify_direction_names[pass % 2],
+                cldf_last_error());
+        for (int64_t i = decided; i < count; i++)
+            contests[i].read_by[pass] &= works;
     }
-    return any_works ? CLDF_OK : cldf_invalid("none of the layers can run");
+    if (!any_works)
+        fail("none of the layers can run");
 }
 
-static void build_choices(const tuner *self)
+static void build_choices(void)
 {
-    crew team = {0};
-    for (const contest *match = self->contests; match < self->contests + self->count; match++)
+    for (const contest *match = contests; match < contests + count; match++)
         for (int choice = 0; choice < match->knob->choice_count; choice++)
-            for (int64_t i = 0; i < self->work->count; i++)
+            for (int64_t i = 0; i < work.count; i++)
                 if (match->read_by[2 * i] || match->read_by[2 * i + 1])
-                    workers_add(&team, (task){&self->work->variants[i].test,
-                                              self->work->given->path, match->knob, choice});
-    workload_prebuild(self->work, team);
+                    workers_add((task){&work.variants[i].test, given.path, match->knob, choice});
+    workers_build();
 }
 
 /* ---- Measuring ---- */
 
 /* A warning means that the library fell back to another path, whose time says nothing here. */
-static cldf_status measure_pass(const tuner *self, contest *match, verify_trial *trial,
-                                int64_t pass)
+static void measure_pass(contest *match, verify_trial *trial, int64_t pass)
 {
-    cldf_context *ctx = self->session->ctx;
+    cldf_context *ctx = session.ctx;
     const cldf_knob *knob = match->knob;
-    const cldf_choice present = present_choice(self, knob);
+    const cldf_choice present = present_choice(knob);
     const cldf_direction direction = (cldf_direction)(pass % 2);
-    const char *label = self->work->variants[pass / 2].label;
+    const char *label = work.variants[pass / 2].label;
     progress_clear();
-    if (self->verbose)
+    if (given.verbose)
         printf("%s on %s %s\n", knob->name, label, verify_direction_names[direction]);
     for (int choice = 0; choice < knob->choice_count; choice++) {
-        progress_show("Measuring %" PRId64 " of %" PRId64 ": %s, %s", pass / 2 + 1,
-                      self->work->count, label, knob->name);
-        CLDF_TRY(cldf_tuning_set(&ctx->tuning, knob->name, knob->choices[choice]));
-        const int warnings = session_warnings();
+        progress_show("Measuring %" PRId64 " of %" PRId64 ": %s, %s", pass / 2 + 1, work.count,
+                      label, knob->name);
+        require(cldf_tuning_set(&ctx->tuning, knob->name, knob->choices[choice]));
+        const int warnings = session_warnings;
         timing time = {0};
         trial->ctx.tuning = ctx->tuning;
-        const bool ran = timing_calls(trial, direction, self->work->time_ms, &time) == CLDF_OK;
+        const bool ran = timing_calls(trial, direction, work.time_ms, &time) == CLDF_OK;
         match->log_ms_sums[choice] +=
-            ran && warnings == session_warnings() ? log(time.total_ms) : INFINITY;
+            ran && warnings == session_warnings ? log(time.total_ms) : INFINITY;
         progress_clear();
         const choice_text text = format_choice(knob->choices[choice]);
-        if (self->verbose && ran)
+        if (given.verbose && ran)
             printf("  %-14s%10.4f ms  %s\n", text.text, time.total_ms,
                    trial->reports[direction].path);
-        else if (self->verbose)
+        else if (given.verbose)
             printf("  %-14sfailed: %.*s\n", text.text, (int)strcspn(cldf_last_error(), "\n"),
                    cldf_last_error());
     }
     fflush(stdout);
     match->measured_passes++;
-    return cldf_tuning_set(&ctx->tuning, knob->name, present);
+    require(cldf_tuning_set(&ctx->tuning, knob->name, present));
 }
 
 /* Pooling's backward needs the indices of a forward call. */
-static cldf_status load(const tuner *self, const variant *item, buffers *held, verify_trial *trial)
+static cldf_status load(const variant *item, buffers *held)
 {
-    CLDF_TRY(buffers_allocate(self->session, &item->problem, held));
+    CLDF_TRY(buffers_allocate(&item->problem, held));
     CLDF_TRY(buffers_fill(held));
-    verify_trial_begin(trial, self->session, &held->problem, self->work->given->path);
-    return held->bytes[VERIFY_INDICES] ? verify_trial_call(trial, NULL, CLDF_FORWARD) : CLDF_OK;
+    return held->bytes[VERIFY_INDICES] ? verify_trial_call(&held->trial, NULL, CLDF_FORWARD)
+                                       : CLDF_OK;
 }
 
-static cldf_status measure_variant(const tuner *self, int64_t number, buffers *held)
+static void measure_variant(int64_t number)
 {
-    verify_trial trial;
-    for (int64_t i = self->decided; i < self->count; i++) {
-        for (int64_t pass = 2 * number; pass < 2 * number + 2; pass++) {
-            if (self->contests[i].read_by[pass] && !held->session)
-                CLDF_TRY(load(self, &self->work->variants[number], held, &trial));
-            if (self->contests[i].read_by[pass])
-                CLDF_TRY(measure_pass(self, &self->contests[i], &trial, pass));
+    const variant *item = &work.variants[number];
+    buffers held = {0};
+    for (int64_t pass = 2 * number; pass < 2 * number + 2; pass++) {
+        for (contest *match = contests + decided; match < contests + count; match++) {
+            if (!match->read_by[pass])
+                continue;
+            if (!held.trial.problem && load(item, &held) != CLDF_OK)
+                fail("%s: %s", item->label, cldf_last_error());
+            measure_pass(match, &held.trial, pass);
         }
     }
-    return CLDF_OK;
+    buffers_release(&held);
+    cldf_context_trim(session.ctx);
 }
 
 /* ---- Deciding ---- */
@@ -171,10 +162,10 @@ static double mean_ms(const contest *match, int choice)
                                   : INFINITY;
 }
 
-static cldf_status decide(const tuner *self, const contest *match)
+static void decide(const contest *match)
 {
     const cldf_knob *knob = match->knob;
-    const cldf_choice before = present_choice(self, knob);
+    const cldf_choice before = present_choice(knob);
     int present = 0, best = 0;
     for (int choice = 0; choice < knob->choice_count; choice++) {
         present = memcmp(&knob->choices[choice], &before, sizeof before) == 0 ? choice : present;
@@ -182,7 +173,7 @@ static cldf_status decide(const tuner *self, const contest *match)
     }
     if (isinf(mean_ms(match, best))) {
         printf("%s: no choice ran on every layer\n", knob->name);
-        return CLDF_OK;
+        return;
     }
     if (mean_ms(match, best) * least_gain > mean_ms(match, present))
         best = present;
@@ -192,46 +183,26 @@ static cldf_status decide(const tuner *self, const contest *match)
     else
         printf(" (%.4f ms, from %.4f ms with %s)\n", mean_ms(match, best), mean_ms(match, present),
                format_choice(before).text);
-    for (int choice = 0; self->verbose && choice < knob->choice_count; choice++)
+    for (int choice = 0; given.verbose && choice < knob->choice_count; choice++)
         printf("  %-14s%10.4f ms\n", format_choice(knob->choices[choice]).text,
                mean_ms(match, choice));
-    return cldf_tuning_set(&self->session->ctx->tuning, knob->name, knob->choices[best]);
+    require(cldf_tuning_set(&session.ctx->tuning, knob->name, knob->choices[best]));
 }
 
-static cldf_status run_rounds(tuner *self)
+void workload_tune(void)
 {
-    workload_prebuild(self->work, (crew){0});
-    CLDF_TRY(find_knobs(self));
-    if (self->count == 0 && self->knobs)
-        return cldf_invalid("these layers read no knob that matches --knob %s", self->knobs);
-    build_choices(self);
-    while (self->decided < self->count) {
-        for (int64_t number = 0; number < self->work->count; number++) {
-            buffers held = {0};
-            const cldf_status status = measure_variant(self, number, &held);
-            buffers_release(&held);
-            cldf_context_trim(self->session->ctx);
-            if (status != CLDF_OK)
-                return cldf_fail(status, "%s: %s", self->work->variants[number].label,
-                                 cldf_last_error());
-        }
+    workload_prebuild();
+    find_knobs();
+    if (count == 0 && given.knob)
+        fail("these layers read no knob that matches --knob %s", given.knob);
+    build_choices();
+    while (decided < count) {
+        for (int64_t number = 0; number < work.count; number++)
+            measure_variant(number);
         progress_clear();
-        for (; self->decided < self->count; self->decided++)
-            CLDF_TRY(decide(self, &self->contests[self->decided]));
-        CLDF_TRY(find_knobs(self));
+        for (; decided < count; decided++)
+            decide(&contests[decided]);
+        find_knobs();
     }
-    return CLDF_OK;
-}
-
-cldf_status tuner_run(const workload *work, const verify_session *session, const char *knobs,
-                      bool verbose)
-{
-    tuner self = {work, session, knobs, .verbose = verbose};
-    const cldf_status status = run_rounds(&self);
-    for (int64_t i = 0; i < self.count; i++) {
-        free(self.contests[i].read_by);
-        free(self.contests[i].log_ms_sums);
-    }
-    free(self.contests);
-    return status;
+    progress_clear();
 }

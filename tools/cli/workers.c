@@ -4,10 +4,10 @@
 
 #include "base/arith.h"
 #include "verify/allocate.h"
-#include "verify/runner.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <spawn.h>
@@ -30,29 +30,36 @@ typedef struct request {
 #define SEND(socket, item) (send(socket, item, sizeof *(item), MSG_NOSIGNAL) == sizeof *(item))
 #define RECEIVE(socket, item) (recv(socket, item, sizeof *(item), MSG_WAITALL) == sizeof *(item))
 
+enum { MAX_WORKERS = 256 };
+
+struct crew crew;
+static void (*report)(const task *done, const verify_verdict *verdict); /* NULL: only build. */
+
 /* ---- In a worker ---- */
 
 /* The checks are there to show a driver's faults, which the self-test would turn into refusals. */
-static cldf_status open_device(const session_options *given, verify_session *session)
+static verify_verdict open_device(void)
 {
-    CLDF_TRY(session_open(given, true, session));
-    session->ctx->self_test = NULL;
-    return CLDF_OK;
+    verify_verdict verdict = {.outcome =
+                                  session_open(true) == CLDF_OK ? VERIFY_PASSED : VERIFY_FAILED};
+    if (verdict.outcome == VERIFY_PASSED)
+        session.ctx->self_test = NULL;
+    snprintf(verdict.message, sizeof verdict.message, "%s",
+             verdict.outcome == VERIFY_PASSED ? session.ctx->device.name : cldf_last_error());
+    return verdict;
 }
 
-static void serve(verify_session *session, request *asked, verify_verdict *verdict)
+static verify_verdict serve(request asked)
 {
-    const char *path = *asked->path ? asked->path : NULL;
-    if (!asked->only_build) {
-        verify_run_case(session, &asked->test, path, verdict);
-        return;
-    }
-    cldf_tuning *tuning = &session->ctx->tuning;
-    const cldf_tuning usual = *tuning;
-    if (*asked->setting.name)
-        *tuning = (cldf_tuning){.settings = &asked->setting, .count = 1};
-    verify_build_case(session, &asked->test, path, verdict);
-    *tuning = usual;
+    cldf_context ctx = *session.ctx;
+    verify_session tuned = session;
+    tuned.ctx = &ctx;
+    if (*asked.setting.name)
+        ctx.tuning = (cldf_tuning){.settings = &asked.setting, .count = 1};
+    verify_verdict verdict;
+    (asked.only_build ? verify_build_case : verify_run_case)(
+        &tuned, &asked.test, *asked.path ? asked.path : NULL, &verdict);
+    return verdict;
 }
 
 /* However the parent ends, its socket closes. A worker may be deep inside a driver by then. */
@@ -64,25 +71,14 @@ static void *leave_with_parent(void *unused)
     return unused;
 }
 
-int command_worker(int argc, char **argv)
+void command_worker(void)
 {
-    session_options given = {0};
-    const usage about = {
-        "worker", "Serves `check`, `bench` and `tune`.", "", {SESSION_OPTIONS(given)}};
-    int exit_status = 0;
     pthread_t watcher;
-    if (!options_parse(&about, argc, argv, &exit_status) ||
-        pthread_create(&watcher, NULL, leave_with_parent, NULL) != 0)
-        return EXIT_FAILURE;
-    verify_session session;
-    verify_verdict verdict = {.outcome = open_device(&given, &session) == CLDF_OK ? VERIFY_PASSED
-                                                                                  : VERIFY_FAILED};
-    snprintf(verdict.message, sizeof verdict.message, "%s",
-             verdict.outcome == VERIFY_PASSED ? session.ctx->device.name : cldf_last_error());
+    if (pthread_create(&watcher, NULL, leave_with_parent, NULL) != 0)
+        fail("a worker could not start a thread");
+    verify_verdict verdict = open_device();
     for (request asked; SEND(STDIN_FILENO, &verdict) && RECEIVE(STDIN_FILENO, &asked);)
-        serve(&session, &asked, &verdict);
-    verify_session_close(&session);
-    return EXIT_SUCCESS;
+        verdict = serve(asked);
 }
 
 /* ---- In the parent ---- */
@@ -95,9 +91,12 @@ typedef struct worker {
     bool opened;
 } worker;
 
-static request request_of(const crew *team, const task *item)
+static worker hands[MAX_WORKERS];
+static int hand_count;
+
+static request request_of(const task *item)
 {
-    request asked = {.test = *item->test, .only_build = team->only_build};
+    request asked = {.test = *item->test, .only_build = !report};
     snprintf(asked.path, sizeof asked.path, "%s", item->path ? item->path : "");
     if (item->knob) {
         snprintf(asked.setting.name, sizeof asked.setting.name, "%s", item->knob->name);
@@ -106,16 +105,16 @@ static request request_of(const crew *team, const task *item)
     return asked;
 }
 
-static void start(const crew *team, worker *hand)
+static void start(worker *hand)
 {
-    session_options given = *team->options;
-    const cli_option options[] = {SESSION_OPTIONS(given)};
-    const char *argv[3 + 2 * CLDF_COUNT(options)] = {program_name, "worker"}, **next = argv + 2;
-    for (size_t i = 0; i < CLDF_COUNT(options); i++) {
-        if (*options[i].value)
-            *next++ = options[i].name;
-        if (*options[i].value && options[i].placeholder)
-            *next++ = *options[i].value;
+    char *argv[MAX_OPTIONS] = {(char *)program_name, "worker"}, **next = argv + 2;
+    char flags[MAX_OPTIONS][32];
+    for (int i = 0; options[i].value; i++) {
+        if (!(options[i].takers & WORKER) || !*options[i].value)
+            continue;
+        snprintf(*next++ = flags[i], sizeof flags[i], "--%.23s", options[i].name);
+        if (options[i].placeholder)
+            *next++ = (char *)*options[i].value;
     }
     int ends[2] = {-1, -1};
     int code = socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 ? 0 : errno;
@@ -123,7 +122,7 @@ static void start(const crew *team, worker *hand)
     if (!code && !(code = posix_spawn_file_actions_init(&actions))) {
         fcntl(ends[0], F_SETFD, FD_CLOEXEC);
         posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-        code = posix_spawnp(&hand->id, program_name, &actions, NULL, (char **)argv, environ);
+        code = posix_spawnp(&hand->id, program_name, &actions, NULL, argv, environ);
         posix_spawn_file_actions_destroy(&actions);
     }
     close(ends[1]);
@@ -135,30 +134,33 @@ static void start(const crew *team, worker *hand)
 }
 
 /* A worker with nothing left takes the far half of the longest stretch. */
-static void employ(const crew *team, worker *hands, worker *hand)
+static void employ(worker *hand)
 {
     worker *busiest = hand;
-    for (worker *other = hands; hand->next == hand->end && other < hands + team->jobs; other++)
+    for (worker *other = hands; hand->next == hand->end && other < hands + hand_count; other++)
         if (other->end - other->next > busiest->end - busiest->next)
             busiest = other;
     if (busiest != hand) {
         hand->end = busiest->end;
         hand->next = busiest->end = (busiest->next + busiest->end) / 2;
     }
-    hand->busy = hand->next < hand->end ? &team->tasks[hand->next++] : NULL;
-    const request asked = hand->busy ? request_of(team, hand->busy) : (request){0};
+    hand->busy = hand->next < hand->end ? &crew.tasks[hand->next++] : NULL;
+    const request asked = hand->busy ? request_of(hand->busy) : (request){0};
     if (!hand->busy || !SEND(hand->socket, &asked))
         shutdown(hand->socket, SHUT_WR);
 }
 
-static void finish_task(crew *team, const task *done, const verify_verdict *verdict)
+static void finish_task(const task *done, verify_verdict verdict)
 {
-    team->finished++;
-    team->on_done(team, done, verdict);
+    crew.finished++;
+    if (report)
+        report(done, &verdict);
+    else
+        progress_show("Building kernels: %" PRId64 " of %" PRId64, crew.finished, crew.count);
 }
 
 /* Returns false if the worker died with no task to blame. */
-static bool bury(crew *team, worker *hand)
+static bool bury(worker *hand)
 {
     int status = 0;
     waitpid(hand->id, &status, 0);
@@ -172,83 +174,83 @@ static bool bury(crew *team, worker *hand)
         return status == 0;
     verify_verdict verdict = {0};
     verify_fault(&verdict, "%s", cldf_last_error());
-    finish_task(team, hand->busy, &verdict);
-    if (team->finished < team->count)
-        start(team, hand);
+    finish_task(hand->busy, verdict);
+    if (crew.finished < crew.count)
+        start(hand);
     return true;
 }
 
 /* A device may admit only so many processes. The others then do this one's share. */
-static bool attend(crew *team, worker *hands, worker *hand)
+static bool attend(worker *hand)
 {
     verify_verdict verdict;
     if (!RECEIVE(hand->socket, &verdict))
-        return bury(team, hand);
+        return bury(hand);
     if (hand->opened) {
-        finish_task(team, hand->busy, &verdict);
+        finish_task(hand->busy, verdict);
     } else if (verdict.outcome == VERIFY_PASSED) {
-        snprintf(team->device_name, sizeof team->device_name, "%.127s", verdict.message);
+        snprintf(crew.device_name, sizeof crew.device_name, "%.127s", verdict.message);
     } else {
         cldf_set_error("%s", verdict.message);
         shutdown(hand->socket, SHUT_WR);
         return true;
     }
     hand->opened = true;
-    employ(team, hands, hand);
+    employ(hand);
     return true;
 }
 
-static cldf_status run_in_workers(crew *team)
+static cldf_status run_in_workers(void)
 {
-    worker hands[MAX_WORKERS] = {{.end = team->count}};
+    hand_count = (int)cldf_min(crew.jobs, crew.count);
+    memset(hands, 0, sizeof hands);
+    hands[0].end = crew.count;
     struct pollfd sockets[MAX_WORKERS];
     bool sound = true;
-    for (int i = 0; i < team->jobs; i++)
-        start(team, &hands[i]);
+    for (int i = 0; i < hand_count; i++)
+        start(&hands[i]);
     for (;;) {
         int present = 0;
-        for (int i = 0; i < team->jobs; i++) {
+        for (int i = 0; i < hand_count; i++) {
             sockets[i] = (struct pollfd){.fd = hands[i].socket, .events = POLLIN};
             present += hands[i].socket >= 0;
         }
         if (!present)
-            return sound && team->finished == team->count ? CLDF_OK : CLDF_ERROR_INVALID;
-        poll(sockets, (nfds_t)team->jobs, -1);
-        for (int i = 0; i < team->jobs; i++)
-            sound &= !sockets[i].revents || attend(team, hands, &hands[i]);
+            return sound && crew.finished == crew.count ? CLDF_OK : CLDF_ERROR_INVALID;
+        poll(sockets, (nfds_t)hand_count, -1);
+        for (int i = 0; i < hand_count; i++)
+            sound &= !sockets[i].revents || attend(&hands[i]);
     }
 }
 
-static cldf_status run_here(crew *team)
+void workers_configure(bool many)
 {
-    verify_session session;
-    const cldf_status status = open_device(team->options, &session);
-    for (int64_t i = 0; status == CLDF_OK && i < team->count; i++) {
-        memcpy(team->device_name, session.ctx->device.name, sizeof team->device_name);
-        request asked = request_of(team, &team->tasks[i]);
-        verify_verdict verdict;
-        serve(&session, &asked, &verdict);
-        finish_task(team, &team->tasks[i], &verdict);
-    }
-    verify_session_close(&session);
-    return status;
+    const int64_t cores = cldf_clamp(sysconf(_SC_NPROCESSORS_ONLN), 1, 8);
+    crew.jobs = option_integer(&given.jobs, 0, MAX_WORKERS, many ? cores : 1);
 }
 
-int64_t workers_default_count(void)
+void workers_add(task item)
 {
-    return cldf_clamp(sysconf(_SC_NPROCESSORS_ONLN), 1, 8);
+    crew.tasks = verify_grow(crew.tasks, crew.count, sizeof item);
+    crew.tasks[crew.count++] = item;
 }
 
-void workers_add(crew *team, task item)
+cldf_status workers_check(void (*on_done)(const task *done, const verify_verdict *verdict))
 {
-    team->tasks = verify_grow(team->tasks, team->count, sizeof item);
-    team->tasks[team->count++] = item;
+    report = on_done;
+    if (crew.jobs)
+        return run_in_workers();
+    if (open_device().outcome != VERIFY_PASSED)
+        return CLDF_ERROR_NO_DEVICE;
+    memcpy(crew.device_name, session.ctx->device.name, sizeof crew.device_name);
+    for (int64_t i = 0; i < crew.count; i++)
+        finish_task(&crew.tasks[i], serve(request_of(&crew.tasks[i])));
+    return CLDF_OK;
 }
 
-cldf_status workers_run(crew *team)
+void workers_build(void)
 {
-    team->jobs = cldf_min(team->jobs, team->count);
-    const cldf_status status = team->jobs ? run_in_workers(team) : run_here(team);
-    free(team->tasks);
-    return status;
+    if (crew.jobs > 1 && session_cache_dir())
+        run_in_workers();
+    crew.count = crew.finished = 0;
 }

@@ -3,10 +3,8 @@
 #ifndef CLDF_CLI_WORKERS_H
 #define CLDF_CLI_WORKERS_H
 
-#include "session.h"
-#include "verify/compare.h"
-
-enum { MAX_WORKERS = 256 };
+#include "command.h"
+#include "verify/runner.h"
 
 typedef struct task {
     const verify_case *test;
@@ -15,25 +13,21 @@ typedef struct task {
     int choice;
 } task;
 
-typedef struct crew crew;
-struct crew {
-    const session_options *options;
-    int64_t jobs;    /* 0: the calling process does the work. */
-    bool only_build; /* Fill the disk cache, and run nothing. */
-    task *tasks;     /* Each worker takes a stretch, so neighbours should share their programs. */
-    int64_t count;
-    /* Called in this process after each task. A task that kills its worker has failed. */
-    void (*on_done)(const crew *self, const task *done, const verify_verdict *verdict);
-    void *user;
-
-    int64_t finished;
+extern struct crew {
+    int64_t jobs; /* 0: this process does the work. */
+    task *tasks;  /* Each worker takes a stretch, so neighbours should share their programs. */
+    int64_t count, finished;
     char device_name[CLDF_LABEL_SIZE];
-};
+} crew;
 
-/* The cores, up to a number of contexts that any GPU holds. */
-int64_t workers_default_count(void);
-void workers_add(crew *team, task item);
-/* Frees the tasks. Fails if some could not be started, or if a worker died between two. */
-cldf_status workers_run(crew *team);
+/* Reads --jobs. With `many`, the default is the cores, up to what any GPU holds contexts for. */
+void workers_configure(bool many);
+void workers_add(task item);
+/* Checks each task, and calls on_done in this process. A task that kills its worker has failed.
+ * Fails if some could not be started, or if a worker died between two. */
+cldf_status workers_check(void (*on_done)(const task *done, const verify_verdict *verdict));
+/* With several jobs, builds the tasks' kernels into the disk cache. Then forgets the tasks. It
+ * reports no failure: each comes up again when its problem is measured. */
+void workers_build(void);
 
 #endif

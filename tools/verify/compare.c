@@ -1,4 +1,4 @@
-#include "verify/compare.h"
+#include "verify/stage.h"
 
 #include "base/dtype.h"
 #include "operators/operator.h"

@@ -1,5 +1,3 @@
-#include "verify/draw.h"
-
 #include "base/arith.h"
 #include "base/dtype.h"
 #include "operators/operator.h"

@@ -3,7 +3,6 @@
 #include "base/dtype.h"
 #include "operators/operator.h"
 #include "verify/allocate.h"
-#include "verify/draw.h"
 #include "verify/layout.h"
 
 #include <inttypes.h>

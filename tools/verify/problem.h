@@ -4,6 +4,7 @@
 
 #include "ops/dispatch.h"
 #include "verify/case.h"
+#include "verify/rng.h"
 
 enum { VERIFY_PIXELS_PER_RADIAN = 16 }; /* Of smooth displacements. */
 
@@ -85,5 +86,11 @@ cldf_status verify_problem_shape(const verify_problem *problem, cldf_tensor *out
 
 cldf_status verify_require_divisor(const char *name, int64_t divisor, int64_t channels);
 extern const char *const verify_direction_names[2];
+
+/* The seeded choices inside a case: strides and operand values. */
+void verify_draw_strides(verify_problem *problem, int slot);
+void verify_draw_values(verify_problem *problem, int slot);
+/* One element of the offset tensor, by its row-major number. */
+double verify_draw_offset(const verify_problem *problem, int64_t element, rng *random);
 
 #endif
