@@ -170,6 +170,8 @@ static void print_summary(void)
     }
     if (failed)
         fail("%" PRId64 " checks failed, of %" PRId64, failed, crew.count);
+    if (crew.lost)
+        fail("the checks passed, but %d workers died", crew.lost);
     if (ran == 0)
         fail("nothing was checked: no path that you chose runs any of these cases");
     printf("All %" PRId64 " checks that ran have passed.\n", ran);
@@ -189,6 +191,6 @@ void command_check(void)
         fail("nothing was checked: no case has that operator, type and path");
     qsort(crew.tasks, (size_t)crew.count, sizeof(task), by_programs);
     progress_show("Compiling the first kernels");
-    require(workers_check(count_verdict));
+    workers_check(count_verdict);
     print_summary();
 }

@@ -60,7 +60,6 @@ static void observe(void *pass, const cldf_knob *knob)
 
 static void find_knobs(void)
 {
-
     bool any_works = false;
     for (int64_t pass = 0; pass < 2 * work.count; pass++) {
         const variant *item = &work.variants[pass / 2];

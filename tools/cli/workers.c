@@ -4,6 +4,7 @@
 
 #include "base/arith.h"
 #include "verify/allocate.h"
+#include "verify/trial.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,25 +41,32 @@ static void (*report)(const task *done, const verify_verdict *verdict); /* NULL:
 /* The checks are there to show a driver's faults, which the self-test would turn into refusals. */
 static verify_verdict open_device(void)
 {
-    verify_verdict verdict = {.outcome =
-                                  session_open(true) == CLDF_OK ? VERIFY_PASSED : VERIFY_FAILED};
-    if (verdict.outcome == VERIFY_PASSED)
+    verify_verdict verdict = {0};
+    if (session_open(true) == CLDF_OK) {
         session.ctx->self_test = NULL;
-    snprintf(verdict.message, sizeof verdict.message, "%s",
-             verdict.outcome == VERIFY_PASSED ? session.ctx->device.name : cldf_last_error());
+        snprintf(verdict.message, sizeof verdict.message, "%s", session.ctx->device.name);
+    } else {
+        verdict.outcome = VERIFY_FAILED;
+        snprintf(verdict.message, sizeof verdict.message, "%s", cldf_last_error());
+    }
     return verdict;
 }
 
 static verify_verdict serve(request asked)
 {
-    cldf_context ctx = *session.ctx;
-    verify_session tuned = session;
-    tuned.ctx = &ctx;
-    if (*asked.setting.name)
-        ctx.tuning = (cldf_tuning){.settings = &asked.setting, .count = 1};
-    verify_verdict verdict;
-    (asked.only_build ? verify_build_case : verify_run_case)(
-        &tuned, &asked.test, *asked.path ? asked.path : NULL, &verdict);
+    const char *path = *asked.path ? asked.path : NULL;
+    verify_verdict verdict = {0};
+    verify_problem problem;
+    verify_trial trial;
+    if (!asked.only_build) {
+        verify_run_case(&session, &asked.test, path, &verdict);
+    } else if (verify_problem_describe(&asked.test, &problem) == CLDF_OK) {
+        verify_trial_begin(&trial, &session, &problem, path);
+        if (*asked.setting.name)
+            trial.ctx.tuning = (cldf_tuning){.settings = &asked.setting, .count = 1};
+        verify_trial_prepare(&trial, CLDF_FORWARD);
+        verify_trial_prepare(&trial, CLDF_BACKWARD);
+    }
     return verdict;
 }
 
@@ -88,7 +96,6 @@ typedef struct worker {
     int socket;        /* -1 once it has left. */
     int64_t next, end; /* Its stretch of the tasks. */
     const task *busy;
-    bool opened;
 } worker;
 
 static worker hands[MAX_WORKERS];
@@ -116,21 +123,17 @@ static void start(worker *hand)
         if (options[i].placeholder)
             *next++ = (char *)*options[i].value;
     }
-    int ends[2] = {-1, -1};
-    int code = socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 ? 0 : errno;
+    int ends[2];
     posix_spawn_file_actions_t actions;
-    if (!code && !(code = posix_spawn_file_actions_init(&actions))) {
-        fcntl(ends[0], F_SETFD, FD_CLOEXEC);
-        posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-        code = posix_spawnp(&hand->id, program_name, &actions, NULL, argv, environ);
-        posix_spawn_file_actions_destroy(&actions);
-    }
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 ||
+        fcntl(ends[0], F_SETFD, FD_CLOEXEC) != 0 ||
+        (errno = posix_spawn_file_actions_init(&actions)) ||
+        (errno = posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO)) ||
+        (errno = posix_spawnp(&hand->id, program_name, &actions, NULL, argv, environ)))
+        fail("cannot start %s as a worker: %s", program_name, strerror(errno));
+    posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
-    *hand = (worker){hand->id, code ? -1 : ends[0], hand->next, hand->end, NULL, false};
-    if (code) {
-        close(ends[0]);
-        cldf_set_error("cannot start %s as a worker: %s", program_name, strerror(code));
-    }
+    *hand = (worker){hand->id, ends[0], hand->next, hand->end, NULL};
 }
 
 /* A worker with nothing left takes the far half of the longest stretch. */
@@ -159,67 +162,60 @@ static void finish_task(const task *done, verify_verdict verdict)
         progress_show("Building kernels: %" PRId64 " of %" PRId64, crew.finished, crew.count);
 }
 
-/* Returns false if the worker died with no task to blame. */
-static bool bury(worker *hand)
+static void bury(worker *hand)
 {
     int status = 0;
     waitpid(hand->id, &status, 0);
     close(hand->socket);
     hand->socket = -1;
-    if (WIFSIGNALED(status))
-        cldf_set_error("a worker process died: %s", strsignal(WTERMSIG(status)));
-    else if (status || hand->busy)
-        cldf_set_error("a worker process left with status %d", WEXITSTATUS(status));
-    if (!hand->busy)
-        return status == 0;
     verify_verdict verdict = {0};
-    verify_fault(&verdict, "%s", cldf_last_error());
-    finish_task(hand->busy, verdict);
-    if (crew.finished < crew.count)
+    verify_fault(&verdict, "a worker process died: %s",
+                 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited early");
+    if (hand->busy) {
+        finish_task(hand->busy, verdict);
         start(hand);
-    return true;
+    } else if (status) {
+        crew.lost++;
+        say("while it opened or closed the device,\n%s", verdict.message);
+    }
 }
 
 /* A device may admit only so many processes. The others then do this one's share. */
-static bool attend(worker *hand)
+static void attend(worker *hand)
 {
     verify_verdict verdict;
-    if (!RECEIVE(hand->socket, &verdict))
-        return bury(hand);
-    if (hand->opened) {
+    if (!RECEIVE(hand->socket, &verdict)) {
+        bury(hand);
+    } else if (hand->busy) {
         finish_task(hand->busy, verdict);
+        employ(hand);
     } else if (verdict.outcome == VERIFY_PASSED) {
         snprintf(crew.device_name, sizeof crew.device_name, "%.127s", verdict.message);
+        employ(hand);
     } else {
         cldf_set_error("%s", verdict.message);
         shutdown(hand->socket, SHUT_WR);
-        return true;
     }
-    hand->opened = true;
-    employ(hand);
-    return true;
 }
 
-static cldf_status run_in_workers(void)
+static void run_in_workers(void)
 {
     hand_count = (int)cldf_min(crew.jobs, crew.count);
-    memset(hands, 0, sizeof hands);
-    hands[0].end = crew.count;
-    struct pollfd sockets[MAX_WORKERS];
-    bool sound = true;
-    for (int i = 0; i < hand_count; i++)
+    for (int i = 0; i < hand_count; i++) {
+        hands[i] = (worker){.end = i == 0 ? crew.count : 0};
         start(&hands[i]);
-    for (;;) {
-        int present = 0;
-        for (int i = 0; i < hand_count; i++) {
-            sockets[i] = (struct pollfd){.fd = hands[i].socket, .events = POLLIN};
-            present += hands[i].socket >= 0;
-        }
-        if (!present)
-            return sound && crew.finished == crew.count ? CLDF_OK : CLDF_ERROR_INVALID;
-        poll(sockets, (nfds_t)hand_count, -1);
+    }
+    for (int present = hand_count; present > 0;) {
+        struct pollfd sockets[MAX_WORKERS];
         for (int i = 0; i < hand_count; i++)
-            sound &= !sockets[i].revents || attend(&hands[i]);
+            sockets[i] = (struct pollfd){.fd = hands[i].socket, .events = POLLIN};
+        poll(sockets, (nfds_t)hand_count, -1);
+        for (int i = 0; i < hand_count; i++) {
+            if (sockets[i].revents) {
+                attend(&hands[i]);
+                present -= hands[i].socket < 0;
+            }
+        }
     }
 }
 
@@ -235,17 +231,19 @@ void workers_add(task item)
     crew.tasks[crew.count++] = item;
 }
 
-cldf_status workers_check(void (*on_done)(const task *done, const verify_verdict *verdict))
+void workers_check(void (*on_done)(const task *done, const verify_verdict *verdict))
 {
     report = on_done;
-    if (crew.jobs)
-        return run_in_workers();
-    if (open_device().outcome != VERIFY_PASSED)
-        return CLDF_ERROR_NO_DEVICE;
-    memcpy(crew.device_name, session.ctx->device.name, sizeof crew.device_name);
-    for (int64_t i = 0; i < crew.count; i++)
-        finish_task(&crew.tasks[i], serve(request_of(&crew.tasks[i])));
-    return CLDF_OK;
+    cldf_set_error("no worker could open the device");
+    if (crew.jobs) {
+        run_in_workers();
+    } else if (open_device().outcome == VERIFY_PASSED) {
+        memcpy(crew.device_name, session.ctx->device.name, sizeof crew.device_name);
+        for (int64_t i = 0; i < crew.count; i++)
+            finish_task(&crew.tasks[i], serve(request_of(&crew.tasks[i])));
+    }
+    if (crew.finished < crew.count)
+        fail("%s", cldf_last_error());
 }
 
 void workers_build(void)

@@ -142,30 +142,20 @@ void verify_run_problem(const verify_session *session, const verify_problem *pro
         execute(&trial, calls, verdict);
 }
 
-void verify_build_case(const verify_session *session, const verify_case *test, const char *path,
-                       verify_verdict *verdict)
-{
-    verify_problem problem;
-    verify_trial trial;
-    *verdict = (verify_verdict){0};
-    if (verify_problem_describe(test, &problem) != CLDF_OK) {
-        verify_fault(verdict, "%s", cldf_last_error());
-        return;
-    }
-    verify_trial_begin(&trial, session, &problem, path);
-    prepare(&trial, verdict);
-}
-
 void verify_run_case(const verify_session *session, const verify_case *test, const char *path,
                      verify_verdict *verdict)
 {
     verify_problem problem;
-    verify_build_case(session, test, path, verdict);
-    if (verdict->outcome != VERIFY_PASSED)
-        return;
-    if (verify_problem_create(test, &problem) == CLDF_OK)
-        verify_run_problem(session, &problem, path, verdict);
-    else
+    verify_trial trial;
+    *verdict = (verify_verdict){0};
+    cldf_status status = verify_problem_describe(test, &problem);
+    verify_trial_begin(&trial, session, &problem, path);
+    const unsigned calls = status == CLDF_OK ? prepare(&trial, verdict) : 0;
+    if (calls)
+        status = verify_problem_create(test, &problem);
+    if (status != CLDF_OK)
         verify_fault(verdict, "%s", cldf_last_error());
+    else if (calls)
+        execute(&trial, calls, verdict);
     verify_problem_free(&problem);
 }

@@ -11,8 +11,5 @@ void verify_run_problem(const verify_session *session, const verify_problem *pro
 /* The same, but spends no time on the reference when the path declines. */
 void verify_run_case(const verify_session *session, const verify_case *test, const char *path,
                      verify_verdict *verdict);
-/* Only builds the kernels. */
-void verify_build_case(const verify_session *session, const verify_case *test, const char *path,
-                       verify_verdict *verdict);
 
 #endif
