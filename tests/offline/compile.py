@@ -97,7 +97,7 @@ def compile_all(gpu: str, programs: list[Program], arguments: argparse.Namespace
                     spills.add(line)
                     verdict = "known spill" if line in known else "NEW SPILL"
                 if verdict == "NEW SPILL" or arguments.verbose:
-                    print(f"{gpu} {verdict} {name}: {usage.details}\n  {program}", flush=True)
+                    print(f"{verdict}: {line}\n  {usage.details}\n  {program}", flush=True)
                     print(f"  {program.source}")
     new = len(spills - known)
     print(f"{gpu}: {len(programs)} programs, {failures} errors, {len(spills)} spills, {new} new")
