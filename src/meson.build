@@ -25,6 +25,7 @@ library_sources = files(
   'engines/mma.c',
   'engines/plain.c',
   'engines/tile.c',
+  'engines/wgmma.c',
   'ops/aggregation.c',
   'ops/catalog.c',
   'ops/dcn/api.c',

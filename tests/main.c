@@ -45,6 +45,8 @@ static const struct suite_entry {
     {"threads", add_threads},
     {"tiny-cases", add_tiny_cases},
     {"tiny-halo", add_tiny_halo},
+    {"tiny-wgmma", add_tiny_wgmma},
+    {"wgmma", add_wgmma},
 };
 
 static int run(const struct suite_entry *entry)

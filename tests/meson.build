@@ -39,6 +39,7 @@ suite = executable('suite',
   'test_semantics.c',
   'test_threads.c',
   'test_variants.c',
+  'test_wgmma.c',
   link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
   dependencies: [verify_dep, check_dep],
 )
@@ -57,6 +58,7 @@ foreach run : [
   [['halo-choice'], ['sanitize']],
   [['tiny-cases', 'exact'], ['oclgrind']],
   [['tiny-cases', 'exact,gpu'], ['oclgrind']],
+  [['wgmma', 'sm90,large226,aligned'], ['variants']],
   [['semantics'], []],
   [['field-cases'], []],
   [['field-cases', 'gpu'], []],
@@ -86,3 +88,5 @@ endforeach
 
 test('tiny-halo', suite, args: 'tiny-halo', suite: ['core', 'variants', 'oclgrind'], timeout: 900,
   env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})
+test('tiny-wgmma', suite, args: ['tiny-wgmma', 'exact,sm90,large226'],
+  suite: ['core', 'variants', 'oclgrind'], timeout: 900, env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})

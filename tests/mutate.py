@@ -58,7 +58,7 @@ MUTATIONS = [
         "first + 1, min(first + span, count), shared)",
     ),
     Mutation(
-        "deform_conv/tiled/forward.cl",
+        "deform_conv/tiled/output.cl",
         "a ragged tile writes one channel too many",
         "if (vector * VEC + i < outputs)",
         "if (vector * VEC + i <= outputs)",
@@ -83,7 +83,7 @@ MUTATIONS = [
         "kernels",
     ),
     Mutation(
-        "deform_conv/tiled/tile_place.cl",
+        "deform_conv/tiled/tile_order.cl",
         "each launch of a long weight gradient starts at the first row",
         "tiles->first_k_block",
         "0",

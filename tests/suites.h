@@ -35,5 +35,7 @@ const char *add_tensor_cases(TCase *tests);
 const char *add_threads(TCase *tests);
 const char *add_tiny_cases(TCase *tests);
 const char *add_tiny_halo(TCase *tests);
+const char *add_tiny_wgmma(TCase *tests);
+const char *add_wgmma(TCase *tests);
 
 #endif

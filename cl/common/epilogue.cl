@@ -44,6 +44,17 @@ INLINE void store_output(epilogue e, index_t at, real sum)
     store_real(OUTPUT_TYPE, e.output, at, sum);
 }
 
+/* Whether a 16-bit output has this element and the next in one word. */
+INLINE bool starts_output_pair(epilogue e, index_t at)
+{
+    return (size_t)((global ushort *)e.output + at) % sizeof(uint) == 0;
+}
+
+INLINE void store_output_pair(epilogue e, index_t at, float first, float second)
+{
+    *VECTORS(global uint, (global ushort *)e.output + at) = pack_pair(OUTPUT_TYPE, first, second);
+}
+
 INLINE void store_outputs(epilogue e, index_t vector, vec sums)
 {
     store_vec(OUTPUT_TYPE, e.output, vector, sums);

@@ -1,7 +1,8 @@
 /* What an engine provides, and the list of engines. docs/kernels.md has the drawings.
  *
  * An engine computes a warp's share of sums += A B. The declarations below follow its definitions,
- * so the compiler checks them. Without TILE_M, only its packing is compiled.
+ * so the compiler checks them. Without TILE_M, only its packing is compiled, which is all that
+ * wgmma provides here.
  *
  * ENGINE: a CLDF_ENGINE value. */
 #ifndef ENGINES_ENGINE_CL
@@ -18,6 +19,8 @@ typedef struct b_element {
 #include "engines/plain.cl"
 #elif ENGINE == CLDF_ENGINE_MMA
 #include "engines/mma.cl"
+#elif ENGINE == CLDF_ENGINE_WGMMA
+#include "engines/wgmma.cl"
 #endif
 
 /* ---- Packing ----

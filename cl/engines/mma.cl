@@ -9,19 +9,13 @@
 #ifndef ENGINES_MMA_CL
 #define ENGINES_MMA_CL
 
+#include "engines/dealt_column.cl"
+
 STATIC_ASSERT(sizeof(stored_vec) == 16, a_vector_is_four_words);
 
 /* A line of packed B is one step: [16 columns][lane], with a lane's two fragments in one vector. */
 #define PACKED_TYPE DTYPE
 #define PACKED_K (2 * VEC)
-
-/* Instruction j gives a lane the sums of its columns 2 along + {0, 1}. Dealing B's columns out in
- * this order makes those of VEC / 2 instructions adjacent. */
-INLINE int dealt_column(int place)
-{
-    const int within = place % (4 * VEC);
-    return place - within + within % 8 / 2 * VEC + within / 8 * 2 + within % 2;
-}
 
 INLINE b_element packed_element(int vector, int i)
 {

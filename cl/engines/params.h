@@ -4,6 +4,7 @@
 
 #define CLDF_ENGINE_PLAIN 0
 #define CLDF_ENGINE_MMA 1
+#define CLDF_ENGINE_WGMMA 2
 
 #define CLDF_MMA_SHORT 0 /* f16 or bf16. */
 #define CLDF_MMA_SPLIT 1 /* f32, with each operand split in two. */

@@ -1,10 +1,16 @@
-/* The quiz of deformable convolution: dense in each layout, and depthwise. */
+/* The quiz of deformable convolution: dense in each layout, depthwise, and wide. */
 #include "self_test/quiz.h"
 
-enum { IMAGES = 2, CHANNELS = 32, HEIGHT = 5, WIDTH = 6, PIXELS = HEIGHT * WIDTH, TAPS = 9 };
+#include "engines/wgmma.h"
+#include "ops/deform_conv/paths.h"
+#include "runtime/context.h"
+
+#include <string.h>
+
+enum { IMAGES = 2, HEIGHT = 5, WIDTH = 6, PIXELS = HEIGHT * WIDTH, TAPS = 9 };
 
 typedef struct layer {
-    int group_width; /* As many channels in as out. */
+    int channels, filters, groups;
     cldf_quiz_tensor *input, *offset, *mask, *weight, *bias, *upstream, *output;
     cldf_quiz_tensor *grad_input, *grad_offset, *grad_mask, *grad_weight, *grad_bias;
 } layer;
@@ -15,14 +21,14 @@ static void add_sample(const layer *l, int image, int pixel, int tap, int channe
     const int point = (image * TAPS + tap) * PIXELS + pixel;
     const int dy = 2 * point - pixel, dx = dy + PIXELS;
     const int row = pixel / WIDTH + tap / 3 - 1, column = pixel % WIDTH + tap % 3 - 1;
-    const int first = channel - channel % l->group_width,
-              at = (image * CHANNELS + channel) * PIXELS;
+    const int width = l->channels / l->groups, filters = l->filters / l->groups;
+    const int first = channel / width * filters, at = (image * l->channels + channel) * PIXELS;
     const cldf_quiz_plane plane = {l->input->values + at, l->grad_input->values + at, HEIGHT, WIDTH,
                                    1};
     const double mask = l->mask->values[point];
-    for (int filter = first; filter < first + l->group_width; filter++) {
-        const int w = (filter * l->group_width + channel - first) * TAPS + tap;
-        const int out = (image * CHANNELS + filter) * PIXELS + pixel;
+    for (int filter = first; filter < first + filters; filter++) {
+        const int w = (filter * width + channel % width) * TAPS + tap;
+        const int out = (image * l->filters + filter) * PIXELS + pixel;
         const double weight = l->weight->values[w], upstream = l->upstream->values[out];
         const cldf_quiz_sample s =
             cldf_quiz_interpolate(plane, row + l->offset->values[dy],
@@ -37,31 +43,32 @@ static void add_sample(const layer *l, int image, int pixel, int tap, int channe
 
 static void work_out(const layer *l)
 {
-    for (int i = 0; i < IMAGES * CHANNELS * PIXELS; i++) {
-        const int pixel = i % PIXELS, channel = i / PIXELS % CHANNELS;
-        l->output->values[i] += l->bias->values[channel];
-        l->grad_bias->values[channel] += l->upstream->values[i];
-        for (int tap = 0; tap < TAPS; tap++)
-            add_sample(l, i / PIXELS / CHANNELS, pixel, tap, channel);
+    for (int i = 0; i < IMAGES * l->filters * PIXELS; i++) {
+        l->output->values[i] += l->bias->values[i / PIXELS % l->filters];
+        l->grad_bias->values[i / PIXELS % l->filters] += l->upstream->values[i];
     }
+    for (int i = 0; i < IMAGES * l->channels * PIXELS; i++)
+        for (int tap = 0; tap < TAPS; tap++)
+            add_sample(l, i / PIXELS / l->channels, i % PIXELS, tap, i / PIXELS % l->channels);
 }
 
-cldf_status cldf_quiz_deform_conv(cldf_quiz *quiz, int variant)
+static cldf_status pose(cldf_quiz *quiz, layer l, bool channels_last)
 {
-    layer l = {.group_width = variant == 2 ? 1 : CHANNELS};
-    const cldf_quiz_shape image = {{IMAGES, CHANNELS, HEIGHT, WIDTH}, variant == 1},
+    cldf_quiz_clear(quiz);
+    const cldf_quiz_shape image = {{IMAGES, l.channels, HEIGHT, WIDTH}, channels_last},
+                          output = {{IMAGES, l.filters, HEIGHT, WIDTH}, channels_last},
                           offset = {{IMAGES, 2 * TAPS, HEIGHT, WIDTH}, false},
                           mask = {{IMAGES, TAPS, HEIGHT, WIDTH}, false},
-                          weight = {{CHANNELS, l.group_width, 3, 3}, false},
-                          bias = {{CHANNELS}, false};
+                          weight = {{l.filters, l.channels / l.groups, 3, 3}, false},
+                          bias = {{l.filters}, false};
     const uint32_t dtype = quiz->dtype;
     l.input = cldf_quiz_operand(quiz, image, 0, 0.125);
     l.offset = cldf_quiz_operand(quiz, offset, 0, 0.125);
     l.mask = cldf_quiz_operand(quiz, mask, 0.5, 0.03125);
     l.weight = cldf_quiz_operand(quiz, weight, 0, 0.03125);
     l.bias = cldf_quiz_operand(quiz, bias, 0, 0.125);
-    l.upstream = cldf_quiz_operand(quiz, image, 0, 0.125);
-    l.output = cldf_quiz_result(quiz, "output", CLDF_FORWARD, image, dtype);
+    l.upstream = cldf_quiz_operand(quiz, output, 0, 0.125);
+    l.output = cldf_quiz_result(quiz, "output", CLDF_FORWARD, output, dtype);
     l.grad_input = cldf_quiz_result(quiz, "grads.input", CLDF_BACKWARD, image, dtype);
     l.grad_offset = cldf_quiz_result(quiz, "grads.offset", CLDF_BACKWARD, offset, dtype);
     l.grad_mask = cldf_quiz_result(quiz, "grads.mask", CLDF_BACKWARD, mask, dtype);
@@ -80,4 +87,20 @@ cldf_status cldf_quiz_deform_conv(cldf_quiz *quiz, int variant)
                   .offset = &l.grad_offset->tensor, .mask = &l.grad_mask->tensor,
                   .weight = &l.grad_weight->tensor, .bias = &l.grad_bias->tensor);
     return cldf_deform_conv_backward(quiz->ctx, &op, &l.upstream->tensor, &grads, &quiz->launch);
+}
+
+cldf_status cldf_quiz_deform_conv(cldf_quiz *quiz, int variant)
+{
+    const layer narrow = {.channels = 32, .filters = 32, .groups = variant == 2 ? 32 : 1};
+    const layer wide = {.channels = 64, .filters = 72, .groups = 1};
+    CLDF_TRY(pose(quiz, narrow, variant == 1));
+    cldf_device *device = &quiz->ctx->device;
+    if (strcmp(quiz->launch.path, cldf_conv_scatter_path.name) != 0 ||
+        !cldf_has_wgmma(device, quiz->dtype) || !cldf_quiz_mark(quiz, NULL, 0))
+        return CLDF_OK;
+    /* This path takes wide layers to wgmma, if they fill the device. A driver that does not build
+     * it fails such calls by itself, and can still be trusted with the others. */
+    device->compute_units = 1;
+    const cldf_status status = pose(quiz, wide, variant == 1);
+    return status == CLDF_ERROR_BUILD ? pose(quiz, narrow, variant == 1) : status;
 }

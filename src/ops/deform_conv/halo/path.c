@@ -106,7 +106,8 @@ static void forward(cldf_call *call, const void *problem)
     if (cldf_halo_plan_forward(call->device, p, &plan))
         cldf_halo_forward(call, &plan);
     else
-        cldf_tiled_forward(call, p, cldf_mma_engine(call->device, p->dtype, call->flags));
+        cldf_tiled_forward(call, p, cldf_mma_engine(call->device, p->dtype, call->flags),
+                           cldf_product_of);
 }
 
 static void backward(cldf_call *call, const void *problem)

@@ -36,8 +36,7 @@ static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, c
     cldf_sampler sampler = b->batches.batch;
     sampler.offset.dtype = sampler.dtype;
     sampler.mask.present = false;
-    const cldf_spec spec =
-        cldf_product_spec(call, &b->data, &sampler, "deform_conv/tiled/column_gradient.cl");
+    const cldf_spec spec = cldf_product_spec(call, &b->data, &sampler);
     for (cldf_grid grid = {0}; cldf_tiles_next_launch(call, &b->data, &tiles, &grid);)
         CLDF_LAUNCH(call, &spec, "column_gradient", grid, CLDF_GEOMETRY_ARG(&sampler),
                     CLDF_SPAN(b->grad_output->span), CLDF_INT(gradient_pitch(b)),
@@ -106,8 +105,7 @@ static void add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
     const cldf_sampler *batch = &b->batches.batch;
     const cldf_conv_tiles longest = weight_tiles(call, b, rows);
     const int64_t k_blocks = cldf_ceil_div(rows, b->weights.tile.k);
-    cldf_spec spec =
-        cldf_product_spec(call, &b->weights, batch, "deform_conv/tiled/weight_gradient.cl");
+    cldf_spec spec = cldf_product_spec(call, &b->weights, batch);
     cldf_define(&spec, "SEVERAL_LAUNCHES", longest.k_blocks < k_blocks);
     const cldf_image_strides layout = cldf_image_vector_strides(b->input, b->channels.vec);
     for (int64_t first = 0; first < k_blocks && call->status == CLDF_OK;
@@ -174,8 +172,9 @@ static void begin(cldf_call *call, pass *b, const cldf_engine *engine, bool is_f
     b->channels = cldf_channels_tiled(p, engine);
     b->batches = cldf_tiled_batches(call, p, engine);
     add_tensors(call, b, is_fused);
+    cldf_product_planner *plan = is_fused ? cldf_fastest_product_of : cldf_product_of;
     if (p->grad_weight.present)
-        b->weights = cldf_product_of(call, p, &b->batches, engine, CLDF_PRODUCT_WEIGHTS);
+        b->weights = plan(call, p, &b->batches, engine, CLDF_PRODUCT_WEIGHTS);
 }
 
 static void run(cldf_call *call, pass *b, cldf_data_gradients *data, const void *user)

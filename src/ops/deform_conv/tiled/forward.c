@@ -37,8 +37,7 @@ static void run_batch(cldf_call *call, const pass *f, const cldf_sampler *batch)
     const cldf_span partials =
         cldf_call_scratch(call, is_split ? tiles.splits.value * rows * f->row_bytes : 0);
 
-    const cldf_spec spec =
-        cldf_product_spec(call, &f->product, batch, "deform_conv/tiled/forward.cl");
+    const cldf_spec spec = cldf_product_spec(call, &f->product, batch);
     const cldf_image_strides layout = cldf_image_vector_strides(f->input, vec);
     const cldf_staging as_it_is = cldf_staging_unpadded(output);
     const bool whole_vectors =
@@ -60,7 +59,8 @@ static void run_batch(cldf_call *call, const pass *f, const cldf_sampler *batch)
     cldf_scratch_release_to(call, mark);
 }
 
-void cldf_tiled_forward(cldf_call *call, const cldf_conv_problem *p, const cldf_engine *engine)
+void cldf_tiled_forward(cldf_call *call, const cldf_conv_problem *p, const cldf_engine *engine,
+                        cldf_product_planner *plan)
 {
     const cldf_channel_layout channels = cldf_channels_tiled(p, engine);
     const cldf_image input = cldf_image_of_view(&p->input, 1, p->offset_groups);
@@ -75,7 +75,7 @@ void cldf_tiled_forward(cldf_call *call, const cldf_conv_problem *p, const cldf_
     f.output = cldf_batches_add_in_place(&batches, &output);
     if (f.fewest_splits > 1)
         cldf_batches_add_scratch(&batches, f.fewest_splits * p->sampler.rows * f.row_bytes);
-    f.product = cldf_product_of(call, p, &batches, engine, CLDF_PRODUCT_FORWARD);
+    f.product = plan(call, p, &batches, engine, CLDF_PRODUCT_FORWARD);
     f.packed = cldf_product_pack(call, p, &f.product);
 
     cldf_batches_begin(call, &batches);

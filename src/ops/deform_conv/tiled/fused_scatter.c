@@ -33,8 +33,7 @@ static void launch(cldf_call *call, const cldf_fused_scatter *job, const part *r
     const cldf_sampler *sampler = run->sampler;
     const cldf_rows rows = {0, (int32_t)(sampler->images * sampler->rows)};
     cldf_conv_tiles tiles = cldf_product_tiles(product, rows.count);
-    cldf_spec spec =
-        cldf_product_spec(call, product, sampler, "deform_conv/tiled/fused_scatter.cl");
+    cldf_spec spec = cldf_product_spec(call, product, sampler);
     cldf_define(&spec, "VECTOR_ATOMICS", sampler->ptx);
     const cldf_span sums = run->sums ? run->sums->span : (cldf_span){0};
     const cldf_image_strides layout =

@@ -3,7 +3,7 @@
  *              Engine                      The input's gradient
  *   gather     plain                       gathered
  *   tensor     the device's matrix units   gathered
- *   scatter    mma                         scattered by the product's own kernel */
+ *   scatter    mma or wgmma                scattered by the product's own kernel */
 #include "ops/deform_conv/paths.h"
 
 #include "ops/deform_conv/tiled/passes.h"
@@ -42,7 +42,7 @@ static bool defer_gather(const cldf_call *call, const void *problem)
 
 static void gather_forward(cldf_call *call, const void *problem)
 {
-    cldf_tiled_forward(call, problem, &cldf_plain_engine);
+    cldf_tiled_forward(call, problem, &cldf_plain_engine, cldf_product_of);
 }
 
 static void gather_backward(cldf_call *call, const void *problem)
@@ -81,7 +81,7 @@ static bool defer_tensor(const cldf_call *call, const void *problem)
 
 static void tensor_forward(cldf_call *call, const void *problem)
 {
-    cldf_tiled_forward(call, problem, matrix_engine(call, problem));
+    cldf_tiled_forward(call, problem, matrix_engine(call, problem), cldf_product_of);
 }
 
 static void tensor_backward(cldf_call *call, const void *problem)
@@ -109,6 +109,11 @@ static const char *decline_scatter(const cldf_device *device, const void *proble
     return decline_tensor(device, problem, flags);
 }
 
+static void scatter_forward(cldf_call *call, const void *problem)
+{
+    cldf_tiled_forward(call, problem, matrix_engine(call, problem), cldf_fastest_product_of);
+}
+
 static void scatter_backward(cldf_call *call, const void *problem)
 {
     const cldf_conv_problem *p = problem;
@@ -120,4 +125,4 @@ const cldf_path cldf_conv_scatter_path = {.name = "scatter",
                                           .vendor_code = true,
                                           .decline = decline_scatter,
                                           .defer = defer_tensor,
-                                          .run = {tensor_forward, scatter_backward}};
+                                          .run = {scatter_forward, scatter_backward}};

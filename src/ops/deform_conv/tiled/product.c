@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/dtype.h"
+#include "engines/wgmma.h"
 #include "ops/deform_conv/pack.h"
 #include "ops/deform_conv/tiled/choices.h"
 
@@ -11,6 +12,8 @@ enum {
     NARROW_BYTES = 32,
     FEWEST_FUSED_ROWS = 32,
     LIGHT_FOOTPRINT_BYTES = 32,
+    FEWEST_WGMMA_SLABS = 4,    /* Of the weights' gradient, whose tiles take two. */
+    FEWEST_WGMMA_K_BLOCKS = 2, /* For each compute unit. */
 };
 
 static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
@@ -101,27 +104,64 @@ static int64_t footprint_bytes(const cldf_sampler *sampler)
     return cldf_round_up(corner << sampler->rank, 16);
 }
 
+/* INT32_MAX stands for the rows. */
+typedef struct product_size {
+    int64_t m, n, k;
+} product_size;
+
+static product_size size_of(const cldf_conv_problem *p, const cldf_channel_layout *channels,
+                            cldf_product_kind kind)
+{
+    const int64_t terms = p->taps * channels->group_channels, outputs = channels->group_outputs;
+    if (kind == CLDF_PRODUCT_FORWARD)
+        return (product_size){INT32_MAX, outputs, terms};
+    if (kind == CLDF_PRODUCT_WEIGHTS)
+        return (product_size){terms, outputs, INT32_MAX};
+    return (product_size){INT32_MAX, terms, outputs};
+}
+
+static cldf_a_layout layout_of(cldf_product_kind kind)
+{
+    return kind == CLDF_PRODUCT_WEIGHTS ? CLDF_M_MAJOR : CLDF_K_MAJOR;
+}
+
 static cldf_tile_request request_for(const cldf_conv_problem *p,
                                      const cldf_channel_layout *channels, const cldf_engine *engine,
                                      const sampling *s)
 {
-    const int64_t terms = p->taps * channels->group_channels, outputs = channels->group_outputs;
-    const int64_t rows = INT32_MAX;
-    const bool of_weights = s->kind == CLDF_PRODUCT_WEIGHTS;
-    const bool of_columns = s->kind == CLDF_PRODUCT_COLUMNS || s->kind == CLDF_PRODUCT_FUSED;
+    const product_size size = size_of(p, channels, s->kind);
     return (cldf_tile_request){.engine = engine,
                                .dtype = p->dtype,
-                               .layout = of_weights ? CLDF_M_MAJOR : CLDF_K_MAJOR,
-                               .m = of_weights ? terms : rows,
-                               .n = of_columns ? terms : outputs,
-                               .k = of_weights   ? rows
-                                    : of_columns ? outputs
-                                                 : terms,
+                               .layout = layout_of(s->kind),
+                               .m = size.m,
+                               .n = size.n,
+                               .k = size.k,
                                .least_m = s->kind == CLDF_PRODUCT_FUSED ? FEWEST_FUSED_ROWS : 0,
                                .may_prefetch = p->dtype != CLDF_F64 &&
                                                s->footprint_bytes <= LIGHT_FOOTPRINT_BYTES,
                                .local_bytes = local_bytes,
                                .user = s};
+}
+
+static cldf_product product_with(const cldf_conv_problem *p, cldf_product_kind kind, cldf_tile tile,
+                                 cldf_channel_layout c)
+{
+    const product_size size = size_of(p, &c, kind);
+    const int64_t group_vectors = c.group_channels / c.vec;
+    const int64_t k_blocks = cldf_ceil_div(size.k, tile.k);
+    const cldf_conv_tiles tiles = {
+        .row_tiles = cldf_divisor_of(cldf_ceil_div(size.m, tile.m)),
+        .column_tiles = cldf_divisor_of(cldf_ceil_div(size.n, tile.n)),
+        .groups = cldf_divisor_of(p->groups),
+        .splits = cldf_divisor_of(1),
+        .offset_vectors = cldf_divisor_of(group_vectors * p->groups / p->offset_groups),
+        .group_vectors = cldf_divisor_of(group_vectors),
+        .slabs = (int32_t)(p->taps * c.group_channels / c.slab),
+        .outputs = (int32_t)p->group_outputs,
+        .output_vectors = (int32_t)(c.group_outputs / c.vec),
+        .k_blocks = (int32_t)k_blocks,
+        .k_blocks_per_split = (int32_t)k_blocks};
+    return (cldf_product){kind, tile, c, tiles};
 }
 
 cldf_product cldf_product_of(cldf_call *call, const cldf_conv_problem *p,
@@ -140,21 +180,49 @@ cldf_product cldf_product_of(cldf_call *call, const cldf_conv_problem *p,
     const cldf_tile tile = cldf_tile_fit(call, &request, cldf_call_choice(call, knob));
     c.slab = slab_in(&s, &tile);
 
-    const int64_t group_vectors = c.group_channels / c.vec;
-    const int64_t k_blocks = cldf_ceil_div(request.k, tile.k);
-    const cldf_conv_tiles tiles = {
-        .row_tiles = cldf_divisor_of(cldf_ceil_div(request.m, tile.m)),
-        .column_tiles = cldf_divisor_of(cldf_ceil_div(request.n, tile.n)),
-        .groups = cldf_divisor_of(p->groups),
-        .splits = cldf_divisor_of(1),
-        .offset_vectors = cldf_divisor_of(group_vectors * p->groups / p->offset_groups),
-        .group_vectors = cldf_divisor_of(group_vectors),
-        .slabs = (int32_t)(p->taps * c.group_channels / c.slab),
-        .outputs = (int32_t)p->group_outputs,
-        .output_vectors = (int32_t)(c.group_outputs / c.vec),
-        .k_blocks = (int32_t)k_blocks,
-        .k_blocks_per_split = (int32_t)k_blocks};
-    return (cldf_product){kind, tile, c, tiles};
+    return product_with(p, kind, tile, c);
+}
+
+static cldf_product on_warpgroups(const cldf_call *call, const cldf_conv_problem *p,
+                                  cldf_product_kind kind, const cldf_channel_layout *channels,
+                                  int columns)
+{
+    return product_with(p, kind, cldf_wgmma_tile(call->device, p->dtype, layout_of(kind), columns),
+                        *channels);
+}
+
+/* Warpgroups take slabs of a whole k-block. They gain nothing on a tile that is half padding, or on
+ * a product that ends before their ring is full. */
+static bool warpgroups_win(const cldf_device *device, const cldf_product *product, int64_t rows)
+{
+    const cldf_conv_tiles tiles = cldf_product_tiles(product, rows);
+    return product->channels.slab == product->tile.k && tiles.outputs > CLDF_WGMMA_NARROW / 2 &&
+           (product->kind == CLDF_PRODUCT_FORWARD || tiles.slabs >= FEWEST_WGMMA_SLABS) &&
+           cldf_tiles_count(&tiles) * tiles.k_blocks >=
+               (int64_t)FEWEST_WGMMA_K_BLOCKS * device->compute_units;
+}
+
+cldf_product cldf_fastest_product_of(cldf_call *call, const cldf_conv_problem *p,
+                                     const cldf_batches *batches, const cldf_engine *engine,
+                                     cldf_product_kind kind)
+{
+    const cldf_sampler *sampler = &batches->sampler;
+    if (!cldf_has_wgmma(call->device, p->dtype) || sampler->rank != 2 || sampler->wide)
+        return cldf_product_of(call, p, batches, engine, kind);
+
+    const cldf_channel_layout channels = cldf_channels_tiled(p, &cldf_wgmma_engine);
+    const int64_t rows = cldf_min(sampler->images * sampler->rows, CLDF_MAX_COUNT);
+    cldf_product product = on_warpgroups(call, p, kind, &channels, CLDF_WGMMA_WIDE);
+    /* Sampling twice costs a forward pass less than splitting its sums. */
+    const cldf_conv_tiles tiles = cldf_product_tiles(&product, rows);
+    const bool too_few =
+        kind == CLDF_PRODUCT_FORWARD && 2 * cldf_tiles_count(&tiles) <= call->device->compute_units;
+    if (too_few || p->group_outputs <= CLDF_WGMMA_NARROW)
+        product = on_warpgroups(call, p, kind, &channels, CLDF_WGMMA_NARROW);
+    if (!warpgroups_win(call->device, &product, rows))
+        return cldf_product_of(call, p, batches, engine, kind);
+    call->engine = cldf_wgmma_engine.name;
+    return product;
 }
 
 cldf_span cldf_product_pack(cldf_call *call, const cldf_conv_problem *p,
@@ -169,8 +237,15 @@ cldf_span cldf_product_pack(cldf_call *call, const cldf_conv_problem *p,
 }
 
 cldf_spec cldf_product_spec(const cldf_call *call, const cldf_product *product,
-                            const cldf_sampler *sampler, const char *file)
+                            const cldf_sampler *sampler)
 {
+    static const char *const files[][2] = {
+        [CLDF_PRODUCT_FORWARD] = {"deform_conv/tiled/forward.cl", "deform_conv/wgmma/forward.cl"},
+        [CLDF_PRODUCT_WEIGHTS] = {"deform_conv/tiled/weight_gradient.cl",
+                                  "deform_conv/wgmma/weight_gradient.cl"},
+        [CLDF_PRODUCT_COLUMNS] = {"deform_conv/tiled/column_gradient.cl"},
+        [CLDF_PRODUCT_FUSED] = {"deform_conv/tiled/fused_scatter.cl"}};
+    const char *file = files[product->kind][product->tile.engine == &cldf_wgmma_engine];
     cldf_spec spec = cldf_sampler_spec(sampler, file, product->channels.vec);
     cldf_tile_define(call->device, &product->tile, &spec);
     if (product->kind != CLDF_PRODUCT_COLUMNS)
@@ -205,6 +280,12 @@ bool cldf_tiles_next_launch(const cldf_call *call, const cldf_product *product,
 {
     const cldf_tile *tile = &product->tile;
     const int64_t count = cldf_tiles_count(tiles);
+    /* These work-groups take one tile after another, on GPUs that drive no display. */
+    if (tile->engine == &cldf_wgmma_engine) {
+        const bool is_first = grid->groups[0] == 0;
+        *grid = CLDF_GRID(tile->threads, cldf_min(count, call->device->compute_units), 1, 1);
+        return is_first && call->status == CLDF_OK;
+    }
     const int64_t most = cldf_tile_launch_limit(call->device, tile) / tiles->k_blocks_per_split;
     const int64_t each = cldf_even_piece(count, cldf_max(most, call->device->compute_units));
     tiles->first_work_group += (int32_t)grid->groups[0];

@@ -1,0 +1,76 @@
+/* A slow model of the copies and products of common/warpgroup.cl, in plain OpenCL. Each ends before
+ * it returns. Signals have no model, as a work-item of a CPU cannot wait for another: the kernel
+ * puts barriers in their place. */
+#ifndef COMMON_WARPGROUP_MODEL_CL
+#define COMMON_WARPGROUP_MODEL_CL
+
+INLINE void copy_in_bulk(local uint4 *to, global const uint4 *from, int vectors,
+                         local ulong *signal)
+{
+    for (int i = 0; i < vectors; i++)
+        to[i] = from[i];
+}
+
+INLINE void copy_vector(local uint4 *to, global const uint4 *from, bool exists)
+{
+    *to = exists ? *from : 0;
+}
+
+INLINE void arrive_after_vectors(local ulong *signal)
+{
+}
+
+typedef local const uint4 *operand;
+
+INLINE operand operand_at(local const uint4 *first_line)
+{
+    return first_line;
+}
+
+INLINE uint own_warpgroup(void)
+{
+    return get_local_id(0) / 128;
+}
+
+/* Values 2 word and the next of a line. As on the device, the swizzle follows from the address. */
+INLINE float2 operand_pair(operand from, int line, int word)
+{
+    const operand plain = from + line * LINE_VECTORS + word / 4;
+    const int in_run = (size_t)plain % SWIZZLE_BYTES / sizeof(uint4);
+    const operand vector = plain - in_run + (in_run ^ in_run / LINE_VECTORS);
+    return unpack_pair(DTYPE, ((local const uint *)vector)[word % 4]);
+}
+
+INLINE void begin_products(void)
+{
+}
+
+INLINE void start_product(float sums[PRODUCT_SUMS], operand a, operand b, bool transposed)
+{
+    const int id = get_local_id(0), row = id % 128 / 32 * 16 + id % 32 / 4, along = id % 4;
+    ROLLED (int k = 0; k < (transposed ? 16 : 8); k++) {
+        const float4 rows =
+            transposed ? (float4)(operand_pair(a, k, row / 2), operand_pair(a, k, row / 2 + 4))
+                       : (float4)(operand_pair(a, row, k), operand_pair(a, row + 8, k));
+        ROLLED (int i = 0; i < PRODUCT_SUMS / 4; i++) {
+            const int column = 8 * i + 2 * along;
+            float4 terms;
+            if (transposed) {
+                const operand block = b + column / 64 * BLOCK_VECTORS;
+                terms = (row % 2 ? rows.yyww : rows.xxzz) *
+                        operand_pair(block, k, column % 64 / 2).xyxy;
+            } else {
+                const float4 columns =
+                    (float4)(operand_pair(b, column, k), operand_pair(b, column + 1, k));
+                terms = rows.xxzz * columns.xzxz + rows.yyww * columns.ywyw;
+            }
+            vstore4(vload4(i, sums) + terms, i, sums);
+        }
+    }
+}
+
+INLINE void finish_products(float *sums, int count)
+{
+}
+
+#endif

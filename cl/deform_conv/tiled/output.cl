@@ -1,0 +1,59 @@
+/* Where the forward product's sums go: to the output, or to partial sums and from there on. */
+#ifndef DEFORM_CONV_TILED_OUTPUT_CL
+#define DEFORM_CONV_TILED_OUTPUT_CL
+
+#include "common/epilogue.cl"
+#include "deform_conv/tiled/params.h"
+#include "sampling/geometry.cl"
+
+/* The output may have any strides, in elements. With `whole_vectors` each vector is one store. */
+#define OUTPUT_PARAMS EPILOGUE_PARAMS, cldf_image_strides output_layout, int whole_vectors
+
+INLINE index_t output_origin(const cldf_image_strides *layout, pixel p, int group)
+{
+    index_t at = p.image * (index_t)layout->image + group * (index_t)layout->group;
+    UNROLLED (int a = 0; a < RANK; a++)
+        at += p.out[a] * (index_t)layout->axis[AXIS(a)];
+    return at;
+}
+
+INLINE void store_channels(epilogue e, index_t origin, index_t stride, bool whole_vectors,
+                           int outputs, int vector, vec value)
+{
+    if (whole_vectors) {
+        if (vector * VEC < outputs)
+            store_outputs(e, origin / VEC + vector, value);
+        return;
+    }
+    UNROLLED (int i = 0; i < VEC; i++)
+        if (vector * VEC + i < outputs)
+            store_output(e, origin + (vector * VEC + i) * stride, ELEMENT(value, i));
+}
+
+/* Partial sums are [split][row][group][vector]. */
+INLINE index_t partial_at(const cldf_conv_tiles *tiles, int rows, int split, int row, int group)
+{
+    return ((split * (index_t)rows + row) * tiles->groups.value + group) * tiles->output_vectors;
+}
+
+/* One work-item adds up one vector of one row. Runs of 8 rows are the fastest axis, which fills
+ * whole sectors in either layout. */
+kernel void finish_forward(cldf_geometry geometry, cldf_conv_tiles tiles, int rows,
+                           cldf_divisor vectors, CONST_BUFFER(partials), OUTPUT_PARAMS)
+{
+    int rest = get_global_id(0) / 8;
+    const int vector = peel(&rest, vectors), group = peel(&rest, tiles.groups);
+    const int row = rest * 8 + get_global_id(0) % 8;
+    if (row >= rows)
+        return;
+    vec sum = has_bias ? load_biases(OPEN_EPILOGUE, tiles.outputs, group, vector) : 0;
+#pragma unroll 4
+    for (int split = 0; split < tiles.splits.value; split++)
+        sum += load_vec(REAL_TYPE, OPEN(partials),
+                        partial_at(&tiles, rows, split, row, group) + vector);
+    store_channels(OPEN_EPILOGUE,
+                   output_origin(&output_layout, pixel_of_row(&geometry, row), group),
+                   output_layout.channel, whole_vectors, tiles.outputs, vector, sum);
+}
+
+#endif

@@ -1,0 +1,118 @@
+/* The forward pass on warpgroups: sampled rows times packed weights. */
+#define OVER_ROWS 0
+#include "deform_conv/tiled/output.cl"
+#include "deform_conv/wgmma/consumer.cl"
+
+typedef struct product {
+    samples a;
+    global const uint4 *packed;
+    global char *partials;
+    epilogue end;
+    const cldf_image_strides *output_layout;
+    bool whole_vectors;
+} product;
+
+#define B_ARRIVALS 1
+#define K_BLOCKS_PER_RUN INT_MAX
+#include "deform_conv/wgmma/roles.cl"
+
+INLINE void start_b(const product *p, tile_place t, local ring *r, int step, local stage *to,
+                    local ulong *signal)
+{
+    const cldf_conv_tiles *tiles = p->a.tiles;
+    const int k_block = t.group * tiles->k_blocks + t.first_k_block + step;
+    const int column = k_block * tiles->column_tiles.value * TILE_N + t.first_column;
+    if (PRODUCER == 0)
+        copy_in_bulk(to->b, p->packed + column * LINE_VECTORS, TILE_N * LINE_VECTORS, signal);
+}
+
+/* The order of the packed columns makes each VEC of a lane's sums adjacent outputs. */
+#define SUM_VECTORS (SUM_COLUMNS / VEC)
+
+INLINE int sum_vector(tile_place t, int v)
+{
+    return (t.first_column + FIRST_COLUMN) / VEC + 4 * v + ALONG;
+}
+
+/* Whole sums start from the bias, which loads while the first stage fills. */
+INLINE void begin_sums(const product *p, tile_place t, sums *own)
+{
+    *own = (sums){{0}};
+    if (p->end.has_bias && p->a.tiles->splits.value == 1)
+        WARP_LOOP (int v = 0; v < SUM_VECTORS; v++) {
+            vec biases = load_biases(p->end, p->a.tiles->outputs, t.group, sum_vector(t, v));
+            UNROLLED (int e = 0; e < VEC; e++)
+                UNROLLED (int i = 0; i < SUM_ROWS; i++)
+                    SUM(own, i, v * VEC + e) = ELEMENT(biases, e);
+        }
+}
+
+INLINE vec vector_of_sums(const sums *own, int i, int v)
+{
+    vec value;
+    UNROLLED (int e = 0; e < VEC; e++)
+        ELEMENT(value, e) = SUM(own, i, v * VEC + e);
+    return value;
+}
+
+INLINE void save_partial_sums(const product *p, tile_place t, const sums *own, int i, int row)
+{
+    const int origin = partial_at(p->a.tiles, p->a.rows, t.split, row, t.group);
+    WARP_LOOP (int v = 0; v < SUM_VECTORS; v++)
+        if (row < p->a.rows && sum_vector(t, v) < p->a.tiles->output_vectors)
+            store_vec(F32, p->partials, origin + sum_vector(t, v), vector_of_sums(own, i, v));
+}
+
+/* Rows i and i + 1 of a lane, where each channel has them in one word. */
+INLINE void save_neighbours(const product *p, tile_place t, const sums *own, int i, int origin)
+{
+    WARP_LOOP (int j = 0; j < SUM_COLUMNS; j++) {
+        const int channel = sum_vector(t, j / VEC) * VEC + j % VEC;
+        if (channel < p->a.tiles->outputs)
+            store_output_pair(p->end, origin + channel * (int)p->output_layout->channel,
+                              SUM(own, i, j), SUM(own, i + 1, j));
+    }
+}
+
+INLINE void save_sums(const product *p, tile_place t, const sums *own, bool is_first_run)
+{
+    const cldf_image_strides *layout = p->output_layout;
+    WARP_LOOP (int i = 0; i < SUM_ROWS; i += 2) {
+        const int row = t.first_row + row_of_line(sum_row(i));
+        if (p->a.tiles->splits.value > 1) {
+            WARP_LOOP (int r = 0; r < 2; r++)
+                save_partial_sums(p, t, own, i + r, row + r);
+            continue;
+        }
+        int origins[2];
+        UNROLLED (int r = 0; r < 2; r++)
+            origins[r] = output_origin(layout, pixel_of_row(p->a.all.g, row + r), t.group);
+        if (row + 1 < p->a.rows && origins[1] == origins[0] + 1 && layout->channel % 2 == 0 &&
+            starts_output_pair(p->end, origins[0])) {
+            save_neighbours(p, t, own, i, origins[0]);
+            continue;
+        }
+        WARP_LOOP (int r = 0; r < 2; r++)
+            if (row + r < p->a.rows)
+                WARP_LOOP (int v = 0; v < SUM_VECTORS; v++)
+                    store_channels(p->end, origins[r], layout->channel, p->whole_vectors,
+                                   p->a.tiles->outputs, sum_vector(t, v),
+                                   vector_of_sums(own, i + r, v));
+    }
+}
+
+/* As the kernel of tiled/forward.cl, but for any number of work-groups. */
+kernel GROUP_OF(THREADS) void forward(POINT_PARAMS, CONST_BUFFER(image), cldf_image_strides layout,
+                                      CONST_BUFFER(packed), cldf_conv_tiles tiles, int rows,
+                                      BUFFER(partials), OUTPUT_PARAMS)
+{
+    local uint4 memory[RING_VECTORS];
+    const product p = {
+        {OPEN_POINTS, VECTORS(global const uint4, OPEN(image)), &layout, &tiles, rows},
+        VECTORS(global const uint4, OPEN(packed)),
+        OPEN(partials),
+        OPEN_EPILOGUE,
+        &output_layout,
+        whole_vectors};
+    multiply(&p, ring_in(memory));
+}
