@@ -51,12 +51,16 @@ static void count(_Atomic int64_t *counter, int64_t change)
 
 cl_int real_kernel_info(cl_kernel kernel, cl_device_id device, cl_uint what, size_t size,
                         void *value, size_t *written) __asm__("__real_clGetKernelWorkGroupInfo");
+cl_int real_queue_info(cl_command_queue queue, cl_uint what, size_t size, void *value,
+                       size_t *written) __asm__("__real_clGetCommandQueueInfo");
 
-static bool exceeds_local_limit(cl_kernel kernel)
+static bool exceeds_local_limit(cl_command_queue queue, cl_kernel kernel)
 {
     cl_ulong bytes = 0;
-    if (limits)
-        real_kernel_info(kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof bytes, &bytes, NULL);
+    cl_device_id device = NULL; /* Oclgrind wants it named. */
+    if (limits &&
+        real_queue_info(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device, NULL) == CL_SUCCESS)
+        real_kernel_info(kernel, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof bytes, &bytes, NULL);
     return limits && (int64_t)bytes > limits->local_bytes &&
            (int64_t)bytes > limits->large_local_bytes;
 }
@@ -204,7 +208,7 @@ WRAP_ENQUEUE(clEnqueueNDRangeKernel,
               const size_t *global, const size_t *local, cl_uint number, const cl_event *waits,
               cl_event *event),
              (queue, kernel, axes, origin, global, local, number, waits, event),
-             exceeds_local_limit(kernel))
+             exceeds_local_limit(queue, kernel))
 WRAP_ENQUEUE(clEnqueueMarkerWithWaitList,
              (cl_command_queue queue, cl_uint number, const cl_event *waits, cl_event *event),
              (queue, number, waits, event), false)
