@@ -33,25 +33,34 @@
 typedef LANES_OF(STORED) stored_lanes;
 typedef LANES_OF(INDEX) index_lanes;
 
-/* STORE_VECTOR leaves out the first `skip` elements, which is 0 without SIMD. */
+/* Each kind of device defines LOAD_VECTOR; STORE_VECTOR, which leaves out the first `skip` elements
+ * (0 on a GPU); and READ_COLUMNS, the body of a reader whose lanes are columns. */
 #if SIMD
-#define LOAD_VECTOR(type, width, from) VECTOR(vload, width)(0, from)
-#define STORE_VECTOR(type, width, to, vector, skip)                                                \
-    do {                                                                                           \
-        if ((skip) > 0) {                                                                          \
-            type elements[width];                                                                  \
-            VECTOR(vstore, width)(vector, 0, elements);                                            \
-            ROLLED (int e = (skip); e < (width); e++)                                              \
-                (to)[e] = elements[e];                                                             \
-        } else {                                                                                   \
-            VECTOR(vstore, width)(vector, 0, to);                                                  \
-        }                                                                                          \
-    } while (0)
+#include "max_pool/cpu_vectors.cl"
 #else
-#define LOAD_VECTOR(type, width, from) (*(global const VECTOR(type, width) *)(from))
-#define STORE_VECTOR(type, width, to, vector, skip)                                                \
-    (*(RESULT_SPACE VECTOR(type, width) *)(to) = (vector))
+#include "max_pool/gpu_vectors.cl"
 #endif
+
+#if CHANNELS_LAST
+#define READ_LANES(type, step, run_width)                                                          \
+    result.whole =                                                                                 \
+        LOAD_VECTOR(type, LANES, tensor + along_row(strides, row, within(first, columns)));
+#else
+#define READ_LANES READ_COLUMNS
+#endif
+
+/* Defines a function that reads a row's lanes. Lane l has column start + shift + l * step, moved
+ * into `columns`; with CHANNELS_LAST all share one column. shift is a constant once loops are
+ * unrolled. */
+#define DEFINE_READER(name, type, lanes_type, step, run_width)                                     \
+    INLINE lanes_type name(global const type *tensor, cldf_pool_strides strides, index_t row,      \
+                           int start, int shift, bounds columns)                                   \
+    {                                                                                              \
+        lanes_type result;                                                                         \
+        const int first = start + shift;                                                           \
+        READ_LANES(type, step, run_width)                                                          \
+        return result;                                                                             \
+    }
 
 /* Inclusive. */
 typedef struct bounds {

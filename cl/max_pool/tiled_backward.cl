@@ -11,16 +11,8 @@
 #include "max_pool/tile.cl"
 #endif
 
-#define LANE_STEP 1
-#define RUN LANES
-#define READ_LANES read_gradients
-#define ELEMENT STORED
-#define ELEMENT_LANES stored_lanes
-#include "max_pool/read_lanes.cl"
-#define READ_LANES read_indices
-#define ELEMENT INDEX
-#define ELEMENT_LANES index_lanes
-#include "max_pool/read_lanes.cl"
+DEFINE_READER(read_gradients, STORED, stored_lanes, 1, LANES)
+DEFINE_READER(read_indices, INDEX, index_lanes, 1, LANES)
 
 /* How a tile meets the windows of one axis. All but `window` and `phase` are constants. */
 typedef struct meeting {

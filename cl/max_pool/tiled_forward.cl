@@ -6,12 +6,7 @@
  * tap, and that a dilated axis has one window per tile. */
 #include "max_pool/tile.cl"
 
-#define READ_LANES read_input
-#define ELEMENT STORED
-#define ELEMENT_LANES stored_lanes
-#define LANE_STEP STRIDE_W
-#define RUN INPUT_RUN
-#include "max_pool/read_lanes.cl"
+DEFINE_READER(read_input, STORED, stored_lanes, STRIDE_W, INPUT_RUN)
 
 #define INPUT_ROWS ((ROWS - 1) * STRIDE_H + KERNEL_H)
 
