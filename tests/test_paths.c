@@ -2,6 +2,7 @@
 #include "fixture.h"
 #include "suites.h"
 #include "verify/case_list.h"
+#include "verify/profile.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -85,8 +86,23 @@ START_TEST(tiny_case)
 }
 END_TEST
 
+/* The sorting scatter, which only NVIDIA's devices select, with each kind of add. */
+START_TEST(tiny_sorting_scatter)
+{
+    const cldf_device real = shared.ctx->device;
+    unsigned profile = 0;
+    ASSERT_OK(verify_profile_parse(_i ? "sm90" : "sm80", &profile));
+    verify_profile_apply(profile, &shared.ctx->device);
+    const bool ran = try_case(case_of("op=dcn c=8 groups=2 in=3x4 pad=1 grads=i"), "tiled");
+    shared.ctx->device = real;
+    ck_assert(ran);
+}
+END_TEST
+
 const char *add_tiny_cases(TCase *tests)
 {
+    if (shared.ctx->device.family != CLDF_FAMILY_CPU)
+        tcase_add_loop_test(tests, tiny_sorting_scatter, 0, 2);
     tcase_add_loop_test(tests, tiny_case, 0, CLDF_COUNT(tiny_cases));
     tcase_add_loop_test(tests, no_path_was_left_out, 0, VERIFY_OP_COUNT);
     return NULL;

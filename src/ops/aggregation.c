@@ -81,21 +81,23 @@ static void tiled_backward(cldf_call *call, const void *problem)
     run(call, problem, cldf_tiled_aggregate_backward, true);
 }
 
+/* What the CPU's kernels cannot hold runs as on "gather", so that CLDEFORM_PATH=cpu suits every
+ * call on a CPU. */
+static bool fits_cpu(const cldf_aggregation_problem *p)
+{
+    const cldf_aggregation job = job_of(p);
+    return cldf_cpu_aggregation_fits(&job);
+}
+
 static void cpu_forward(cldf_call *call, const void *problem)
 {
-    run(call, problem, cldf_cpu_aggregate_forward, false);
+    run(call, problem, fits_cpu(problem) ? cldf_cpu_aggregate_forward : cldf_aggregate_forward,
+        false);
 }
 
 static void cpu_backward(cldf_call *call, const void *problem)
 {
-    run(call, problem, cldf_cpu_aggregate_backward, false);
-}
-
-static const char *decline_cpu(const cldf_device *device, const void *problem, uint32_t flags)
-{
-    (void)flags;
-    const cldf_aggregation job = job_of(problem);
-    return cldf_cpu_aggregation_decline(device, &job);
+    run(call, problem, fits_cpu(problem) ? cldf_cpu_aggregate_backward : gather, false);
 }
 
 static const char *decline_tiled(const cldf_device *device, const void *problem, uint32_t flags)
@@ -122,6 +124,19 @@ static const char *decline_gather(const cldf_device *device, const void *problem
     return p->grad_input.present ? cldf_index_decline(&p->sampler) : NULL;
 }
 
+static const char *decline_cpu(const cldf_device *device, const void *problem, uint32_t flags)
+{
+    if (device->family != CLDF_FAMILY_CPU)
+        return "the device is not a CPU";
+    return fits_cpu(problem) ? NULL : decline_gather(device, problem, flags);
+}
+
+static bool defer_cpu(const cldf_call *call, const void *problem)
+{
+    (void)call;
+    return !fits_cpu(problem);
+}
+
 static const char *decline_portable(const cldf_device *device, const void *problem, uint32_t flags)
 {
     const cldf_aggregation_problem *p = problem;
@@ -129,7 +144,7 @@ static const char *decline_portable(const cldf_device *device, const void *probl
 }
 
 static const cldf_path cpu_path = {
-    .name = "cpu", .decline = decline_cpu, .run = {cpu_forward, cpu_backward}};
+    .name = "cpu", .decline = decline_cpu, .defer = defer_cpu, .run = {cpu_forward, cpu_backward}};
 static const cldf_path tiled_path = {.name = "tiled",
                                      .vendor_code = true,
                                      .decline = decline_tiled,

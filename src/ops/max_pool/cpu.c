@@ -1,4 +1,5 @@
-/* The pooling path for a CPU's backward pass, which follows the indices instead of the windows. */
+/* The pooling path for CPUs, whose backward pass follows the indices instead of the windows. What
+ * that cannot do runs as on the next path, so that CLDEFORM_PATH=cpu suits every call on a CPU. */
 #include "base/arith.h"
 #include "base/dtype.h"
 #include "ops/max_pool/kernel.h"
@@ -32,19 +33,28 @@ static bool is_channels_first(const cldf_pool_problem *problem)
            cldf_pool_has_unit_strides(problem, problem->input.rank - 1);
 }
 
-static const char *decline(const cldf_device *device, const void *opaque, uint32_t flags)
+static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
 {
+    (void)problem;
     (void)flags;
-    const cldf_pool_problem *problem = opaque;
-    if (device->family != CLDF_FAMILY_CPU)
-        return "the device is not a CPU";
-    if (problem->direction == CLDF_FORWARD)
-        return "it has only a backward pass";
-    if (cldf_volume(problem->window.in) > INT32_MAX)
-        return "a channel has 2^31 elements or more";
+    return device->family == CLDF_FAMILY_CPU ? NULL : "the device is not a CPU";
+}
+
+static bool can_follow_indices(const cldf_pool_problem *problem)
+{
     const bool channels_last =
         pitch_of(&problem->input) != 0 && cldf_pool_has_unit_strides(problem, CHANNEL_AXIS);
-    return channels_last || is_channels_first(problem) ? NULL : "a tensor has another layout";
+    return problem->direction == CLDF_BACKWARD && cldf_volume(problem->window.in) <= INT32_MAX &&
+           (channels_last || is_channels_first(problem));
+}
+
+static const cldf_path *next_path(const cldf_call *call, const cldf_pool_problem *problem)
+{
+    if (!cldf_pool_channels_last.decline(call->device, problem, call->flags))
+        return &cldf_pool_channels_last;
+    return cldf_pool_channels_first.decline(call->device, problem, call->flags)
+               ? &cldf_pool_portable
+               : &cldf_pool_channels_first;
 }
 
 /* The tiled paths look at every window over an element, which is cheaper while those are few and
@@ -52,15 +62,13 @@ static const char *decline(const cldf_device *device, const void *opaque, uint32
 static bool defer(const cldf_call *call, const void *opaque)
 {
     const cldf_pool_problem *problem = opaque;
-    const bool tiled = !cldf_pool_channels_last.decline(call->device, problem, call->flags) ||
-                       !cldf_pool_channels_first.decline(call->device, problem, call->flags);
-    return tiled && cldf_pool_reads_per_result(problem) <= TILED_WINDOWS &&
-           cldf_volume(problem->window.kernel) <= TILED_TAPS;
+    return !can_follow_indices(problem) || (next_path(call, problem) != &cldf_pool_portable &&
+                                            cldf_pool_reads_per_result(problem) <= TILED_WINDOWS &&
+                                            cldf_volume(problem->window.kernel) <= TILED_TAPS);
 }
 
-static void backward(cldf_call *call, const void *opaque)
+static void follow_indices(cldf_call *call, const cldf_pool_problem *problem)
 {
-    const cldf_pool_problem *problem = opaque;
     const cldf_sliding *window = &problem->window;
     const bool channels_last = !is_channels_first(problem);
     const bool staged = problem->input.dtype == CLDF_F16 || problem->input.dtype == CLDF_BF16;
@@ -97,5 +105,14 @@ static void backward(cldf_call *call, const void *opaque)
     }
 }
 
+static void run(cldf_call *call, const void *opaque)
+{
+    const cldf_pool_problem *problem = opaque;
+    if (can_follow_indices(problem))
+        follow_indices(call, problem);
+    else
+        next_path(call, problem)->run[problem->direction](call, problem);
+}
+
 const cldf_path cldf_pool_cpu = {
-    .name = "cpu", .decline = decline, .defer = defer, .run = {NULL, backward}};
+    .name = "cpu", .decline = decline, .defer = defer, .run = {run, run}};

@@ -12,13 +12,9 @@ static int vec_of(const cldf_aggregation *job)
     return (int)cldf_gcd(job->input.width, VECTOR_BYTES / real_size);
 }
 
-const char *cldf_cpu_aggregation_decline(const cldf_device *device, const cldf_aggregation *job)
+bool cldf_cpu_aggregation_fits(const cldf_aggregation *job)
 {
-    if (device->family != CLDF_FAMILY_CPU)
-        return "the device is not a CPU";
-    if (job->input.width / vec_of(job) > MOST_VECTORS || job->sampler.groups > MOST_GROUPS)
-        return "it needs at most 65535 groups of at most 32 vectors";
-    return NULL;
+    return job->input.width / vec_of(job) <= MOST_VECTORS && job->sampler.groups <= MOST_GROUPS;
 }
 
 /* A group of a long pixel falls into few of the caches' sets. Giving each its own plane costs a

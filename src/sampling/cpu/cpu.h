@@ -4,8 +4,8 @@
 
 #include "sampling/aggregate.h"
 
-/* Why the job cannot run, or NULL. */
-const char *cldf_cpu_aggregation_decline(const cldf_device *device, const cldf_aggregation *job);
+/* Whether a group's sums are few enough for the kernels to hold. */
+bool cldf_cpu_aggregation_fits(const cldf_aggregation *job);
 
 void cldf_cpu_aggregate_forward(cldf_call *call, const cldf_aggregation *job);
 void cldf_cpu_aggregate_backward(cldf_call *call, const cldf_aggregation *job);
