@@ -51,6 +51,7 @@ def test_every_operator_agrees_from_python(compare, tmp_path):
     assert "All results agree" in compare("--from-python", *options, "--save=saved.json").stdout
     saved = results.load(tmp_path / "saved.json").results
     assert [len(result.errors) for result in saved] == [6, 4, 2, 4, 3, 4]
+    assert all(len(result.ours.host_ms) == 2 for result in saved)
     assert {result.configuration for result in saved} >= {"f32, nhwc, from Python"}
     assert (
         "All results agree"

@@ -43,6 +43,8 @@ class Layer:
     heads: int = 0
     head_width: int = 0
     points: int = 0
+    softmax: int = 0
+    references: int = 0
     levels: list[list[int]] = field(default_factory=list)
 
 

@@ -63,6 +63,8 @@ class PeerBench:
     def compare(self, row: dict[str, Any], folder: Path, mode: str) -> Result:
         """row comes from `cldeform bench --json --evidence folder`."""
         layer, evidence = Layer(**row["layer"]), row["evidence"]
+        if layer.softmax or layer.references:
+            raise CompareError("use --fused on the layer without its softmax and references")
         tensors = agreement.load_operands(evidence, folder, self.device)
         if self.options.fused:
             if layer.operator != "deform-attn":
@@ -124,7 +126,7 @@ class PeerBench:
             make_formula(layer, self.options.fused), operands, rounded["grad_output"]
         )
         times = self._time(calls, from_graph=False)
-        if self.device.type == "cuda" and not self.options.deformops:
+        if not self.options.deformops:
             node = peers.backward_node(calls.forward(), rounded["grad_output"], layer)
             host_ms = [host_time_ms(calls.forward, self.device)]
             with torch.no_grad():

@@ -46,9 +46,9 @@ def as_in_training(formula: Formula, operands: Operands, grad_output: Tensor) ->
 
 def backward_node(output: Tensor, grad_output: Tensor, layer: Layer) -> Call:
     """Our backward as autograd's engine calls it. The engine's start is once a pass, not a call."""
-    node: Any = output.grad_fn
+    kept: Any = output  # The node and its saved tensors last only as long as this does.
     grads = (grad_output, None) if layer.operator == "max-pool" else (grad_output,)
-    return lambda: node.apply(*grads)
+    return lambda: kept.grad_fn.apply(*grads)
 
 
 def public(layer: Layer, operands: Operands, grad_output: Tensor) -> Calls:

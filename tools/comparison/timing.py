@@ -56,7 +56,8 @@ def graph_time_ms(call: Call, device: torch.device, budget_ms: float) -> float:
 
 def host_time_ms(call: Call, device: torch.device) -> float:
     """The median over batches of the time until a warm call returns, with the device still busy."""
-    return statistics.median(_batch_ms(call, HOST_CALLS, device, True) for _ in range(HOST_BATCHES))
+    calls = HOST_CALLS if device.type == "cuda" else 1
+    return statistics.median(_batch_ms(call, calls, device, True) for _ in range(HOST_BATCHES))
 
 
 def temporary_bytes(calls: Iterable[Call], device: torch.device) -> int | None:
