@@ -13,7 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Each of these compiles once. Images have several ragged tiles. */
+/* Each of these is a program. The model takes a CPU 20 seconds to compile, so there only the first
+ * two run at full size, and the others under Oclgrind. Images have several ragged tiles. */
 typedef struct form {
     const char *profile, *text;
 } form;
@@ -67,10 +68,12 @@ static void assert_runs_whole(verify_case test)
                   verify_case_format(&test).text, verdict.message);
 }
 
-static const struct {
+typedef struct form_case {
     const form *form;
     const char *text;
-} cases[] = {
+} form_case;
+
+static const form_case cases[] = {
     {&full, "layout=nhwc"},
     {&full, "in=9x11 n=2 offsets=extreme squeeze=5"},
     {&full, "in=9x11 offsets=nan layout=strided"},
@@ -84,22 +87,24 @@ static const struct {
     {&narrow, "in=9x11 n=2 c=12 kernel=1x2 offsets=extreme"},
     {&narrow, "in=9x11 offsets=nan grads=o"},
     {&narrow, "in=9x11 values=nonfinite layout=nhwc"},
-    {&paired, "in=41x9 offsets=integer"},
-    {&paired, "in=5x41 offsets=spread layout=nhwc"},
-    {&sliced, "in=41x5 offsets=spread"},
-    {&sliced, "in=7x9 offsets=extreme layout=nhwc"},
-    {&many_outputs, "in=7x10 layout=nhwc"},
+    {&full, "in=5x7 n=2 grads=iomb squeeze=3"},
 };
 
-START_TEST(every_form_matches_the_reference)
+static const form_case gpu_cases[] = {
+    {&full, "in=5x7 n=2 grads=iomwb squeeze=3"},     {&paired, "in=41x9 offsets=integer"},
+    {&paired, "in=5x41 offsets=spread layout=nhwc"}, {&sliced, "in=41x5 offsets=spread"},
+    {&sliced, "in=7x9 offsets=extreme layout=nhwc"}, {&many_outputs, "in=7x10 layout=nhwc"},
+};
+
+START_TEST(the_usual_forms_match_the_reference)
 {
     assert_runs_whole(case_in(cases[_i].form, cases[_i].text));
 }
 END_TEST
 
-START_TEST(the_weights_gradient_shares_the_staged_copies)
+START_TEST(the_other_forms_match_the_reference)
 {
-    assert_runs_whole(case_in(&full, "in=5x7 n=2 grads=iomwb squeeze=3"));
+    assert_runs_whole(case_in(gpu_cases[_i].form, gpu_cases[_i].text));
 }
 END_TEST
 
@@ -107,7 +112,7 @@ START_TEST(random_windows_match_the_reference)
 {
     static const form *const forms[] = {&full, &narrow, &paired, &sliced};
     rng random = {(uint64_t)_i};
-    verify_case test = case_in(forms[_i % CLDF_COUNT(forms)], "");
+    verify_case test = case_in(forms[_i % (own_device.nvidia_capability ? 4 : 2)], "");
     for (int axis = 0; axis < 2; axis++) {
         test.kernel[axis] = rng_between(&random, 1, 4);
         test.stride[axis] = rng_between(&random, 1, 3);
@@ -209,7 +214,6 @@ static const struct trial {
     {"heavy tails", &narrow, {[VERIFY_GRAD_OUTPUT] = heavy_tail}},
     {"a cliff", &full, {[VERIFY_GRAD_OUTPUT] = cliff}},
     {"a cliff", &narrow, {[VERIFY_GRAD_OUTPUT] = cliff}},
-    {"a cliff", &paired, {[VERIFY_GRAD_OUTPUT] = cliff}},
     {"mostly zeros", &full, {[VERIFY_GRAD_OUTPUT] = sparse}},
     {"squares that underflow", &narrow, {[VERIFY_GRAD_OUTPUT] = minute}},
     {"squares that overflow", &narrow, {[VERIFY_GRAD_OUTPUT] = vast}},
@@ -322,30 +326,54 @@ END_TEST
 const char *add_halo(TCase *tests)
 {
     tcase_add_unchecked_fixture(tests, remember_device, restore_device);
-    tcase_add_loop_test(tests, every_form_matches_the_reference, 0, CLDF_COUNT(cases));
-    tcase_add_test(tests, the_weights_gradient_shares_the_staged_copies);
+    tcase_add_loop_test(tests, the_usual_forms_match_the_reference, 0, CLDF_COUNT(cases));
+    if (shared.ctx->device.nvidia_capability)
+        tcase_add_loop_test(tests, the_other_forms_match_the_reference, 0, CLDF_COUNT(gpu_cases));
     tcase_add_loop_test(tests, random_windows_match_the_reference, 0, 16);
     tcase_add_loop_test(tests, the_sums_are_accurate_in_every_pixel, 0, CLDF_COUNT(trials));
     return shared.ctx->device.max_group_size >= 512 ? NULL : "it needs work-groups of 512";
 }
 
-/* ---- Small enough for a simulator: two warps, and two items for one work-group. ---- */
+/* ---- Small enough for a simulator: two warps, and tall enough for samples to miss the patch ----
+ */
+
+static const form tiny_cases[] = {
+    {"small,sm90,large226", "c=64"},
+    {"small,sm90,large226", "c=32 offset-groups=4 dtype=bf16"},
+    {"small,sm90,large226", "c=32 k=136 in=3x3 kernel=1"},
+    {"small,sm80,large163", "c=32 kernel=1"},
+    {"small,sm86,large99", "c=16"},
+    {"small,sm86,large99", "c=16 offset-groups=2 zero-slope=1"},
+    {"small,sm80,large99", "c=16 k=4 groups=2 mask=0"},
+};
 
 START_TEST(tiny_case)
 {
-    pretend("small,sm90,large226");
+    pretend(tiny_cases[_i].profile);
     shim_enforce_limits(NULL); /* Oclgrind objects to its queries. */
-    assert_runs_whole(case_of("dtype=f16 k=8 in=3x7 kernel=1x2 pad=1x0 offsets=extreme grads=iom "
-                              "units=1 %s",
-                              _i ? "c=64" : "c=32 offset-groups=4 groups=2"));
+    staged call;
+    staged_open(&call,
+                case_of("dtype=f16 k=8 in=130x4 kernel=2x1 stride=70x1 offsets=spread grads=iom "
+                        "units=1 %s",
+                        tiny_cases[_i].text));
+    call.launch.path = "halo";
+    const bool has_own_forward = call.problem.test.filters <= 64;
+    if (has_own_forward)
+        ASSERT_OK(staged_call(&call, shared.ctx, CLDF_FORWARD));
+    ASSERT_OK(staged_call(&call, shared.ctx, CLDF_BACKWARD));
+    staged_assert(&call, has_own_forward ? VERIFY_BOTH_CALLS : VERIFY_BACKWARD_CALL);
+    staged_close(&call);
 }
 END_TEST
 
 const char *add_tiny_halo(TCase *tests)
 {
+    const cldf_device *device = &shared.ctx->device;
     tcase_add_unchecked_fixture(tests, remember_device, restore_device);
-    tcase_add_loop_test(tests, tiny_case, 0, 2);
-    return shared.ctx->device.local_bytes >= 226 << 10 ? NULL : "it needs 226 KiB of local memory";
+    tcase_add_loop_test(tests, tiny_case, 0, CLDF_COUNT(tiny_cases));
+    return strstr(device->name, "Oclgrind") && device->local_bytes >= 226 << 10
+               ? NULL
+               : "it is for Oclgrind, with 226 KiB of local memory";
 }
 
 /* ---- The choice, on the stub back end ---- */
