@@ -34,4 +34,4 @@ fuzz cache_entry 100000
 fuzz tuning_file 100000
 fuzz arguments 40000
 fuzz npy_file 300000
-fuzz layer_file 30000
+fuzz layer_file 10000

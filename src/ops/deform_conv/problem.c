@@ -199,6 +199,8 @@ cldf_status cldf_conv_parse(const cldf_deform_conv *op, const cldf_tensor *outpu
 bool cldf_conv_staging_is_wasteful(const cldf_conv_problem *p, uint32_t dtype, int64_t channels)
 {
     enum { LARGE_BYTES = 256 << 20 };
+    if (p->images == 0)
+        return false;
     const int64_t staged =
         cldf_mul_sat(cldf_volume(p->window.in), channels * cldf_dtype_size(dtype));
     const int64_t elements =
