@@ -86,7 +86,7 @@ foreach run : [
   test(name, suite, args: run[0], suite: ['core'] + run[1], timeout: 900)
 endforeach
 
-test('tiny-halo', suite, args: 'tiny-halo', suite: ['core', 'variants', 'oclgrind'], timeout: 900,
-  env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})
+test('tiny-halo', suite, args: ['tiny-halo', 'exact'], suite: ['core', 'variants', 'oclgrind'],
+  timeout: 900, env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})
 test('tiny-wgmma', suite, args: ['tiny-wgmma', 'exact,sm90,large226'],
   suite: ['core', 'variants', 'oclgrind'], timeout: 900, env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})
