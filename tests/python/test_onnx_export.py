@@ -14,6 +14,7 @@ from support import (
     conv_problem,
     dcn_problem,
     export_traced,
+    fused_problem,
     needs_dynamo_onnx,
     packed,
     with_tensors,
@@ -89,6 +90,13 @@ CASES = {
         dict(input=IMAGE, offset_mask=IMAGE),
     ),
     "attention": (ct.ms_deform_attn, attention, POINTS),
+    "fused_attention": (
+        ct.fused_ms_deform_attn,
+        lambda n: fused_problem(batch=n, queries=n + 3, levels=((n + 4, 7), (3, 4))),
+        dict.fromkeys(
+            ["value", "sampling_offsets", "attention_logits", "reference_points"], (0, 1)
+        ),
+    ),
     "attention_on_lists": (
         attention_on_lists,
         lambda n: {k: attention(n)[k] for k in POINTS},
