@@ -26,14 +26,14 @@ def dcnv4_forward(*arguments: Any) -> Any:
     *common, remove_center, _, _, softmax = arguments
     if softmax:
         return NotImplemented
-    return _dcn.dcnv4(*common, remove_center, **ZERO_SLOPE)
+    return _dcn.dcnv4(*[*common, remove_center], **ZERO_SLOPE)
 
 
 def dcnv4_backward(*arguments: Any) -> Any:
     *common, grad_output, remove_center, _, _, softmax = arguments
     if softmax:
         return NotImplemented
-    gradients = _dcn.dcnv4_backward(grad_output, *common, remove_center, **ZERO_SLOPE)
+    gradients = _dcn.dcnv4_backward(grad_output, *[*common, remove_center], **ZERO_SLOPE)
     return list(gradients)
 
 
