@@ -85,7 +85,7 @@ def _recall_both(shapes: Any, starts: Any) -> list[Any]:
 
 def is_symbolic(levels: Any) -> bool:
     """Whether this is a tensor whose present values must not be built into the call."""
-    return isinstance(levels, _TENSORS) and (
+    return isinstance(levels, _TENSORS) and bool(
         _compat.may_be_traced() or type(levels) not in _compat.PLAIN_TYPES or levels.is_meta
     )
 
