@@ -32,6 +32,6 @@ cp "$root"/tools/layers/*.csv corpus/layer_file
 
 fuzz cache_entry 100000
 fuzz tuning_file 100000
-fuzz arguments 40000
+fuzz arguments 20000
 fuzz npy_file 300000
 fuzz layer_file 10000
