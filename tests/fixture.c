@@ -65,6 +65,13 @@ bool try_case(verify_case test, const char *path)
     return ran(&verdict, &test, path);
 }
 
+/* On some devices, or on all. */
+static bool serves_one_direction(int64_t op, const char *path)
+{
+    return path &&
+           (strcmp(path, "tiled") == 0 || (op == CLDF_OP_MAX_POOL && strcmp(path, "cpu") == 0));
+}
+
 void assert_every_path(const verify_problem *problem)
 {
     const char *path;
@@ -74,7 +81,9 @@ void assert_every_path(const verify_problem *problem)
         verify_verdict verdict;
         verify_run_problem(&shared, problem, path, &verdict);
         ck_assert_msg(ran(&verdict, &problem->test, path) || path, "%s", verdict.message);
-        runs[problem->test.op][index++] += verdict.outcome == VERIFY_PASSED && !verdict.partial;
+        runs[problem->test.op][index++] +=
+            verdict.outcome == VERIFY_PASSED &&
+            (!verdict.partial || serves_one_direction(problem->test.op, path));
     } while (path);
 }
 
