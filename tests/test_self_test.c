@@ -157,7 +157,7 @@ START_TEST(with_no_path_left_the_error_names_the_driver)
 }
 END_TEST
 
-START_TEST(a_path_that_is_known_to_crash_is_not_even_built)
+START_TEST(a_path_with_a_known_fault_is_not_even_built)
 {
     staged call;
     staged_open(&call, case_of("%s", plain_cases[CLDF_OP_DEFORM_CONV]));
@@ -167,6 +167,11 @@ START_TEST(a_path_that_is_known_to_crash_is_not_even_built)
     call.launch.path = "gather";
     ASSERT_REFUSED(staged_call(&call, ctx, CLDF_BACKWARD), CLDF_ERROR_UNSUPPORTED,
                    "rusticl 25.0.7-2", "known to crash");
+    snprintf(ctx->device.name, sizeof ctx->device.name, "llvmpipe (LLVM 15.0.6, 256 bits)");
+    snprintf(ctx->device.driver, sizeof ctx->device.driver, "22.3.6");
+    call.launch.path = NULL;
+    ASSERT_REFUSED(staged_call(&call, ctx, CLDF_FORWARD), CLDF_ERROR_UNSUPPORTED, "rusticl 22.3.6",
+                   "65,535");
     ck_assert_uint_eq(cldf_programs_count(ctx->programs), 0);
     cldf_context_destroy(ctx);
     staged_close(&call);
@@ -212,7 +217,7 @@ const char *add_self_test(TCase *tests)
     tcase_add_loop_test(tests, a_sound_driver_gives_the_known_answers, 0, VERIFY_OP_COUNT);
     tcase_add_test(tests, a_wrong_path_gives_way_with_one_warning_and_is_remembered);
     tcase_add_test(tests, with_no_path_left_the_error_names_the_driver);
-    tcase_add_test(tests, a_path_that_is_known_to_crash_is_not_even_built);
+    tcase_add_test(tests, a_path_with_a_known_fault_is_not_even_built);
     tcase_add_test(tests, the_driver_and_the_environment_decide_whether_to_test);
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct driver {
@@ -19,14 +20,6 @@ static const driver tested_on_x86[] = {
     {CLDF_POCL_PLATFORM, "3.1", NULL},    {CLDF_POCL_PLATFORM, "5.0", NULL},
     {CLDF_POCL_PLATFORM, "7.1", NULL},    {"Intel(R) OpenCL", "2026.", NULL},
     {"Oclgrind", "Oclgrind 21.10", NULL},
-};
-
-static const struct {
-    driver driver;
-    int32_t op;
-    const char *path;
-} crashes[] = {
-    {{"rusticl", "25.0", NULL}, CLDF_OP_DEFORM_CONV, "gather"},
 };
 
 static bool matches(const driver *known, const cldf_device *device)
@@ -55,11 +48,17 @@ bool cldf_driver_is_tested(const cldf_device *device)
            (on_x86 && is_listed(tested_on_x86, CLDF_COUNT(tested_on_x86), device));
 }
 
-bool cldf_driver_crashes(const cldf_device *device, int32_t op, const char *path)
+const char *cldf_driver_fault(const cldf_device *device, int32_t op, const char *path)
 {
-    for (size_t i = 0; i < CLDF_COUNT(crashes); i++)
-        if (crashes[i].op == op && strcmp(crashes[i].path, path) == 0 &&
-            matches(&crashes[i].driver, device))
-            return true;
-    return false;
+    if (!strstr(device->platform, "rusticl"))
+        return NULL;
+    const long version = strtol(device->driver, NULL, 10);
+    /* Seen in 22.3, and gone in 25.0. Any kernel can loop for that long, and no tiny test does. */
+    if (version < 25 && strstr(device->name, "llvmpipe"))
+        return "it silently ends a loop after 65,535 turns";
+    /* 22.3 is wrong on some tile shapes only, 25.0 crashes, and 26.2 is sound. The cause may lie in
+     * the compiler that all of Mesa's devices share. */
+    if (version < 26 && op == CLDF_OP_DEFORM_CONV && strcmp(path, "gather") == 0)
+        return "it is known to crash or to be wrong";
+    return NULL;
 }

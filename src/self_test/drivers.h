@@ -4,9 +4,9 @@
 
 #include "runtime/device.h"
 
-/* Whether the whole of `cldeform check` has passed on this driver, for this kind of device. */
+/* Whether `cldeform check` passes on this driver, for this kind of device. */
 bool cldf_driver_is_tested(const cldf_device *device);
-/* Whether this path takes the process down, so that it cannot even be tried. */
-bool cldf_driver_crashes(const cldf_device *device, int32_t op, const char *path);
+/* A known fault that a self-test would not survive, or not see, as a phrase for people. Or NULL. */
+const char *cldf_driver_fault(const cldf_device *device, int32_t op, const char *path);
 
 #endif

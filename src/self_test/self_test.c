@@ -114,20 +114,23 @@ static cldf_status find_verdict(cldf_context *ctx, const cldf_trial *trial, cons
 static cldf_status judge(cldf_context *ctx, const cldf_trial *trial, const char *title)
 {
     const cldf_device *device = &ctx->device;
-    char verdict[TEXT_SIZE] = "it is known to crash";
-    if (!cldf_driver_crashes(device, cldf_catalog_operator(trial->table), trial->path->name)) {
+    const char *fault =
+        cldf_driver_fault(device, cldf_catalog_operator(trial->table), trial->path->name);
+    char verdict[TEXT_SIZE];
+    if (!fault) {
         const cldf_status status = find_verdict(ctx, trial, title, verdict);
         if (status != CLDF_OK)
             return cldf_fail(status, "the self-test of the driver %s %s could not run: %s",
                              device->platform, device->driver, cldf_last_error());
+        if (strcmp(verdict, PASSED) == 0)
+            return CLDF_OK;
+        fault = verdict;
     }
-    if (strcmp(verdict, PASSED) == 0)
-        return CLDF_OK;
     return cldf_fail(CLDF_ERROR_UNSUPPORTED,
                      "the driver %s %s cannot be trusted with the path \"%s\" of %s on %s: %s. "
                      "Use another driver or version",
                      device->platform, device->driver, trial->path->name,
-                     trial->table->operator_name, device->name, verdict);
+                     trial->table->operator_name, device->name, fault);
 }
 
 cldf_status cldf_self_test(cldf_context *ctx, const cldf_trial *trial)

@@ -9,7 +9,7 @@
 cldf_status cldf_self_test_is_due(const cldf_device *device, bool *due);
 
 /* Runs the path on a tiny problem, on a queue of its own, unless the context or its disk cache
- * knows the outcome. A wrong answer, or a driver that is known to crash on the path, gives
+ * knows the outcome. A wrong answer, or a driver with a known fault on the path, gives
  * CLDF_ERROR_UNSUPPORTED and a message that names the driver. */
 cldf_status cldf_self_test(cldf_context *ctx, const cldf_trial *trial);
 

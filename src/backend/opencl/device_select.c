@@ -77,8 +77,10 @@ static bool contains_ignoring_case(const char *text, const char *part)
 /* 0 if the selector excludes the device; otherwise higher is better. */
 static int rate(const cldf_device *device, int number, const char *selector)
 {
-    /* A GPU with memory of its own usually beats one that is built into the processor. */
-    const int speed = !device->is_gpu ? 1 : device->shares_host_memory ? 2 : 3;
+    /* A GPU with memory of its own usually beats one that is built into the processor. Mesa's
+     * software GPU comes with its drivers for real ones, and is the last resort. */
+    const int as_gpu = device->shares_host_memory ? 3 : 4;
+    const int speed = strstr(device->name, "llvmpipe") ? 1 : device->is_gpu ? as_gpu : 2;
     bool matches;
     if (!*selector)
         matches = true;
