@@ -1,9 +1,11 @@
 """Measures the peers of benchmark rows, each configuration once."""
 
 import argparse
+import contextlib
 import sys
 from collections.abc import Callable
 from dataclasses import astuple, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from . import agreement, peers
 from .bench import CompareError, Layer
 from .formulas import Operands, arrange, fuse, uses_torchvision
 from .results import Result, Times
-from .timing import graph_time_ms, host_time_ms, temporary_bytes, time_ms
+from .timing import capturable_stream, graph_time_ms, host_time_ms, temporary_bytes, time_ms
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 
@@ -33,10 +35,13 @@ class PeerBench:
         torch.backends.cudnn.allow_tf32 = options.allow_tf32
         torch.backends.cuda.matmul.allow_tf32 = options.allow_tf32
 
-    def _time(self, calls: peers.Calls, from_graph: bool) -> Times:
-        timer = graph_time_ms if from_graph or self.options.deformops else time_ms
-        forward, backward = (timer(call, self.device, self.options.time) for call in calls)
-        return Times(forward, backward, temporary_bytes(calls, self.device))
+    def _time(self, make: Callable[[], peers.Calls], from_graph: bool) -> Times:
+        from_graph |= self.options.deformops
+        timer = graph_time_ms if from_graph else time_ms
+        with capturable_stream(self.device) if from_graph else contextlib.nullcontext():
+            calls = make()
+            forward, backward = (timer(call, self.device, self.options.time) for call in calls)
+            return Times(forward, backward, temporary_bytes(calls, self.device))
 
     def _best(self, make: MakeCalls, row: dict[str, Any], tensors: Operands) -> Times | None:
         """The peer's best figures over its layouts, or None if it runs in none."""
@@ -51,7 +56,8 @@ class PeerBench:
                 operands = {k: arrange(v, DTYPES[dtype], layout) for k, v in tensors.items()}
                 grad_output = operands.pop("grad_output")
                 try:
-                    trials.append(self._time(make(layer, operands, grad_output), is_ordinary))
+                    calls = partial(make, layer, operands, grad_output)
+                    trials.append(self._time(calls, is_ordinary))
                 except RuntimeError as error:
                     where = f"{layer.name} {dtype} {layout}"
                     print(f"compare: {where}: a peer failed: {str(error)[:400]}", file=sys.stderr)
@@ -122,10 +128,9 @@ class PeerBench:
 
         rounded = {name: tensor.to(DTYPES[result.dtype]) for name, tensor in tensors.items()}
         operands = {name: tensor for name, tensor in rounded.items() if name != "grad_output"}
-        calls = peers.as_in_training(
-            make_formula(layer, self.options.fused), operands, rounded["grad_output"]
-        )
-        times = self._time(calls, from_graph=False)
+        formula = make_formula(layer, self.options.fused)
+        make = partial(peers.as_in_training, formula, operands, rounded["grad_output"])
+        times, calls = self._time(make, from_graph=False), make()
         if not self.options.deformops:
             node = peers.backward_node(calls.forward(), rounded["grad_output"], layer)
             host_ms = [host_time_ms(calls.forward, self.device)]

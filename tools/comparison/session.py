@@ -63,9 +63,7 @@ def _compare_layers(
     dtypes, on_gpu = options.dtype or "f32", device.type == "cuda"
     if unknown := set(dtypes.split(",")) - set(DTYPES):
         raise CompareError(f"--dtype has {min(unknown)}, but the choices are {', '.join(DTYPES)}")
-    if on_gpu:
-        torch.cuda.set_stream(torch.cuda.Stream())  # A graph cannot capture the default stream.
-    elif options.deformops or options.backend == "cuda":
+    if not on_gpu and (options.deformops or options.backend == "cuda"):
         raise CompareError("--deformops and --backend cuda need an NVIDIA GPU")
     options.time = options.time or (20 if on_gpu else 300)
     # For calls from Python, the benchmark supplies only the operands and the paths' names.

@@ -1,9 +1,10 @@
 """Times a call in the way that `cldeform bench` times the library."""
 
+import contextlib
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -39,6 +40,21 @@ def time_ms(call: Call, device: torch.device, budget_ms: float) -> float:
     ):
         batches.append(_batch_ms(call, calls, device))
     return statistics.median(batches)
+
+
+@contextlib.contextmanager
+def capturable_stream(device: torch.device) -> Iterator[None]:
+    """A graph cannot capture the default stream. All other work must stay on it: torchvision's
+    convolution gives wrong results, or faults, on any other."""
+    if device.type != "cuda":
+        yield
+        return
+    torch.cuda.synchronize()
+    try:
+        with torch.cuda.stream(torch.cuda.Stream()):
+            yield
+    finally:
+        torch.cuda.synchronize()
 
 
 def graph_time_ms(call: Call, device: torch.device, budget_ms: float) -> float:
