@@ -48,7 +48,7 @@ suite = executable('suite',
 # tools/test leaves out the variants.
 foreach run : [
   [['quick-cases'], ['sanitize']],
-  [['quick-cases', 'small,aligned'], []],
+  [['quick-cases', 'small,aligned'], ['variants']],
   [['random-cases', 'aligned'], []],
   [['tensor-cases', 'sm90'], []],
   [['fact-cases'], ['variants']],

@@ -1,5 +1,5 @@
 /* Gradients against the forward call alone, with no trust in a second formula: the adjoint
- * identity for the operands that enter linearly, and finite differences for the offsets. */
+ * identity for the operands that enter linearly, and finite differences for the others. */
 #include "fixture.h"
 #include "suites.h"
 #include "verify/case_list.h"
@@ -59,13 +59,21 @@ static void assert_slope(const verify_problem *problem, solver *solve, int slot,
                   verify_case_format(&problem->test).text);
 }
 
+/* Attention's reference points take the weight's slot. */
+static bool is_linear(const verify_case *test, int slot)
+{
+    if (test->op == CLDF_OP_MAX_POOL || slot == VERIFY_OFFSET)
+        return false;
+    return !(slot == VERIFY_MASK && test->softmax) && !(slot == VERIFY_WEIGHT && test->references);
+}
+
 static void assert_gradients(verify_case test, solver *solve)
 {
     verify_problem problem;
     ASSERT_OK(verify_problem_create(&test, &problem));
     solve(&problem);
     for (int slot = VERIFY_INPUT; slot <= VERIFY_BIAS; slot++) {
-        const bool linear = slot != VERIFY_OFFSET && test.op != CLDF_OP_MAX_POOL;
+        const bool linear = is_linear(&test, slot);
         if (problem.tensors[slot].used)
             assert_slope(&problem, solve, slot, linear ? 1 : 1e-9, linear ? 1e-11 : 1e-4);
     }
@@ -82,8 +90,9 @@ static verify_case smooth_case(int64_t kind, int64_t seed)
     test.tuning = 0;
     test.grads = 31;
     test.values = VERIFY_NORMAL;
-    test.offsets =
-        test.offsets == VERIFY_ZERO && test.op != CLDF_OP_DEFORM_ATTN ? VERIFY_ZERO : VERIFY_NEAR;
+    /* Zero offsets put samples at -1, where a zero slope is by convention not the derivative. */
+    const bool may_be_zero = test.op != CLDF_OP_DEFORM_ATTN && !test.zero_slope;
+    test.offsets = test.offsets == VERIFY_ZERO && may_be_zero ? VERIFY_ZERO : VERIFY_NEAR;
     test.layout = test.layout == VERIFY_BROADCAST ? VERIFY_DENSE : test.layout;
     return test;
 }

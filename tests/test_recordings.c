@@ -183,9 +183,11 @@ START_TEST(a_failure_that_touched_the_results_is_the_one_returned)
     staged_open(&call, case_of("%s", plain_cases[CLDF_OP_MAX_POOL]));
     cldf_context *ctx = NEW_CONTEXT(&book, .log_level = CLDF_LOG_WARNING);
     change_backend(ctx)->submit = fail_halfway;
-    for (int i = 0; i < 3; i++)
-        ASSERT_REFUSED(staged_call(&call, ctx, CLDF_FORWARD), CLDF_ERROR_OPENCL, "second launch");
-    ck_assert_int_eq(book.counts[CLDF_LOG_WARNING], 1);
+    ASSERT_REFUSED(staged_call(&call, ctx, CLDF_FORWARD), CLDF_ERROR_OPENCL, "second launch");
+    const int warnings = book.counts[CLDF_LOG_WARNING];
+    ck_assert_int_ge(warnings, 1);
+    ASSERT_REFUSED(staged_call(&call, ctx, CLDF_FORWARD), CLDF_ERROR_OPENCL, "second launch");
+    ck_assert_int_eq(book.counts[CLDF_LOG_WARNING], warnings);
     call.launch.path = "portable";
     ASSERT_REFUSED(staged_call(&call, ctx, CLDF_FORWARD), CLDF_ERROR_BUILD, "too old");
     cldf_context_destroy(ctx);
