@@ -103,7 +103,7 @@ def check(command: str, operands: dict[str, Tensor], dtype: str, path: str | Non
         arguments += [f"--path={path}"] if path else []
         process = subprocess.run(arguments, capture_output=True, text=True, check=False)
         for line in (process.stdout + process.stderr).splitlines():
-            if not line.startswith("Wrote"):
+            if not line.startswith("Writing"):
                 print(f"  {line}")
         if process.returncode != 0:
             return False
