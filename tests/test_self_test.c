@@ -157,6 +157,30 @@ START_TEST(with_no_path_left_the_error_names_the_driver)
 }
 END_TEST
 
+/* Kernels that only one of an operator's problems reaches. */
+static const struct {
+    const char *file, *path;
+    int op;
+    cldf_direction direction;
+} rarer_kernels[] = {
+    {"sampling/tiled/shards.cl", "tiled", CLDF_OP_DEFORM_ATTN, CLDF_BACKWARD},
+    {"sampling/fusion.cl", "tiled", CLDF_OP_DEFORM_ATTN, CLDF_FORWARD},
+};
+
+START_TEST(a_fault_that_only_a_later_problem_meets_is_found)
+{
+    const int op = rarer_kernels[_i].op;
+    cldf_context *ctx = faulty_context(NULL, rarer_kernels[_i].file);
+    ctx->device.family = CLDF_FAMILY_GPU;
+    size_t index = 0;
+    while (strcmp(cldf_path_name(op, index), rarer_kernels[_i].path) != 0)
+        index++;
+    ASSERT_REFUSED(try_path(ctx, op, index, rarer_kernels[_i].direction, CLDF_F32),
+                   CLDF_ERROR_UNSUPPORTED, "9.9-faulty", "in a self-test, element");
+    cldf_context_destroy(ctx);
+}
+END_TEST
+
 START_TEST(a_path_with_a_known_fault_is_not_even_built)
 {
     staged call;
@@ -217,6 +241,8 @@ const char *add_self_test(TCase *tests)
     tcase_add_loop_test(tests, a_sound_driver_gives_the_known_answers, 0, VERIFY_OP_COUNT);
     tcase_add_test(tests, a_wrong_path_gives_way_with_one_warning_and_is_remembered);
     tcase_add_test(tests, with_no_path_left_the_error_names_the_driver);
+    tcase_add_loop_test(tests, a_fault_that_only_a_later_problem_meets_is_found, 0,
+                        CLDF_COUNT(rarer_kernels));
     tcase_add_test(tests, a_path_with_a_known_fault_is_not_even_built);
     tcase_add_test(tests, the_driver_and_the_environment_decide_whether_to_test);
     return NULL;

@@ -1,4 +1,4 @@
-/* The quiz of deformable convolution: dense in each layout, depthwise, and wide. */
+/* The quiz of deformable convolution: dense in each layout, depthwise, and for wgmma. */
 #include "self_test/quiz.h"
 
 #include "engines/wgmma.h"
@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum { IMAGES = 2, HEIGHT = 5, WIDTH = 6, PIXELS = HEIGHT * WIDTH, TAPS = 9 };
+enum { NCHW, CHANNELS_LAST, DEPTHWISE, MANY_OUTPUTS, PROBLEMS };
 
 typedef struct layer {
     int channels, filters, groups;
@@ -52,9 +53,8 @@ static void work_out(const layer *l)
             add_sample(l, i / PIXELS / l->channels, i % PIXELS, tap, i / PIXELS % l->channels);
 }
 
-static cldf_status pose(cldf_quiz *quiz, layer l, bool channels_last)
+static cldf_status pose_layer(cldf_quiz *quiz, layer l, bool channels_last)
 {
-    cldf_quiz_clear(quiz);
     const cldf_quiz_shape image = {{IMAGES, l.channels, HEIGHT, WIDTH}, channels_last},
                           output = {{IMAGES, l.filters, HEIGHT, WIDTH}, channels_last},
                           offset = {{IMAGES, 2 * TAPS, HEIGHT, WIDTH}, false},
@@ -89,18 +89,27 @@ static cldf_status pose(cldf_quiz *quiz, layer l, bool channels_last)
     return cldf_deform_conv_backward(quiz->ctx, &op, &l.upstream->tensor, &grads, &quiz->launch);
 }
 
-cldf_status cldf_quiz_deform_conv(cldf_quiz *quiz, int variant)
+/* `scatter` takes layers with many outputs to wgmma, if they fill the device. A driver that does
+ * not build it fails such calls by itself, and can still be trusted with the others. */
+static cldf_status pose_for_wgmma(cldf_quiz *quiz)
 {
-    const layer narrow = {.channels = 32, .filters = 32, .groups = variant == 2 ? 32 : 1};
-    const layer wide = {.channels = 64, .filters = 72, .groups = 1};
-    CLDF_TRY(pose(quiz, narrow, variant == 1));
     cldf_device *device = &quiz->ctx->device;
     if (strcmp(quiz->launch.path, cldf_conv_scatter_path.name) != 0 ||
-        !cldf_has_wgmma(device, quiz->dtype) || !cldf_quiz_mark(quiz, NULL, 0))
-        return CLDF_OK;
-    /* This path takes wide layers to wgmma, if they fill the device. A driver that does not build
-     * it fails such calls by itself, and can still be trusted with the others. */
+        !cldf_has_wgmma(device, quiz->dtype))
+        return CLDF_ERROR_UNSUPPORTED;
+    const int units = device->compute_units;
     device->compute_units = 1;
-    const cldf_status status = pose(quiz, wide, variant == 1);
-    return status == CLDF_ERROR_BUILD ? pose(quiz, narrow, variant == 1) : status;
+    const cldf_status status =
+        pose_layer(quiz, (layer){.channels = 64, .filters = 72, .groups = 1}, false);
+    device->compute_units = units;
+    return status == CLDF_ERROR_BUILD ? CLDF_ERROR_UNSUPPORTED : status;
 }
+
+static cldf_status pose(cldf_quiz *quiz, int number)
+{
+    const layer l = {.channels = 32, .filters = 32, .groups = number == DEPTHWISE ? 32 : 1};
+    return number == MANY_OUTPUTS ? pose_for_wgmma(quiz)
+                                  : pose_layer(quiz, l, number == CHANNELS_LAST);
+}
+
+const cldf_quiz_set cldf_quiz_deform_conv = {PROBLEMS, pose};

@@ -2,6 +2,7 @@
 #include "self_test/quiz.h"
 
 enum { IMAGES = 2, CHANNELS = 16, HEIGHT = 7, WIDTH = 16, OUT_HEIGHT = 4, OUT_WIDTH = 8 };
+enum { NCHW, CHANNELS_LAST, PROBLEMS };
 
 /* The place of the window's first maximum. */
 static int winner_of(const double *plane, int out_row, int out_column)
@@ -16,10 +17,11 @@ static int winner_of(const double *plane, int out_row, int out_column)
     return winner;
 }
 
-cldf_status cldf_quiz_max_pool(cldf_quiz *quiz, int variant)
+static cldf_status pose(cldf_quiz *quiz, int number)
 {
-    const cldf_quiz_shape in = {{IMAGES, CHANNELS, HEIGHT, WIDTH}, variant == 1},
-                          out = {{IMAGES, CHANNELS, OUT_HEIGHT, OUT_WIDTH}, variant == 1};
+    const cldf_quiz_shape in = {{IMAGES, CHANNELS, HEIGHT, WIDTH}, number == CHANNELS_LAST},
+                          out = {{IMAGES, CHANNELS, OUT_HEIGHT, OUT_WIDTH},
+                                 number == CHANNELS_LAST};
     const cldf_quiz_tensor *input = cldf_quiz_operand(quiz, in, 0, 0.125),
                            *upstream = cldf_quiz_operand(quiz, out, 0, 0.125);
     const cldf_quiz_tensor *output =
@@ -47,3 +49,5 @@ cldf_status cldf_quiz_max_pool(cldf_quiz *quiz, int variant)
     return cldf_max_pool_backward(quiz->ctx, &op, &upstream->tensor, &gradient->tensor,
                                   &quiz->launch);
 }
+
+const cldf_quiz_set cldf_quiz_max_pool = {PROBLEMS, pose};

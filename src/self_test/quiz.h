@@ -4,7 +4,7 @@
 
 #include "ops/path.h"
 
-enum { CLDF_QUIZ_VARIANTS = 3, CLDF_QUIZ_TENSORS = 12, CLDF_QUIZ_ELEMENTS = 1 << 17 };
+enum { CLDF_QUIZ_TENSORS = 12, CLDF_QUIZ_ELEMENTS = 1 << 17 };
 
 typedef struct cldf_quiz_tensor {
     const char *name;
@@ -58,8 +58,13 @@ typedef struct cldf_quiz_sample {
 /* Interpolates, and adds the sample's share of `upstream` to the plane's gradient. */
 cldf_quiz_sample cldf_quiz_interpolate(cldf_quiz_plane plane, double y, double x, double upstream);
 
-/* Poses one of CLDF_QUIZ_VARIANTS problems. Between them, they reach every path of an operator. */
-typedef cldf_status cldf_quiz_function(cldf_quiz *quiz, int variant);
-cldf_quiz_function cldf_quiz_deform_conv, cldf_quiz_max_pool, cldf_quiz_dcn, cldf_quiz_deform_attn;
+/* An operator's problems. Between them they reach every path, and the kernels that a path keeps for
+ * one layout or kind of layer. */
+typedef struct cldf_quiz_set {
+    int count;
+    cldf_status (*pose)(cldf_quiz *quiz, int number);
+} cldf_quiz_set;
+extern const cldf_quiz_set cldf_quiz_deform_conv, cldf_quiz_max_pool, cldf_quiz_dcn,
+    cldf_quiz_deform_attn;
 
 #endif

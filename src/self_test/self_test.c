@@ -16,11 +16,11 @@
 #define PASSED "passed"
 enum { TEXT_SIZE = 256 };
 
-static cldf_quiz_function *const quizzes[] = {
-    [CLDF_OP_DEFORM_CONV] = cldf_quiz_deform_conv,
-    [CLDF_OP_MAX_POOL] = cldf_quiz_max_pool,
-    [CLDF_OP_DCN] = cldf_quiz_dcn,
-    [CLDF_OP_DEFORM_ATTN] = cldf_quiz_deform_attn,
+static const cldf_quiz_set *const quizzes[] = {
+    [CLDF_OP_DEFORM_CONV] = &cldf_quiz_deform_conv,
+    [CLDF_OP_MAX_POOL] = &cldf_quiz_max_pool,
+    [CLDF_OP_DCN] = &cldf_quiz_dcn,
+    [CLDF_OP_DEFORM_ATTN] = &cldf_quiz_deform_attn,
 };
 
 cldf_status cldf_self_test_is_due(const cldf_device *device, bool *due)
@@ -37,19 +37,34 @@ cldf_status cldf_self_test_is_due(const cldf_device *device, bool *due)
                         setting);
 }
 
-/* Poses each variant of the problem until the path accepts one. Determinism is given up last,
- * since a path may offer it only for the gradients that the real call wants. */
-static cldf_status pose(cldf_quiz *quiz, const cldf_trial *trial)
+/* Marks every problem that the path accepts, up to the first wrong answer. */
+static cldf_status pose_all(cldf_quiz *quiz, const cldf_quiz_set *set, char verdict[TEXT_SIZE])
 {
-    cldf_quiz_function *run = quizzes[cldf_catalog_operator(trial->table)];
-    cldf_status status = CLDF_ERROR_UNSUPPORTED;
-    for (int turn = 0; turn < 2 * CLDF_QUIZ_VARIANTS && status == CLDF_ERROR_UNSUPPORTED; turn++) {
-        quiz->launch.flags =
-            trial->flags & (turn < CLDF_QUIZ_VARIANTS ? ~0U : ~(uint32_t)CLDF_DETERMINISTIC);
+    cldf_status outcome = CLDF_ERROR_UNSUPPORTED;
+    for (int number = 0; number < set->count; number++) {
         cldf_quiz_clear(quiz);
-        status = run(quiz, turn % CLDF_QUIZ_VARIANTS);
+        const cldf_status status = set->pose(quiz, number);
+        if (status == CLDF_ERROR_UNSUPPORTED)
+            continue;
+        if (status != CLDF_OK || !cldf_quiz_mark(quiz, verdict, TEXT_SIZE))
+            return status;
+        outcome = CLDF_OK;
     }
-    return status;
+    (void)snprintf(verdict, TEXT_SIZE, PASSED);
+    return outcome;
+}
+
+static cldf_status examine(cldf_quiz *quiz, const cldf_trial *trial, char verdict[TEXT_SIZE])
+{
+    const cldf_quiz_set *set = quizzes[cldf_catalog_operator(trial->table)];
+    quiz->launch.path = trial->path->name;
+    quiz->launch.flags = trial->flags;
+    const cldf_status status = pose_all(quiz, set, verdict);
+    if (status != CLDF_ERROR_UNSUPPORTED || !(trial->flags & CLDF_DETERMINISTIC))
+        return status;
+    /* A path may offer determinism only for the gradients that the real call wants. */
+    quiz->launch.flags &= ~(uint32_t)CLDF_DETERMINISTIC;
+    return pose_all(quiz, set, verdict);
 }
 
 static cldf_status run_quiz(const cldf_context *ctx, const cldf_trial *trial,
@@ -70,12 +85,9 @@ static cldf_status run_quiz(const cldf_context *ctx, const cldf_trial *trial,
     quiz->dtype = cldf_dtype_is_float(trial->dtype) ? trial->dtype : CLDF_F32;
     cldf_status status = CLDF_BACKEND(ctx->backend, open_queue, false, &quiz->launch);
     if (status == CLDF_OK) {
-        quiz->launch.path = trial->path->name;
-        status = pose(quiz, trial);
+        status = examine(quiz, trial, verdict);
         CLDF_BACKEND(ctx->backend, close_queue, &quiz->launch);
     }
-    if (status == CLDF_OK && cldf_quiz_mark(quiz, verdict, TEXT_SIZE))
-        (void)snprintf(verdict, TEXT_SIZE, PASSED);
     free(quiz);
     return status;
 }
