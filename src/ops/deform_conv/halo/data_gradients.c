@@ -17,16 +17,16 @@ enum {
 };
 
 /* A step of narrow slabs has more samples that may miss the patch, so a larger one pays. */
-static void enlarge_patch(const cldf_device *device, cldf_halo_plan *plan)
+static void enlarge_patch(const cldf_device *device, cldf_halo_blocking *blocking)
 {
-    cldf_halo_plan larger = *plan;
+    cldf_halo_blocking larger = *blocking;
     larger.group.patch_pixels = LARGE_PATCH;
-    if (cldf_halo_is_narrow(plan) && cldf_halo_fits(device, &larger))
-        *plan = larger;
+    if (cldf_halo_is_narrow(blocking) && cldf_halo_fits(device, &larger))
+        *blocking = larger;
 }
 
-bool cldf_halo_plan_backward(const cldf_device *device, const cldf_conv_problem *p,
-                             cldf_halo_plan *plan)
+bool cldf_halo_blocking_backward(const cldf_device *device, const cldf_conv_problem *p,
+                                 cldf_halo_blocking *blocking)
 {
     /* The patch keeps its size, and takes fewer channels at a time if memory is short. */
     cldf_halo_group group = {.threads = 512,
@@ -37,29 +37,30 @@ bool cldf_halo_plan_backward(const cldf_device *device, const cldf_conv_problem 
     if (p->group_outputs > MOST_OUTPUTS / 2)
         group.threads = 384; /* Which leaves each 168 registers. */
     for (; group.stack_vectors > 0 && p->group_outputs <= MOST_OUTPUTS; group.stack_vectors /= 2) {
-        *plan = cldf_halo_plan_of(device, p, group);
-        if (cldf_halo_fits(device, plan)) {
-            enlarge_patch(device, plan);
-            return cldf_halo_has_tiles(plan);
+        *blocking = cldf_halo_blocking_of(device, p, group);
+        if (cldf_halo_fits(device, blocking)) {
+            enlarge_patch(device, blocking);
+            return cldf_halo_has_tiles(blocking);
         }
     }
     return false;
 }
 
 /* Per image. 0 if the kernel stores slopes itself. */
-static int64_t slope_bytes(const cldf_halo_plan *plan)
+static int64_t slope_bytes(const cldf_halo_blocking *blocking)
 {
-    const cldf_conv_problem *p = plan->p;
-    const bool adds_up = cldf_conv_wants_coordinates(p) && !plan->whole_groups;
+    const cldf_conv_problem *p = blocking->p;
+    const bool adds_up = cldf_conv_wants_coordinates(p) && !blocking->whole_groups;
     return adds_up ? p->sampler.rows * p->offset_groups * p->taps * SLOPE_BYTES : 0;
 }
 
-static int64_t images_per_launch(const cldf_call *call, const cldf_halo_plan *plan, int64_t images)
+static int64_t images_per_launch(const cldf_call *call, const cldf_halo_blocking *blocking,
+                                 int64_t images)
 {
-    const cldf_conv_problem *p = plan->p;
-    const int64_t sums = cldf_volume(p->window.in) * p->groups * plan->channels.group_channels;
+    const cldf_conv_problem *p = blocking->p;
+    const int64_t sums = cldf_volume(p->window.in) * p->groups * blocking->channels.group_channels;
     const int64_t bytes =
-        (p->grad_input.present ? sums * (int64_t)sizeof(float) : 0) + slope_bytes(plan);
+        (p->grad_input.present ? sums * (int64_t)sizeof(float) : 0) + slope_bytes(blocking);
     return cldf_even_piece(images, bytes > 0 ? cldf_sampling_budget(call) / bytes : images);
 }
 
@@ -73,7 +74,7 @@ static float least_quanta(const cldf_conv_problem *p)
 }
 
 typedef struct pass {
-    const cldf_halo_plan *plan;
+    const cldf_halo_blocking *blocking;
     cldf_span packed, scales;
 } pass;
 
@@ -87,32 +88,34 @@ typedef struct part {
 
 static void launch(cldf_call *call, const pass *b, const part *run)
 {
-    const cldf_halo_plan *plan = b->plan;
+    const cldf_halo_blocking *blocking = b->blocking;
     const cldf_device *device = call->device;
     const cldf_sampler *sampler = run->sampler;
-    const int64_t copies = sampler->images * cldf_halo_stack_count(plan),
+    const int64_t copies = sampler->images * cldf_halo_stack_count(blocking),
                   rows = sampler->images * sampler->rows;
-    const cldf_halo_tiles tiles = cldf_halo_tiles_for(device, plan, copies);
+    const cldf_halo_tiles tiles = cldf_halo_tiles_for(device, blocking, copies);
     const int64_t items = copies * cldf_halo_tile_count(&tiles);
     const int add_width = cldf_has_vector_atomics(device) ? 4 : 1;
-    cldf_spec spec = cldf_halo_spec(device, plan, sampler, "deform_conv/halo/data_gradients.cl");
-    cldf_define(&spec, "WHOLE_GROUPS", plan->whole_groups);
+    cldf_spec spec =
+        cldf_halo_spec(device, blocking, sampler, "deform_conv/halo/data_gradients.cl");
+    cldf_define(&spec, "WHOLE_GROUPS", blocking->whole_groups);
     cldf_define(&spec, "ADD_WIDTH", add_width);
     cldf_define(&spec, "VECTOR_ATOMICS", sampler->ptx && add_width == 4);
 
-    const float least = least_quanta(plan->p);
+    const float least = least_quanta(blocking->p);
     const cldf_image sums = run->sums ? *run->sums : (cldf_image){0};
     const cldf_image_strides input_layout = cldf_image_vector_strides(run->input, VEC);
     const cldf_image_strides sum_layout = cldf_image_vector_strides(&sums, add_width);
     const int64_t groups = cldf_min(items, device->compute_units);
-    CLDF_LAUNCH(call, &spec, "halo_data_gradients", CLDF_GRID(plan->group.threads, groups, 1, 1),
-                CLDF_POINT_ARGS(sampler), CLDF_VALUE(tiles), CLDF_VALUE(plan->stacks),
-                CLDF_INT(items), CLDF_INT(rows), CLDF_SPAN(run->grad_output->span),
+    CLDF_LAUNCH(call, &spec, "halo_data_gradients",
+                CLDF_GRID(blocking->group.threads, groups, 1, 1), CLDF_POINT_ARGS(sampler),
+                CLDF_VALUE(tiles), CLDF_VALUE(blocking->stacks), CLDF_INT(items), CLDF_INT(rows),
+                CLDF_SPAN(run->grad_output->span),
                 CLDF_INT(cldf_image_pitch(run->grad_output) / VEC), CLDF_SPAN(b->packed),
                 CLDF_SPAN(b->scales), CLDF_VALUE(least), CLDF_SPAN(run->input->span),
                 CLDF_VALUE(input_layout), CLDF_SPAN(sums.span), CLDF_VALUE(sum_layout),
                 CLDF_INT(run->sums != NULL), CLDF_SLOPE_ARGS(sampler), CLDF_SPAN(run->slope_sums));
-    if (slope_bytes(plan) > 0)
+    if (slope_bytes(blocking) > 0)
         CLDF_LAUNCH(
             call, &spec, "halo_finish_slopes",
             cldf_grid_over(cldf_sampler_numbers(sampler, rows), cldf_call_group_size(call, 256)),
@@ -123,7 +126,7 @@ static void launch(cldf_call *call, const pass *b, const part *run)
 static void data_gradients(cldf_call *call, const void *user, const cldf_data_batch *batch)
 {
     const pass *b = user;
-    const int64_t mark = cldf_scratch_mark(call), slopes = slope_bytes(b->plan);
+    const int64_t mark = cldf_scratch_mark(call), slopes = slope_bytes(b->blocking);
     cldf_batches parts = cldf_batches_of(call, batch->sampler);
     part run = {.sampler = &parts.batch};
     run.input = cldf_batches_add_in_place(&parts, batch->input);
@@ -132,7 +135,8 @@ static void data_gradients(cldf_call *call, const void *user, const cldf_data_ba
     use.staging.dtype = CLDF_F32;
     if (batch->grad_input)
         run.sums = cldf_batches_add(&parts, batch->grad_input, use);
-    cldf_batches_begin_with(call, &parts, images_per_launch(call, b->plan, batch->sampler->images));
+    cldf_batches_begin_with(call, &parts,
+                            images_per_launch(call, b->blocking, batch->sampler->images));
     run.slope_sums = cldf_call_scratch(call, cldf_round_up(parts.images * slopes, 16));
 
     /* The sums lie just before the slopes, so one launch zeroes both. */
@@ -145,12 +149,12 @@ static void data_gradients(cldf_call *call, const void *user, const cldf_data_ba
     cldf_scratch_release_to(call, mark);
 }
 
-void cldf_halo_backward(cldf_call *call, const cldf_halo_plan *plan)
+void cldf_halo_backward(cldf_call *call, const cldf_halo_blocking *blocking)
 {
-    pass b = {.plan = plan};
-    if (cldf_conv_wants_data(plan->p))
-        b.packed = cldf_halo_pack_backward(call, plan, &b.scales);
-    cldf_tiled_backward_with(call, plan->p,
-                             cldf_mma_engine(call->device, plan->p->dtype, call->flags),
+    pass b = {.blocking = blocking};
+    if (cldf_conv_wants_data(blocking->p))
+        b.packed = cldf_halo_pack_backward(call, blocking, &b.scales);
+    cldf_tiled_backward_with(call, blocking->p,
+                             cldf_mma_engine(call->device, blocking->p->dtype, call->flags),
                              data_gradients, &b);
 }

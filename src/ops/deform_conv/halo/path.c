@@ -49,8 +49,8 @@ static const char *decline(const cldf_device *device, const void *problem, uint3
         return "it needs an NVIDIA GPU of compute capability 8.0 or later";
     if (needs_wide_offsets(device, p, engine))
         return "it counts elements in 32 bits";
-    cldf_halo_plan plan;
-    if (!cldf_halo_plan_backward(device, p, &plan))
+    cldf_halo_blocking blocking;
+    if (!cldf_halo_blocking_backward(device, p, &blocking))
         return "a weight group has more than 256 outputs, or a window is too large for local "
                "memory";
     return cldf_conv_wants_data(p) ? cldf_scatter_decline(device, CLDF_F32, flags) : NULL;
@@ -59,17 +59,19 @@ static const char *decline(const cldf_device *device, const void *problem, uint3
 /* Slabs that are not narrow are read as fast through the cache. */
 static bool forward_wins(const cldf_call *call, const cldf_conv_problem *p)
 {
-    cldf_halo_plan plan;
-    return cldf_halo_plan_forward(call->device, p, &plan) && cldf_halo_is_narrow(&plan) &&
-           plan.slabs * plan.channels.slab / CLDF_HALO_VEC == plan.group.stack_vectors &&
-           cldf_halo_use(call->device, &plan, p->images * p->groups) >= least_use;
+    cldf_halo_blocking blocking;
+    return cldf_halo_blocking_forward(call->device, p, &blocking) &&
+           cldf_halo_is_narrow(&blocking) &&
+           blocking.slabs * blocking.channels.slab / CLDF_HALO_VEC ==
+               blocking.group.stack_vectors &&
+           cldf_halo_use(call->device, &blocking, p->images * p->groups) >= least_use;
 }
 
 /* "scatter" then stores the slopes at once and in whole sectors, where this path adds them up. */
-static bool scatter_stores_slopes_faster(const cldf_halo_plan *plan)
+static bool scatter_stores_slopes_faster(const cldf_halo_blocking *blocking)
 {
-    const cldf_conv_problem *p = plan->p;
-    return !plan->whole_groups && p->channels / p->offset_groups <= CLDF_SCATTER_PASS &&
+    const cldf_conv_problem *p = blocking->p;
+    return !blocking->whole_groups && p->channels / p->offset_groups <= CLDF_SCATTER_PASS &&
            p->sampler.geometry.row_shift > 0;
 }
 
@@ -78,18 +80,19 @@ static bool scatter_stores_slopes_faster(const cldf_halo_plan *plan)
  * groups. */
 static bool backward_wins(const cldf_call *call, const cldf_conv_problem *p)
 {
-    cldf_halo_plan plan;
+    cldf_halo_blocking blocking;
     if (!p->grad_input.present || p->group_outputs > MOST_OUTPUTS ||
-        !cldf_halo_plan_backward(call->device, p, &plan) ||
-        cldf_halo_use(call->device, &plan, p->images * cldf_halo_stack_count(&plan)) < least_use)
+        !cldf_halo_blocking_backward(call->device, p, &blocking) ||
+        cldf_halo_use(call->device, &blocking, p->images * cldf_halo_stack_count(&blocking)) <
+            least_use)
         return false;
-    if (cldf_halo_is_narrow(&plan))
+    if (cldf_halo_is_narrow(&blocking))
         return p->offset_groups > 1;
     const bool has_widest_slabs =
-        plan.channels.slab > CLDF_HALO_VEC &&
-        (plan.channels.slab >= plan.channels.segment || plan.group.stack_vectors == 4);
+        blocking.channels.slab > CLDF_HALO_VEC &&
+        (blocking.channels.slab >= blocking.channels.segment || blocking.group.stack_vectors == 4);
     return cldf_has_vector_atomics(call->device) && has_widest_slabs &&
-           !scatter_stores_slopes_faster(&plan);
+           !scatter_stores_slopes_faster(&blocking);
 }
 
 static bool defer(const cldf_call *call, const void *problem)
@@ -102,9 +105,9 @@ static bool defer(const cldf_call *call, const void *problem)
 static void forward(cldf_call *call, const void *problem)
 {
     const cldf_conv_problem *p = problem;
-    cldf_halo_plan plan;
-    if (cldf_halo_plan_forward(call->device, p, &plan))
-        cldf_halo_forward(call, &plan);
+    cldf_halo_blocking blocking;
+    if (cldf_halo_blocking_forward(call->device, p, &blocking))
+        cldf_halo_forward(call, &blocking);
     else
         cldf_tiled_forward(call, p, cldf_mma_engine(call->device, p->dtype, call->flags),
                            cldf_product_of);
@@ -112,9 +115,9 @@ static void forward(cldf_call *call, const void *problem)
 
 static void backward(cldf_call *call, const void *problem)
 {
-    cldf_halo_plan plan;
-    (void)cldf_halo_plan_backward(call->device, problem, &plan);
-    cldf_halo_backward(call, &plan);
+    cldf_halo_blocking blocking;
+    (void)cldf_halo_blocking_backward(call->device, problem, &blocking);
+    cldf_halo_backward(call, &blocking);
 }
 
 const cldf_path cldf_conv_halo_path = {.name = "halo",

@@ -28,15 +28,16 @@ static int64_t patch_pixels(const cldf_sliding *window, extent tile, int64_t hal
                         patch_side(window, 2, tile.width, halo));
 }
 
-bool cldf_halo_has_tiles(const cldf_halo_plan *plan)
+bool cldf_halo_has_tiles(const cldf_halo_blocking *blocking)
 {
-    return patch_pixels(&plan->p->window, (extent){1, 1}, LEAST_HALO) <= plan->group.patch_pixels;
+    return patch_pixels(&blocking->p->window, (extent){1, 1}, LEAST_HALO) <=
+           blocking->group.patch_pixels;
 }
 
-static int64_t rounds_of(const cldf_device *device, const cldf_halo_plan *plan, extent tile,
+static int64_t rounds_of(const cldf_device *device, const cldf_halo_blocking *blocking, extent tile,
                          int64_t copies)
 {
-    const cldf_sliding *window = &plan->p->window;
+    const cldf_sliding *window = &blocking->p->window;
     const int64_t tiles =
         cldf_ceil_div(window->out[1], tile.height) * cldf_ceil_div(window->out[2], tile.width);
     return cldf_ceil_div(tiles * copies, device->compute_units);
@@ -44,34 +45,36 @@ static int64_t rounds_of(const cldf_device *device, const cldf_halo_plan *plan, 
 
 /* In steps of one row. Warps with no rows give the others only a part of their time, and a pixel of
  * the patch costs half a step. */
-static int64_t cost_of(const cldf_device *device, const cldf_halo_plan *plan, extent tile,
+static int64_t cost_of(const cldf_device *device, const cldf_halo_blocking *blocking, extent tile,
                        int64_t copies)
 {
     const int64_t rows =
-        (2 * cldf_round_up(tile.height * tile.width, ROUND_ROWS) + plan->group.threads / 2) / 3;
+        (2 * cldf_round_up(tile.height * tile.width, ROUND_ROWS) + blocking->group.threads / 2) / 3;
     const int64_t cost =
-        rounds_of(device, plan, tile, copies) *
-        (rows * plan->stacks.steps + patch_pixels(&plan->p->window, tile, LEAST_HALO) / 2);
+        rounds_of(device, blocking, tile, copies) *
+        (rows * blocking->stacks.steps + patch_pixels(&blocking->p->window, tile, LEAST_HALO) / 2);
     /* Where neighbouring rows have neighbouring offsets, other widths split the sectors. */
-    const int64_t run = INT64_C(1) << plan->p->sampler.geometry.row_shift;
-    return plan->whole_groups && tile.width % run != 0 ? cost + cost / 4 : cost;
+    const int64_t run = INT64_C(1) << blocking->p->sampler.geometry.row_shift;
+    return blocking->whole_groups && tile.width % run != 0 ? cost + cost / 4 : cost;
 }
 
-static extent best_tile(const cldf_device *device, const cldf_halo_plan *plan, int64_t copies)
+static extent best_tile(const cldf_device *device, const cldf_halo_blocking *blocking,
+                        int64_t copies)
 {
-    const cldf_sliding *window = &plan->p->window;
-    const int64_t rows = plan->group.threads / 2;
+    const cldf_sliding *window = &blocking->p->window;
+    const int64_t rows = blocking->group.threads / 2;
     extent best = {1, 1};
     int64_t least_cost = INT64_MAX;
     for (int64_t width = 1; width <= cldf_min(window->out[2], cldf_min(WIDEST_TILE, rows));
          width++) {
-        const int64_t lines = plan->group.patch_pixels / patch_side(window, 2, width, LEAST_HALO);
+        const int64_t lines =
+            blocking->group.patch_pixels / patch_side(window, 2, width, LEAST_HALO);
         const int64_t spare = lines - patch_side(window, 1, 1, LEAST_HALO);
         if (spare < 0)
             break;
         const int64_t tallest = cldf_min(spare / window->stride[1] + 1, rows / width);
         const extent tile = {cldf_even_piece(window->out[1], tallest), width};
-        const int64_t cost = cost_of(device, plan, tile, copies);
+        const int64_t cost = cost_of(device, blocking, tile, copies);
         if (cost < least_cost) {
             least_cost = cost;
             best = tile;
@@ -80,13 +83,13 @@ static extent best_tile(const cldf_device *device, const cldf_halo_plan *plan, i
     return best;
 }
 
-cldf_halo_tiles cldf_halo_tiles_for(const cldf_device *device, const cldf_halo_plan *plan,
+cldf_halo_tiles cldf_halo_tiles_for(const cldf_device *device, const cldf_halo_blocking *blocking,
                                     int64_t copies)
 {
-    const cldf_sliding *window = &plan->p->window;
-    const extent tile = best_tile(device, plan, copies);
+    const cldf_sliding *window = &blocking->p->window;
+    const extent tile = best_tile(device, blocking, copies);
     int64_t halo = LEAST_HALO;
-    while (halo < MOST_HALO && patch_pixels(window, tile, halo + 1) <= plan->group.patch_pixels)
+    while (halo < MOST_HALO && patch_pixels(window, tile, halo + 1) <= blocking->group.patch_pixels)
         halo++;
     cldf_halo_tiles tiles = {0};
     for (int axis = 1; axis <= 2; axis++) {
@@ -106,10 +109,10 @@ int64_t cldf_halo_tile_count(const cldf_halo_tiles *tiles)
     return (int64_t)tiles->count[0].value * tiles->count[1].value;
 }
 
-double cldf_halo_use(const cldf_device *device, const cldf_halo_plan *plan, int64_t copies)
+double cldf_halo_use(const cldf_device *device, const cldf_halo_blocking *blocking, int64_t copies)
 {
-    const int64_t rounds = rounds_of(device, plan, best_tile(device, plan, copies), copies);
-    const int64_t places =
-        cldf_max(rounds, plan->group.resident) * device->compute_units * plan->group.threads / 2;
-    return (double)(plan->p->sampler.rows * copies) / (double)places;
+    const int64_t rounds = rounds_of(device, blocking, best_tile(device, blocking, copies), copies);
+    const int64_t places = cldf_max(rounds, blocking->group.resident) * device->compute_units *
+                           blocking->group.threads / 2;
+    return (double)(blocking->p->sampler.rows * copies) / (double)places;
 }

@@ -172,9 +172,9 @@ static void begin(cldf_call *call, pass *b, const cldf_engine *engine, bool is_f
     b->channels = cldf_channels_tiled(p, engine);
     b->batches = cldf_tiled_batches(call, p, engine);
     add_tensors(call, b, is_fused);
-    cldf_product_planner *plan = is_fused ? cldf_fastest_product_of : cldf_product_of;
+    cldf_product_chooser *choose = is_fused ? cldf_fastest_product_of : cldf_product_of;
     if (p->grad_weight.present)
-        b->weights = plan(call, p, &b->batches, engine, CLDF_PRODUCT_WEIGHTS);
+        b->weights = choose(call, p, &b->batches, engine, CLDF_PRODUCT_WEIGHTS);
 }
 
 static void run(cldf_call *call, pass *b, cldf_data_gradients *data, const void *user)

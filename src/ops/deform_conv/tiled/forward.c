@@ -60,7 +60,7 @@ static void run_batch(cldf_call *call, const pass *f, const cldf_sampler *batch)
 }
 
 void cldf_tiled_forward(cldf_call *call, const cldf_conv_problem *p, const cldf_engine *engine,
-                        cldf_product_planner *plan)
+                        cldf_product_chooser *choose)
 {
     const cldf_channel_layout channels = cldf_channels_tiled(p, engine);
     const cldf_image input = cldf_image_of_view(&p->input, 1, p->offset_groups);
@@ -75,7 +75,7 @@ void cldf_tiled_forward(cldf_call *call, const cldf_conv_problem *p, const cldf_
     f.output = cldf_batches_add_in_place(&batches, &output);
     if (f.fewest_splits > 1)
         cldf_batches_add_scratch(&batches, f.fewest_splits * p->sampler.rows * f.row_bytes);
-    f.product = plan(call, p, &batches, engine, CLDF_PRODUCT_FORWARD);
+    f.product = choose(call, p, &batches, engine, CLDF_PRODUCT_FORWARD);
     f.packed = cldf_product_pack(call, p, &f.product);
 
     cldf_batches_begin(call, &batches);

@@ -5,9 +5,9 @@
 #include "ops/deform_conv/tiled/product.h"
 
 void cldf_tiled_forward(cldf_call *call, const cldf_conv_problem *p, const cldf_engine *engine,
-                        cldf_product_planner *plan);
+                        cldf_product_chooser *choose);
 /* `data` is the product behind the gradients of input, offset and mask: CLDF_PRODUCT_COLUMNS and a
- * gather, or CLDF_PRODUCT_FUSED. With the second, cldf_fastest_product_of plans the weights'
+ * gather, or CLDF_PRODUCT_FUSED. With the second, cldf_fastest_product_of chooses the weights'
  * gradient. */
 void cldf_tiled_backward(cldf_call *call, const cldf_conv_problem *p, const cldf_engine *engine,
                          cldf_product_kind data);

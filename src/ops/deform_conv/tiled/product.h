@@ -31,14 +31,14 @@ cldf_batches cldf_tiled_batches(cldf_call *call, const cldf_conv_problem *p,
                                 const cldf_engine *engine);
 
 /* Add the tensors to `batches` first: the width of offsets decides that of a footprint. */
-typedef cldf_product cldf_product_planner(cldf_call *call, const cldf_conv_problem *p,
+typedef cldf_product cldf_product_chooser(cldf_call *call, const cldf_conv_problem *p,
                                           const cldf_batches *batches, const cldf_engine *engine,
                                           cldf_product_kind kind);
-cldf_product_planner cldf_product_of;
+cldf_product_chooser cldf_product_of;
 /* For the forward or the weights' gradient. It puts wgmma in the place of mma where that is faster.
  * A driver may refuse those kernels, so a later path must do without them, and the self-test must
  * pose a wide layer to a path that uses it. */
-cldf_product_planner cldf_fastest_product_of;
+cldf_product_chooser cldf_fastest_product_of;
 /* The weights as the product's B. */
 cldf_span cldf_product_pack(cldf_call *call, const cldf_conv_problem *p,
                             const cldf_product *product);

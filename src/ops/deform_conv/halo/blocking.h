@@ -1,6 +1,6 @@
 /* How a halo kernel cuts a convolution. cl/deform_conv/halo/params.h explains the terms. */
-#ifndef CLDF_OPS_DEFORM_CONV_HALO_PLAN_H
-#define CLDF_OPS_DEFORM_CONV_HALO_PLAN_H
+#ifndef CLDF_OPS_DEFORM_CONV_HALO_BLOCKING_H
+#define CLDF_OPS_DEFORM_CONV_HALO_BLOCKING_H
 
 #include "deform_conv/halo/params.h"
 #include "ops/deform_conv/weights.h"
@@ -18,31 +18,32 @@ typedef struct cldf_halo_group {
     int vector_bytes;                /* Of local memory, for each vector of a patch. */
 } cldf_halo_group;
 
-typedef struct cldf_halo_plan {
+typedef struct cldf_halo_blocking {
     const cldf_conv_problem *p;
     cldf_halo_group group;
     cldf_channel_layout channels;
     int slabs, output_blocks; /* Per stack, and per weight group. */
     bool whole_groups;        /* Whether a slab is a whole offset group. */
     cldf_halo_stacks stacks;
-} cldf_halo_plan;
+} cldf_halo_blocking;
 
 /* The channels are padded as the tiled products pad them, so that both can read one staged copy. */
-cldf_halo_plan cldf_halo_plan_of(const cldf_device *device, const cldf_conv_problem *p,
-                                 cldf_halo_group group);
-int64_t cldf_halo_stack_count(const cldf_halo_plan *plan); /* Of all weight groups. */
+cldf_halo_blocking cldf_halo_blocking_of(const cldf_device *device, const cldf_conv_problem *p,
+                                         cldf_halo_group group);
+int64_t cldf_halo_stack_count(const cldf_halo_blocking *blocking); /* Of all weight groups. */
 /* Whether the device has room for a work-group. */
-bool cldf_halo_fits(const cldf_device *device, const cldf_halo_plan *plan);
+bool cldf_halo_fits(const cldf_device *device, const cldf_halo_blocking *blocking);
 
 /* Whether its slabs are offset groups of at most two vectors. */
-bool cldf_halo_is_narrow(const cldf_halo_plan *plan);
+bool cldf_halo_is_narrow(const cldf_halo_blocking *blocking);
 
-cldf_spec cldf_halo_spec(const cldf_device *device, const cldf_halo_plan *plan,
+cldf_spec cldf_halo_spec(const cldf_device *device, const cldf_halo_blocking *blocking,
                          const cldf_sampler *sampler, const char *file);
 
 /* Both return scratch. */
-cldf_span cldf_halo_pack_forward(cldf_call *call, const cldf_halo_plan *plan);
+cldf_span cldf_halo_pack_forward(cldf_call *call, const cldf_halo_blocking *blocking);
 /* scales gets what cl/deform_conv/halo/bounds.cl needs of each channel. */
-cldf_span cldf_halo_pack_backward(cldf_call *call, const cldf_halo_plan *plan, cldf_span *scales);
+cldf_span cldf_halo_pack_backward(cldf_call *call, const cldf_halo_blocking *blocking,
+                                  cldf_span *scales);
 
 #endif

@@ -1,0 +1,147 @@
+#include "ops/deform_conv/halo/blocking.h"
+
+#include "base/arith.h"
+#include "ops/deform_conv/tiled/product.h"
+
+enum {
+    VEC = CLDF_HALO_VEC,
+    WARP = 32,
+    STEP_VECTORS = 4,
+    VECTOR_BYTES = 16,
+    SURVEY_BYTES = 2,    /* Per work-item. */
+    EXCHANGE_BYTES = 24, /* Per work-item, in cl/common/warp_model.cl. */
+    OTHER_BYTES = 192,
+    PACKING_GROUP = 128,
+    REGISTERS = 65536, /* Per compute unit. */
+};
+
+cldf_halo_blocking cldf_halo_blocking_of(const cldf_device *device, const cldf_conv_problem *p,
+                                         cldf_halo_group group)
+{
+    const cldf_channel_layout channels =
+        cldf_channels_tiled(p, cldf_mma_engine(device, p->dtype, 0));
+    group.threads =
+        (int)cldf_clamp((int64_t)device->max_group_size / WARP * WARP, WARP, group.threads);
+    const int64_t slab_vectors = cldf_gcd(channels.padded_segment / VEC, group.stack_vectors);
+    const int64_t segment_slabs = cldf_ceil_div(channels.segment, slab_vectors * VEC);
+    const int64_t group_segments = p->group_channels / channels.segment;
+    const int64_t offset_segments = p->channels / p->offset_groups / channels.segment;
+    cldf_halo_blocking blocking = {.p = p,
+                                   .group = group,
+                                   .channels = channels,
+                                   .slabs = 1,
+                                   .output_blocks =
+                                       (int)cldf_ceil_div(p->group_outputs, CLDF_HALO_BLOCK),
+                                   .whole_groups = segment_slabs == 1 && offset_segments == 1};
+    blocking.channels.slab = slab_vectors * VEC;
+    if (blocking.whole_groups)
+        blocking.slabs = (int)cldf_gcd(group_segments, group.stack_vectors / slab_vectors);
+    blocking.stacks = (cldf_halo_stacks){
+        .groups = cldf_divisor_of(p->groups),
+        .stacks = cldf_divisor_of(group_segments * segment_slabs / blocking.slabs),
+        .segment_slabs = cldf_divisor_of(segment_slabs),
+        .offset_segments = cldf_divisor_of(offset_segments),
+        .segment_vectors = (int32_t)(channels.padded_segment / VEC),
+        .output_vectors = (int32_t)(channels.group_outputs / VEC),
+        .steps = (int32_t)cldf_ceil_div(blocking.slabs * p->taps * slab_vectors, STEP_VECTORS)};
+    return blocking;
+}
+
+int64_t cldf_halo_stack_count(const cldf_halo_blocking *blocking)
+{
+    return blocking->p->groups * blocking->stacks.stacks.value;
+}
+
+static int64_t local_bytes(const cldf_device *device, const cldf_halo_blocking *blocking)
+{
+    const cldf_halo_group *group = &blocking->group;
+    const int64_t vectors = blocking->slabs * blocking->channels.slab / VEC * group->patch_pixels;
+    const int64_t per_thread = SURVEY_BYTES + (device->emulate_tensor_cores ? EXCHANGE_BYTES : 0);
+    return vectors * group->vector_bytes + group->threads * per_thread + OTHER_BYTES;
+}
+
+bool cldf_halo_fits(const cldf_device *device, const cldf_halo_blocking *blocking)
+{
+    return blocking->group.threads <= device->max_group_size &&
+           local_bytes(device, blocking) <=
+               cldf_max(device->local_bytes, device->large_local_bytes);
+}
+
+bool cldf_halo_is_narrow(const cldf_halo_blocking *blocking)
+{
+    return blocking->whole_groups && blocking->channels.slab / VEC <= 2;
+}
+
+static void define_stack(cldf_spec *spec, const cldf_halo_blocking *blocking)
+{
+    cldf_define(spec, "SLABS", blocking->slabs);
+    cldf_define(spec, "SLAB_VECTORS", blocking->channels.slab / VEC);
+    cldf_define(spec, "OUTPUT_BLOCKS", blocking->output_blocks);
+}
+
+cldf_spec cldf_halo_spec(const cldf_device *device, const cldf_halo_blocking *blocking,
+                         const cldf_sampler *sampler, const char *file)
+{
+    const cldf_halo_group *group = &blocking->group;
+    cldf_spec spec = cldf_sampler_spec(sampler, file, VEC);
+    define_stack(&spec, blocking);
+    cldf_define(&spec, "THREADS", group->threads);
+    cldf_define(&spec, "PATCH_PIXELS", group->patch_pixels);
+    cldf_define(&spec, "LOCAL_BYTES", local_bytes(device, blocking));
+    if (sampler->ptx)
+        spec.register_limit =
+            (int)cldf_min(REGISTERS / (group->threads * group->resident) / 8 * 8, 255);
+    return spec;
+}
+
+static int64_t packed_vectors(const cldf_halo_blocking *blocking)
+{
+    return cldf_halo_stack_count(blocking) * blocking->stacks.steps * STEP_VECTORS *
+           blocking->output_blocks * CLDF_HALO_BLOCK;
+}
+
+static cldf_span reserve_packed(cldf_call *call, const cldf_halo_blocking *blocking)
+{
+    cldf_check_padded_weights(call, packed_vectors(blocking) * VEC);
+    return cldf_call_scratch(call, packed_vectors(blocking) * VECTOR_BYTES);
+}
+
+static cldf_spec packing_spec(const cldf_call *call, const cldf_halo_blocking *blocking)
+{
+    cldf_spec spec = {.file = "deform_conv/halo/weights.cl"};
+    cldf_define(&spec, "DTYPE", blocking->p->dtype);
+    cldf_define(&spec, "VEC", VEC);
+    cldf_define(&spec, "GROUP", cldf_call_group_size(call, PACKING_GROUP));
+    define_stack(&spec, blocking);
+    return spec;
+}
+
+cldf_span cldf_halo_pack_forward(cldf_call *call, const cldf_halo_blocking *blocking)
+{
+    const cldf_conv_problem *p = blocking->p;
+    const cldf_span packed = reserve_packed(call, blocking);
+    const cldf_spec spec = packing_spec(call, blocking);
+    const cldf_weight_layout layout = cldf_weight_layout_of(p, &blocking->channels, &p->weight);
+    CLDF_LAUNCH(call, &spec, "halo_pack_forward",
+                cldf_grid_over(packed_vectors(blocking), cldf_call_group_size(call, PACKING_GROUP)),
+                CLDF_SPAN(p->weight.span), CLDF_VALUE(layout), CLDF_VALUE(blocking->stacks),
+                CLDF_SPAN(packed));
+    return packed;
+}
+
+cldf_span cldf_halo_pack_backward(cldf_call *call, const cldf_halo_blocking *blocking,
+                                  cldf_span *scales)
+{
+    const cldf_conv_problem *p = blocking->p;
+    const int64_t channels =
+        cldf_halo_stack_count(blocking) * blocking->slabs * blocking->channels.slab;
+    const cldf_span packed = reserve_packed(call, blocking);
+    *scales = cldf_call_scratch(call, channels * (int64_t)sizeof(float));
+    const cldf_spec spec = packing_spec(call, blocking);
+    const cldf_weight_layout layout = cldf_weight_layout_of(p, &blocking->channels, &p->weight);
+    CLDF_LAUNCH(call, &spec, "halo_pack_backward",
+                CLDF_GRID(cldf_call_group_size(call, PACKING_GROUP), channels, 1, 1),
+                CLDF_SPAN(p->weight.span), CLDF_VALUE(layout), CLDF_VALUE(blocking->stacks),
+                CLDF_SPAN(packed), CLDF_SPAN(*scales));
+    return packed;
+}
