@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import time
@@ -37,7 +38,8 @@ def test_replays_a_case(cli):
 def test_a_failure_prints_a_command_that_replays_it(cli):
     options = ("--scratch-limit=9", "--as=gpu", "--path=gather")
     process = cli("check", *options, "--case", PLAIN, status=1)
-    assert f"check --as gpu --path gather --case 'op=deform-conv {PLAIN}'" in process.stdout
+    replay = f"check --scratch-limit 9 --as gpu --path gather --case 'op=deform-conv {PLAIN}'"
+    assert replay in process.stdout
     assert "scratch" in process.stdout
     assert counts(process.stdout, "gather") == [0, 0, 1, 0]
 
@@ -155,11 +157,14 @@ def at_work(cli, *arguments):
 
 
 def test_a_crash_names_its_case_and_spares_the_others(cli):
-    with at_work(cli, "check", "--jobs=1") as (process, (worker,)):
+    (cli.folder / "it's tuned").write_text("cldeform-tuning 1\n")
+    options = ["--tuning", "it's tuned", "--scratch-limit", "900M"]
+    with at_work(cli, "check", "--jobs=1", *options) as (process, (worker,)):
         os.kill(worker, signal.SIGKILL)
         text = process.communicate(timeout=600)[0]
     assert process.returncode == 1
     assert re.search(r"FAILED: .* --case '.* n=8 c=512 .*'\n  a worker process died: Killed", text)
+    assert shlex.split(re.search("FAILED: cldeform check (.*) --path", text)[1]) == options
     assert counts(text, "neutral") == [1, 0, 1, 0]
 
 

@@ -110,12 +110,26 @@ static int by_programs(const void *first, const void *second)
 
 /* ---- Reporting ---- */
 
+/* As a shell would read it back. */
+static void print_value(const char *text)
+{
+    const bool plain = !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789KMG,./_-")];
+    fputs(plain ? " " : " '", stdout);
+    for (; *text; text++)
+        printf(*text == '\'' ? "'\\'%c" : "%c", *text);
+    fputs(plain ? "" : "'", stdout);
+}
+
 static void show_failure(const task *done, const char *message)
 {
     progress_clear();
-    printf("FAILED: cldeform check%s", session_is_cuda() ? " --backend cuda" : "");
-    if (given.as)
-        printf(" --as %s", given.as);
+    printf("FAILED: cldeform check");
+    for (const cli_option *o = options; o->value; o++) {
+        if (o->takers & WORKER && o->placeholder && *o->value) {
+            printf(" --%s", o->name);
+            print_value(*o->value);
+        }
+    }
     printf(" --path %s --case '%s'\n%s", done->path, verify_case_format(done->test).text, message);
     if (failed == MOST_FAILURES_SHOWN)
         puts("Further failures are only counted.");
