@@ -258,6 +258,20 @@ START_TEST(a_window_of_the_smallest_integer_picks_its_first_pixel)
 }
 END_TEST
 
+/* Eight channels are half a vector of AVX-512, so a block of weights may start between two. */
+START_TEST(ones_give_the_centre_a_gradient_of_taps_times_outputs)
+{
+    verify_problem problem;
+    create(case_of("c=8 k=16 in=8x8 pad=1 mask=0 offsets=zero"), &problem);
+    for (int slot = VERIFY_INPUT; slot <= VERIFY_GRAD_OUTPUT; slot++)
+        for (int64_t i = 0; slot != VERIFY_OFFSET && i < problem.tensors[slot].count; i++)
+            problem.tensors[slot].real[i] = 1;
+    verify_problem_solve(&problem);
+    ck_assert_double_eq(problem.tensors[VERIFY_GRAD_INPUT].real[4 * 8 + 4], 144);
+    finish(&problem);
+}
+END_TEST
+
 const char *add_semantics(TCase *tests)
 {
     tcase_add_loop_test(tests, one_convolution_sample, 0, CLDF_COUNT(samples));
@@ -267,6 +281,7 @@ const char *add_semantics(TCase *tests)
     tcase_add_loop_test(tests, fused_attention_takes_logits_and_offsets, 0, 2);
     tcase_add_test(tests, precision_does_not_depend_on_the_image_size);
     tcase_add_test(tests, a_long_sum_of_repeated_terms_stays_accurate);
+    tcase_add_test(tests, ones_give_the_centre_a_gradient_of_taps_times_outputs);
     tcase_add_test(tests, dcn_orders_points_by_column_and_pairs_by_x);
     tcase_add_test(tests, packed_dcn_closes_the_gap_of_the_centre);
     tcase_add_test(tests, attention_locations_span_each_level);
