@@ -25,6 +25,7 @@ DEVICE = "cpu"  # The `device` fixture sets it.
 on_each_device = pytest.mark.usefixtures("device")
 
 needs_dynamo_onnx = pytest.mark.skipif(not hasattr(torch.onnx, "ops"), reason="needs PyTorch 2.8")
+needs_2_4 = pytest.mark.skipif(torch.__version__ < "2.4", reason="needs PyTorch 2.4")
 
 TOLERANCES = {
     torch.float64: 1e-12,
@@ -145,6 +146,12 @@ def output_gradient(shape):
     """Seeded values that every floating-point type holds exactly."""
     generator = torch.Generator().manual_seed(1)
     return torch.randint(-64, 64, shape, generator=generator) / 32
+
+
+def autocast(device, dtype):
+    if device == "cpu" and dtype == torch.float16 and torch.__version__ < "2.4":
+        pytest.skip("this PyTorch may lack f16 autocast on the CPU")
+    return torch.autocast(device, dtype)
 
 
 def results(function, problem):

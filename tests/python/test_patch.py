@@ -11,7 +11,7 @@ from torch._subclasses import FakeTensorMode
 import cldeform
 from cldeform.torch import _devices, patch
 from cldeform.torch._seams import _routing
-from support import SAME, conv_problem, run_python
+from support import SAME, conv_problem, needs_2_4, run_python
 
 MODULE = "basicsr.ops.dcn.deform_conv"
 FUNCTIONS = """
@@ -23,10 +23,11 @@ FUNCTIONS = """
                               dilation=1, groups=1, deformable_groups=1):
         return "original"
 """
+USER = f"from {MODULE} import *; from {MODULE} import deform_conv as convolve"
 
 
 def write(project, text=FUNCTIONS):
-    project({"basicsr/ops/dcn/deform_conv.py": text, "user.py": f"from {MODULE} import *"})
+    project({"basicsr/ops/dcn/deform_conv.py": text, "user.py": USER})
 
 
 def is_ours(module):
@@ -89,7 +90,9 @@ def test_names_imported_elsewhere_follow_the_patch_and_its_end(project, is_impor
         with patch():
             modules = [importlib.import_module(name) for name in ("user", MODULE)]
             assert all(map(is_ours, modules))
+            assert modules[0].convolve is modules[1].deform_conv
         assert not any(map(is_ours, modules))
+        assert modules[0].convolve is modules[1].deform_conv
     assert isinstance(modules[1].__spec__.loader, importlib.machinery.SourceFileLoader)
 
 
@@ -135,6 +138,7 @@ def test_a_reference_that_outlives_the_patch_calls_the_original(project):
     assert not is_ours(kept)
 
 
+@needs_2_4  # For fake CUDA tensors.
 @pytest.mark.parametrize("is_compiled", [True, False])
 def test_we_copy_only_where_the_original_has_no_kernel(is_compiled, project, monkeypatch, caplog):
     write(project, FUNCTIONS + "    deform_conv_ext = None" * is_compiled)

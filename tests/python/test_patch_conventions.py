@@ -11,6 +11,7 @@ import torch
 import torchvision
 
 import cldeform.torch as ct
+from cldeform.torch._seams import internimage
 from support import (
     SAME,
     SKEWED,
@@ -150,6 +151,25 @@ def test_the_dcnv3_extension(remove_center, device):
         import DCNv3
 
 
+def test_a_missing_pkg_resources_is_there_only_for_internimage(project, monkeypatch):
+    text = f"""
+        import DCNv3
+        import pkg_resources
+
+        version = pkg_resources.get_distribution("DCNv3").version
+
+        def dcnv3_core_pytorch({", ".join(internimage._COMMON)}): pass
+    """
+    files = {f"{package}/dcnv3_func.py": text for package in ("one", "two")}
+    project({**files, "pkg_resources.py": "raise ImportError"})
+    monkeypatch.delitem(sys.modules, "pkg_resources", raising=False)
+    with ct.patch("InternImage"):
+        for package in "one", "two":
+            assert importlib.import_module(f"{package}.dcnv3_func").version == "1.1"
+            with pytest.raises(ImportError):
+                importlib.import_module("pkg_resources")
+
+
 def test_internimages_grid_sample_function(project, steps):
     problem = dcn_problem(torch.float64)
     names = ", ".join(name for name in problem if name != "im2col_step")
@@ -230,7 +250,10 @@ def test_dcnv4s_layers_have_the_parameters_of_its_checkpoints(dcnv4):
     assert shapes_of(flash) == projections | sampling
     second_head = flash.sampling_offsets.bias.view(8, 2, 3, 2)[1]
     assert_matches(second_head, torch.tensor([[1.0, 1], [2, 2], [3, 3]]).expand(2, 3, 2))
-    assert b"cldeform" not in pickle.dumps([bare, flash])
+    gated = dcnv4.DCNv4(32, center_feature_scale=True)
+    assert b"cldeform" not in pickle.dumps([bare, flash, gated])
+    gate = pickle.loads(pickle.dumps(gated)).center_feature_scale_module
+    assert type(gate) is importlib.import_module("DCNv4.modules.dcnv4").CenterFeatureScaleModule
 
 
 def test_the_dcnv4_layer_with_equal_weights_is_a_gated_box_filter(dcnv4):

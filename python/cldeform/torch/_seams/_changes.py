@@ -40,14 +40,13 @@ def _fits(found: Sequence[str], expected: Sequence[str], optional: int) -> bool:
     )
 
 
-def _rebind(name: str, old: object, new: object) -> None:
-    """Reaches every `from ... import name` as well as the module that defines it."""
+def _rebind(old: object, new: object) -> None:
+    """Reaches every `from ... import`, under any name, as well as the module that defines it."""
     for module in list(sys.modules.values()):
         # Lazy modules import at any ordinary attribute access.
         if issubclass(type(module), ModuleType):
             names = object.__getattribute__(module, "__dict__")
-            if names.get(name) is old:
-                names[name] = new
+            names.update({name: new for name, value in names.copy().items() if value is old})
 
 
 class Changes:
@@ -91,8 +90,8 @@ class Changes:
         if old is None:
             self.on_undo(delattr, owner, name)
         elif isinstance(owner, ModuleType):
-            self.on_undo(_rebind, name, value, old)
-            _rebind(name, old, value)
+            self.on_undo(_rebind, value, old)
+            _rebind(old, value)
         else:
             self.on_undo(setattr, owner, name, old)
         setattr(owner, name, value)

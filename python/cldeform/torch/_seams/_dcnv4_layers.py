@@ -62,6 +62,13 @@ def _initialise(zeroed: list[nn.Linear], projections: list[nn.Linear]) -> None:
             nn.init.zeros_(layer.bias)
 
 
+class CenterFeatureScaleModule(nn.Module):
+    __module__ = "DCNv4.modules.dcnv4"
+
+    def forward(self, query: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return nn.functional.linear(query, weight, bias).sigmoid()
+
+
 class DCNv4(nn.Module):
     __module__ = "DCNv4.modules.dcnv4"
 
@@ -100,6 +107,7 @@ class DCNv4(nn.Module):
         if center_feature_scale:
             self.center_feature_scale_proj_weight = nn.Parameter(torch.zeros(group, channels))
             self.center_feature_scale_proj_bias = nn.Parameter(torch.zeros(group))
+            self.center_feature_scale_module = CenterFeatureScaleModule()
         self._reset_parameters()
 
     def _reset_parameters(self) -> None:
@@ -120,11 +128,9 @@ class DCNv4(nn.Module):
             self.offset_scale, 256, self.remove_center,
         )  # fmt: skip
         if self.center_feature_scale:
-            weight, bias = (
-                self.center_feature_scale_proj_weight,
-                self.center_feature_scale_proj_bias,
+            gate = self.center_feature_scale_module(
+                output, self.center_feature_scale_proj_weight, self.center_feature_scale_proj_bias
             )
-            gate = nn.functional.linear(output, weight, bias).sigmoid()
             output = output + gate.repeat_interleave(self.group_channels, -1) * (value - output)
         output = output.flatten(1, 2)
         return output if self.without_pointwise else self.output_proj(output)

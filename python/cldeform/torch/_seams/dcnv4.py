@@ -88,6 +88,7 @@ def _stand_in(package: Any) -> None:
     add("DCNv4.modules", *modules)
     for content in *functions, *modules:
         add(content.__module__, content)
+    package.modules.dcnv4.CenterFeatureScaleModule = layers.CenterFeatureScaleModule
 
 
 def install(changes: Changes) -> None:

@@ -57,6 +57,13 @@ def _publish_version(changes: Changes) -> None:
     changes.set(resources, "get_distribution", get_distribution)
 
 
+def _withdraw_version() -> None:
+    """Other code would take that one function for the whole of pkg_resources."""
+    if "pkg_resources" in sys.modules and not hasattr(sys.modules["pkg_resources"], "__file__"):
+        _imports.forget("pkg_resources")
+        _imports.forget("DCNv3")  # Another project's copy of the code then starts over.
+
+
 def install(changes: Changes) -> None:
     def apply(extension: ModuleType) -> None:
         replace = functools.partial(changes.replace, extension, optional=1, has_kernel=cuda_only)
@@ -69,6 +76,7 @@ def install(changes: Changes) -> None:
         _publish_version(changes)
 
     def apply_to_functions(module: ModuleType) -> None:
+        _withdraw_version()
         parameters = [*_COMMON, "remove_center"]
         changes.replace(
             module, "dcnv3_core_pytorch", _core_pytorch, parameters=parameters, optional=1
