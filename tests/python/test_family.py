@@ -16,6 +16,7 @@ from support import (
     assert_matches,
     assert_same_results,
     attention_problem,
+    autocast,
     conv_problem,
     dcn_problem,
     fused_problem,
@@ -241,7 +242,7 @@ def unfused_attention(sampling_offsets, attention_logits, reference_points, **re
 
 @pytest.mark.parametrize(("dtype", "boxes"), [(torch.float32, False), (torch.float16, True)])
 def test_fused_attention(dtype, boxes, device):
-    fused = torch.autocast(device, torch.float16)(ct.fused_ms_deform_attn)
+    fused = autocast(device, torch.float16)(ct.fused_ms_deform_attn)
     assert_same_results(fused, unfused_attention, fused_problem(dtype, boxes=boxes))
 
 

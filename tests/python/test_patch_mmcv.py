@@ -204,12 +204,12 @@ def test_a_detector_trains_and_predicts(ops, name, device, steps):
 
     model, data = detector(DETECTORS[name]).to(device), batch()
     offsets = [p for key, p in model.named_parameters() if "offset" in key and "weight" in key]
-    optimizer = OptimWrapper(torch.optim.Adam(model.parameters(), 1e-4))
+    optimizer = OptimWrapper(torch.optim.Adam(model.parameters(), 1e-3))
     losses = []
-    for _ in range(3):
+    for _ in range(12):  # Proposals change in jumps, which hide the gain of a few steps.
         torch.manual_seed(0)  # The same anchors and dropout in every step.
         losses.append(model.train_step(data, optimizer)["loss"].item())
-    assert losses[-1] < losses[0]
+    assert min(losses[-3:]) < 0.9 * losses[0]
     assert offsets
     assert all(weight.any() for weight in offsets)  # They start at zero.
     assert set(steps) == {"forward", "backward"}

@@ -7,7 +7,7 @@ from torchvision.ops import deform_conv2d as imported_earlier
 
 from cldeform.torch import _devices, patch
 from cldeform.torch._seams import _routing
-from support import SAME, SKEWED, assert_same_results, conv_problem, results, script
+from support import SAME, SKEWED, assert_same_results, conv_problem, needs_2_4, results, script
 
 
 def patched(function):
@@ -63,7 +63,7 @@ def test_autocast_takes_mixed_types(steps):
     assert steps == ["forward"]
 
 
-@pytest.mark.skipif(torch.__version__ < "2.4", reason="needs PyTorch 2.4")
+@needs_2_4
 def test_compiled_code_uses_ours_whatever_the_compile_cache_holds(steps, monkeypatch, tmp_path):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     problem = conv_problem(**SAME)

@@ -17,6 +17,7 @@ from support import (
     as_leaves,
     assert_matches,
     assert_same_results,
+    autocast,
     conv_problem,
     on_each_device,
     results,
@@ -155,7 +156,7 @@ def test_autocast_takes_mixed_types_and_keeps_the_inputs(low, lowered, device):
     problem = conv_problem(**SAME)
     problem[lowered] = problem[lowered].to(low)
     problem |= {name: problem[name].to(low).float() for name in ("weight", "bias")}
-    actual = results(torch.autocast(device, low)(deform_conv2d), problem)
+    actual = results(autocast(device, low)(deform_conv2d), problem)
     expected = results(THEIRS, with_tensors(problem, torch.Tensor.double))
     assert actual["output"].dtype == problem["input"].dtype
     for name, result in actual.items():

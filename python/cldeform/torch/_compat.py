@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, _jit_internal
 from torch.autograd import forward_ad
 from torch.library import Library
 from torch.utils import flop_counter
@@ -157,6 +157,18 @@ def register_flops(op: Any, formula: Callable[..., int]) -> None:
         counter.flop_registry[op] = counter.shape_wrapper(formula)
     else:
         counter.flop_mapping[op] = formula
+
+
+BroadcastingList1 = _jit_internal.BroadcastingList1
+
+
+def script_by_switch(function: Kernel, name: str, position: int, off: Kernel, on: Kernel) -> None:
+    """TorchScript compiles `off` or `on` in place of the function, by a constant argument."""
+    # Only the record of the pair is kept: torch.compile cannot trace the function returned here.
+    chooser = _jit_internal.boolean_dispatch(
+        name, position, False, on, off, off.__module__, function.__name__
+    )
+    _jit_internal.boolean_dispatched[function] = _jit_internal.boolean_dispatched[chooser]
 
 
 def constant_while_compiling(function: _Function) -> _Function:

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Optional
 
 from torch import Tensor
-from torch._jit_internal import boolean_dispatch, boolean_dispatched
+
+from . import _compat
 
 # TorchScript knows this name as "an integer or a list of any length".
 if TYPE_CHECKING:
     BroadcastingList1 = list
 else:
-    from torch._jit_internal import BroadcastingList1
+    BroadcastingList1 = _compat.BroadcastingList1
 
 
 def make_scriptable(function: Callable[..., Any], values_op: Any, indices_op: Any) -> None:
@@ -40,8 +41,4 @@ def make_scriptable(function: Callable[..., Any], values_op: Any, indices_op: An
         output, indices = indices_op(input, kernel_size, step, padding, dilation, ceil_mode)
         return output, indices
 
-    # Only the record of the pair is kept: torch.compile cannot trace the function returned here.
-    chooser = boolean_dispatch(
-        "return_indices", 6, False, scripted_pair, scripted_values, __name__, function.__name__
-    )
-    boolean_dispatched[function] = boolean_dispatched[chooser]
+    _compat.script_by_switch(function, "return_indices", 6, scripted_values, scripted_pair)
