@@ -52,6 +52,7 @@ def number(pattern: str, text: str) -> int:
 def compile_nvidia(gpu: str, source: Path, options: list[str]) -> dict[str, Usage]:
     """Clang stands in for the driver's front end, so register counts are estimates."""
     ptx = source.with_suffix(".ptx")
+    gpu = gpu.replace("sm_90", "sm_90a")  # Only that has wgmma, and large static local memory.
     limits = [option for option in options if option.startswith("-cl-nv-maxrregcount")]
     run(
         *("clang-15", "-x", "cl", "-O3", "-S", "-target", "nvptx64-nvidia-nvcl", "-march=sm_75"),

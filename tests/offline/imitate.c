@@ -18,13 +18,14 @@ typedef struct gpu {
     int nvidia_capability, max_group_size, local_kib, compute_units;
     bool fp64;
     int atomic_language; /* 0 without cl_ext_float_atomics. */
+    int large_local_kib; /* As on OpenCL. */
 } gpu;
 
 static const gpu gpus[] = {
-    {"sm_90", 90, 1024, 48, 132, true, 0}, {"sm_86", 86, 1024, 48, 82, true, 0},
-    {"sm_75", 75, 1024, 48, 40, true, 0},  {"gfx90a", 0, 256, 64, 104, true, 0},
-    {"gfx1100", 0, 256, 64, 48, true, 0},  {"acm-g10", 0, 1024, 64, 32, false, 300},
-    {"tgllp", 0, 512, 64, 6, false, 0},
+    {"sm_90", 90, 1024, 48, 132, true, 0, 226}, {"sm_86", 86, 1024, 48, 82, true, 0, 0},
+    {"sm_75", 75, 1024, 48, 40, true, 0, 0},    {"gfx90a", 0, 256, 64, 104, true, 0, 0},
+    {"gfx1100", 0, 256, 64, 48, true, 0, 0},    {"acm-g10", 0, 1024, 64, 32, false, 300, 0},
+    {"tgllp", 0, 512, 64, 6, false, 0, 0},
 };
 
 static const char *folder;
@@ -57,6 +58,7 @@ static cldf_device describe(const gpu *gpu)
     device.compute_units = gpu->compute_units;
     device.max_group_size = gpu->max_group_size;
     device.local_bytes = (int64_t)gpu->local_kib << 10;
+    device.large_local_bytes = (int64_t)gpu->large_local_kib << 10;
     device.fp64 = gpu->fp64;
     device.atomic_add = gpu->atomic_language ? CLDF_ATOMIC_NATIVE : CLDF_ATOMIC_COMPARE_AND_SWAP;
     device.atomic_language = gpu->atomic_language;
