@@ -188,11 +188,13 @@ START_TEST(a_path_with_a_known_fault_is_not_even_built)
     cldf_context *ctx = faulty_context(NULL, "");
     snprintf(ctx->device.platform, sizeof ctx->device.platform, "rusticl");
     snprintf(ctx->device.driver, sizeof ctx->device.driver, "25.0.7-2");
+    ctx->device.rusticl_version = 25;
     call.launch.path = "gather";
     ASSERT_REFUSED(staged_call(&call, ctx, CLDF_BACKWARD), CLDF_ERROR_UNSUPPORTED,
                    "rusticl 25.0.7-2", "known to crash");
     snprintf(ctx->device.name, sizeof ctx->device.name, "llvmpipe (LLVM 15.0.6, 256 bits)");
     snprintf(ctx->device.driver, sizeof ctx->device.driver, "22.3.6");
+    ctx->device.rusticl_version = 22;
     call.launch.path = NULL;
     ASSERT_REFUSED(staged_call(&call, ctx, CLDF_FORWARD), CLDF_ERROR_UNSUPPORTED, "rusticl 22.3.6",
                    "65,535");

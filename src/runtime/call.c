@@ -3,8 +3,6 @@
 #include "base/arith.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 static const char scratch_name[] = "scratch";
 
@@ -103,8 +101,8 @@ static cldf_status find_kernel(cldf_call *call, const cldf_spec *spec, const cha
     cldf_spec whole = *spec;
     if (call->device->check_alignment)
         cldf_define(&whole, "CHECK_ALIGNMENT", 1);
-    if (strstr(call->device->platform, "rusticl"))
-        cldf_define(&whole, "RUSTICL", cldf_max(strtol(call->device->driver, NULL, 10), 1));
+    if (call->device->rusticl_version)
+        cldf_define(&whole, "RUSTICL", call->device->rusticl_version);
     CLDF_TRY(cldf_programs_kernel(call->programs, &whole, name, kernel));
     const int cap = call->device->kernel_group_limit;
     const int most = cap ? (int)cldf_min(cap, kernel->max_group_size) : kernel->max_group_size;

@@ -50,6 +50,7 @@ typedef struct cldf_device {
     bool lacks_clblast;      /* Its back end is not OpenCL. */
     bool compiles_at_launch; /* The driver makes a kernel's machine code when it first runs. */
     int nvidia_capability;   /* 90 for compute capability 9.0; 0 without NVIDIA's own driver. */
+    int rusticl_version;     /* Mesa's major version under that driver, and otherwise 0. */
     /* Runs the tensor-core kernels on a slow model of their instructions. Only tests set it. */
     bool emulate_tensor_cores;
     bool always_wide;           /* 64-bit offsets for tensors of any size. Only tests set it. */

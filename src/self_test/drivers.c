@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct driver {
@@ -50,9 +49,9 @@ bool cldf_driver_is_tested(const cldf_device *device)
 
 const char *cldf_driver_fault(const cldf_device *device, int32_t op, const char *path)
 {
-    if (!strstr(device->platform, "rusticl"))
+    const int version = device->rusticl_version;
+    if (version == 0)
         return NULL;
-    const long version = strtol(device->driver, NULL, 10);
     /* Seen in 22.3, and gone in 25.0. Any kernel can loop for that long, and no tiny test does. */
     if (version < 25 && strstr(device->name, "llvmpipe"))
         return "it silently ends a loop after 65,535 turns";

@@ -215,6 +215,8 @@ static cldf_status read_extensions(cl_device_id id, const char *extensions, cldf
         if (device->nvidia_capability == 90)
             device->large_local_bytes = 226 << 10;
     }
+    if (strstr(device->platform, "rusticl"))
+        device->rusticl_version = (int)cldf_max(strtol(device->driver, NULL, 10), 1);
     /* AMD's driver names a GPU by its target, such as "gfx90a:sramecc+:xnack-". */
     if (is_amds_driver(device) && strncmp(device->name, "gfx", 3) == 0)
         (void)snprintf(device->architecture, CLDF_ARCHITECTURE_SIZE, "%.*s",
