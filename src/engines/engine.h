@@ -56,5 +56,10 @@ cldf_engine_finder cldf_matrix_engine, cldf_mma_engine;
 bool cldf_takes_ptx(const cldf_device *device, int capability, int driver);
 /* Whether kernels may have VECTOR_ATOMICS, which are of PTX 8.1. */
 bool cldf_has_vector_atomics(const cldf_device *device);
+/* The register limit under which `resident` work-groups of this size share one of NVIDIA's compute
+ * units. */
+int cldf_register_share(int threads, int resident);
+/* The local memory that cl/common/warp_model.cl takes in a work-group, or 0 on the hardware. */
+int64_t cldf_warp_model_bytes(const cldf_device *device, int threads);
 
 #endif

@@ -30,6 +30,16 @@ bool cldf_has_vector_atomics(const cldf_device *device)
     return cldf_takes_ptx(device, VECTOR_ATOMIC_CAPABILITY, VECTOR_ATOMIC_DRIVER);
 }
 
+int cldf_register_share(int threads, int resident)
+{
+    return (int)cldf_min(REGISTERS / (threads * resident) / 8 * 8, 255);
+}
+
+int64_t cldf_warp_model_bytes(const cldf_device *device, int threads)
+{
+    return device->emulate_tensor_cores ? EXCHANGE_BYTES * threads : 0;
+}
+
 static int64_t a_tile_bytes(const cldf_tile *tile)
 {
     const cldf_engine *engine = tile->engine;
@@ -43,7 +53,7 @@ static int64_t a_tile_bytes(const cldf_tile *tile)
 
 static int64_t model_bytes(const cldf_device *device, const cldf_tile *tile)
 {
-    return device->emulate_tensor_cores ? EXCHANGE_BYTES * tile->threads : 0;
+    return cldf_warp_model_bytes(device, tile->threads);
 }
 
 static void define(const cldf_device *device, const cldf_tile *tile, cldf_spec *spec)
@@ -53,7 +63,7 @@ static void define(const cldf_device *device, const cldf_tile *tile, cldf_spec *
         return;
     cldf_define(spec, "CACHE_HINTS", cldf_takes_ptx(device, MMA_CAPABILITY, CACHE_HINTS_DRIVER));
     /* Work-groups hide each other's loads, so it pays to hold the compiler to a share. */
-    spec->register_limit = (int)cldf_min(REGISTERS / (tile->threads * tile->resident) / 8 * 8, 255);
+    spec->register_limit = cldf_register_share(tile->threads, tile->resident);
 }
 
 #define MMA_ENGINE(label, format, elements, most_vectors)                                          \

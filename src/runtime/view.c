@@ -180,6 +180,15 @@ bool cldf_view_is_wide(const cldf_view *view)
     return view->highest > INT32_MAX || view->lowest < -INT32_MAX;
 }
 
+bool cldf_view_is_dense(const cldf_view *view)
+{
+    int64_t expected = 1;
+    for (int axis = view->rank - 1; axis >= 0; expected *= view->shape[axis--])
+        if (view->shape[axis] > 1 && view->stride[axis] != expected)
+            return false;
+    return true;
+}
+
 cldf_span cldf_view_at(const cldf_view *view, int64_t elements)
 {
     return cldf_span_at(view->span, elements * cldf_dtype_size(view->dtype));

@@ -61,6 +61,8 @@ cldf_status cldf_view_expect_coordinate_dtype(const cldf_view *view, const cldf_
 void cldf_view_lower_alignment(cldf_view *view, uint64_t address);
 /* Whether an offset from span can exceed 32 bits. */
 bool cldf_view_is_wide(const cldf_view *view);
+/* Whether it is row-major, with no gaps. */
+bool cldf_view_is_dense(const cldf_view *view);
 /* The span of the element at this offset. */
 cldf_span cldf_view_at(const cldf_view *view, int64_t elements);
 

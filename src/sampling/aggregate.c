@@ -22,8 +22,7 @@ void cldf_aggregation_open(const cldf_call *call, const cldf_aggregation *job, c
 void cldf_aggregation_begin_backward(cldf_call *call, const cldf_aggregation *job, bool keep_input,
                                      cldf_aggregation_batches *b)
 {
-    const bool reads =
-        keep_input || job->sampler.grad_offset.present || job->sampler.grad_mask.present;
+    const bool reads = keep_input || cldf_sampler_wants_slopes(&job->sampler);
     cldf_aggregation_open(call, job, reads ? CLDF_READ : CLDF_UNUSED, CLDF_READ, b);
     cldf_batches_begin(call, &b->batches);
 }

@@ -166,7 +166,7 @@ static void run_images(cldf_call *call, chunking *p, int64_t first, int64_t imag
 void cldf_sample_backward(cldf_call *call, const cldf_sampling_backward *job)
 {
     const cldf_sampler *sampler = job->sampler;
-    if (!job->gradient && !sampler->grad_offset.present && !sampler->grad_mask.present)
+    if (!job->gradient && !cldf_sampler_wants_slopes(sampler))
         return;
     const int64_t mark = cldf_scratch_mark(call);
     chunking p = {.job = job,

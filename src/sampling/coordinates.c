@@ -12,7 +12,7 @@ void cldf_coordinate_gradients(cldf_call *call, const cldf_sampler *sampler,
                                const cldf_source_lines *source, const cldf_image *image,
                                cldf_rows rows)
 {
-    if (!sampler->grad_offset.present && !sampler->grad_mask.present)
+    if (!cldf_sampler_wants_slopes(sampler))
         return;
     const cldf_choice choice =
         cldf_call_choice(call, source->width <= 32 ? &narrow_knob : &wide_knob);

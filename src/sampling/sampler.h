@@ -36,6 +36,11 @@ typedef struct cldf_sampler {
     cldf_geometry geometry;
 } cldf_sampler;
 
+static inline bool cldf_sampler_wants_slopes(const cldf_sampler *sampler)
+{
+    return sampler->grad_offset.present || sampler->grad_mask.present;
+}
+
 /* Points with no strides yet, that start `first` elements into the view. */
 cldf_points cldf_points_of_view(const cldf_view *view, int64_t first);
 

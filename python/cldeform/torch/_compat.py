@@ -209,8 +209,7 @@ def may_be_traced() -> bool:
 def is_plain_thread() -> bool:
     """Whether no compiler, tracer, mode, transform or profiler watches this thread's calls."""
     return not (
-        is_compiling()
-        or _has_unusual_keys()
+        may_be_traced()
         or torch._C._is_torch_function_mode_enabled()
         or torch.autograd._profiler_enabled()
         or forward_ad._current_level >= 0

@@ -77,15 +77,6 @@ static void finish(cldf_call *call, const cldf_conv_problem *p, const cldf_view 
                 CLDF_INT(__builtin_ctzll((uint64_t)team)));
 }
 
-static bool is_dense(const cldf_view *view)
-{
-    int64_t expected = 1;
-    for (int axis = view->rank - 1; axis >= 0; expected *= view->shape[axis--])
-        if (view->shape[axis] > 1 && view->stride[axis] != expected)
-            return false;
-    return true;
-}
-
 /* With many weights and few splits, finding and storing each weight by itself is most of the work.
  */
 static bool finishes_by_slabs(const cldf_call *call, const cldf_conv_problem *p,
@@ -96,7 +87,7 @@ static bool finishes_by_slabs(const cldf_call *call, const cldf_conv_problem *p,
         p->grad_weight.count >= INT64_C(2) * SLAB_SHARE * call->device->compute_units;
     return fills_device && sums->splits < 2 * SPLITS_PER_MEMBER && sums->term_stride == 1 &&
            strides % SLAB_VEC == 0 && channels->padded_segment == channels->segment &&
-           channels->slab * p->taps <= SLAB_CAPACITY && is_dense(&p->grad_weight) &&
+           channels->slab * p->taps <= SLAB_CAPACITY && cldf_view_is_dense(&p->grad_weight) &&
            p->dtype != CLDF_F64 && call->device->local_bytes >= 32 << 10;
 }
 

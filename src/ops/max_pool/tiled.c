@@ -130,21 +130,12 @@ static cldf_pool_tiling tiling_of(const cldf_pool_problem *problem, const cldf_p
     };
 }
 
-static bool is_dense(const cldf_view *view)
-{
-    int64_t expected = 1;
-    for (int axis = view->rank - 1; axis >= 0; expected *= view->shape[axis--])
-        if (view->shape[axis] > 1 && view->stride[axis] != expected)
-            return false;
-    return true;
-}
-
 /* The size of a work-group that collects its results as cl/max_pool/collect.cl describes, or 0. */
 static int collecting_group(const cldf_call *call, const cldf_pool_problem *problem,
                             const cldf_pool_tile *tile, int rows, int columns)
 {
     if (problem->direction == CLDF_FORWARD || tile->channels_last || tile->simd ||
-        tile->input_run > 1 || tile->cell == 1 || !is_dense(&problem->input))
+        tile->input_run > 1 || tile->cell == 1 || !cldf_view_is_dense(&problem->input))
         return 0;
     const int size = cldf_call_group_size(call, COLLECTING_GROUP);
     const int64_t bytes = (int64_t)size * rows * tile->cell * cldf_dtype_size(problem->input.dtype);

@@ -70,7 +70,7 @@ void cldf_cpu_aggregate_forward(cldf_call *call, const cldf_aggregation *job)
 void cldf_cpu_aggregate_backward(cldf_call *call, const cldf_aggregation *job)
 {
     const int vec = vec_of(job);
-    const bool wants_slopes = job->sampler.grad_offset.present || job->sampler.grad_mask.present;
+    const bool wants_slopes = cldf_sampler_wants_slopes(&job->sampler);
     cldf_batches b = cldf_batches_of(call, &job->sampler);
     const cldf_image *input =
         add_reals(&b, job, &job->input, wants_slopes ? CLDF_READ : CLDF_UNUSED, true);

@@ -6,7 +6,6 @@
 #include "sampling/tiled/tiles.h"
 
 enum { QUAD = 4, ENTRY_BYTES = 16, MOST_PASS_TAPS = 12, FEWEST_ROWS = 32, SMALLEST_GROUP = 128 };
-enum { VECTOR_ADD_CAPABILITY = 90, VECTOR_ADD_DRIVER = 530 };
 enum { SORTER_BYTES = 4 * (CLDF_SORT_WINDOW * (CLDF_SORT_WINDOW + 2) + 1) };
 
 /* The work-group size, how many of them share a compute unit, and the samples that each work-item
@@ -77,7 +76,7 @@ void cldf_sorted_scatter(cldf_call *call, const cldf_aggregation_batches *b, con
     cldf_define(&spec, "WIDTH", sums->width / QUAD);
     cldf_define(&spec, "OWN_SAMPLES", s.own_samples);
     cldf_define(&spec, "LOCAL_BYTES", s.local_bytes);
-    const bool adds_quads = cldf_takes_ptx(call->device, VECTOR_ADD_CAPABILITY, VECTOR_ADD_DRIVER);
+    const bool adds_quads = cldf_has_vector_atomics(call->device);
     cldf_define(&spec, "INTERLEAVED", !adds_quads);
     cldf_define(&spec, "VECTOR_ATOMICS", adds_quads && !call->device->emulate_tensor_cores);
     const cldf_image_strides layout = cldf_image_vector_strides(sums, QUAD);

@@ -83,7 +83,7 @@ void cldf_teams_forward(cldf_call *call, const cldf_aggregation_batches *b)
 void cldf_teams_slopes(cldf_call *call, const cldf_aggregation_batches *b)
 {
     const cldf_sampler *batch = &b->batches.batch;
-    if (!batch->grad_offset.present && !batch->grad_mask.present)
+    if (!cldf_sampler_wants_slopes(batch))
         return;
     const teams t = teams_of(call, b, true);
     CLDF_LAUNCH(call, &t.spec, "tiled_slopes", t.grid, CLDF_POINT_ARGS(batch), CLDF_VALUE(t.tiles),

@@ -63,7 +63,7 @@ static method method_for(const cldf_call *call, const cldf_aggregation *job)
 
 void cldf_tiled_aggregate_backward(cldf_call *call, const cldf_aggregation *job)
 {
-    const bool has_slopes = job->sampler.grad_offset.present || job->sampler.grad_mask.present;
+    const bool has_slopes = cldf_sampler_wants_slopes(&job->sampler);
     const method how = method_for(call, job);
     cldf_aggregation_batches b;
     cldf_aggregation_open(call, job, has_slopes ? CLDF_READ : CLDF_UNUSED, CLDF_READ, &b);

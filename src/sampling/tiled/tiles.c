@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { NVIDIA_REGISTERS = 65536, MOST_REGISTERS = 255, PTX_CAPABILITY = 80 };
+enum { PTX_CAPABILITY = 80 };
 static const int64_t unit = INT64_C(1) << 32;
 
 /* The grids that the rows lie on. */
@@ -105,7 +105,6 @@ cldf_spec cldf_tile_spec(const cldf_call *call, const cldf_sampler *sampler, con
     cldf_spec spec = cldf_sampler_spec(&own, file, vec);
     cldf_define(&spec, "GROUP", group);
     if (own.ptx)
-        spec.register_limit =
-            (int)cldf_min(NVIDIA_REGISTERS / (group * resident) / 8 * 8, MOST_REGISTERS);
+        spec.register_limit = cldf_register_share(group, resident);
     return spec;
 }

@@ -8,11 +8,9 @@ enum {
     WARP = 32,
     STEP_VECTORS = 4,
     VECTOR_BYTES = 16,
-    SURVEY_BYTES = 2,    /* Per work-item. */
-    EXCHANGE_BYTES = 24, /* Per work-item, in cl/common/warp_model.cl. */
+    SURVEY_BYTES = 2, /* Per work-item. */
     OTHER_BYTES = 192,
     PACKING_GROUP = 128,
-    REGISTERS = 65536, /* Per compute unit. */
 };
 
 cldf_halo_blocking cldf_halo_blocking_of(const cldf_device *device, const cldf_conv_problem *p,
@@ -56,8 +54,8 @@ static int64_t local_bytes(const cldf_device *device, const cldf_halo_blocking *
 {
     const cldf_halo_group *group = &blocking->group;
     const int64_t vectors = blocking->slabs * blocking->channels.slab / VEC * group->patch_pixels;
-    const int64_t per_thread = SURVEY_BYTES + (device->emulate_tensor_cores ? EXCHANGE_BYTES : 0);
-    return vectors * group->vector_bytes + group->threads * per_thread + OTHER_BYTES;
+    return vectors * group->vector_bytes + (int64_t)group->threads * SURVEY_BYTES +
+           cldf_warp_model_bytes(device, group->threads) + OTHER_BYTES;
 }
 
 bool cldf_halo_fits(const cldf_device *device, const cldf_halo_blocking *blocking)
@@ -89,8 +87,7 @@ cldf_spec cldf_halo_spec(const cldf_device *device, const cldf_halo_blocking *bl
     cldf_define(&spec, "PATCH_PIXELS", group->patch_pixels);
     cldf_define(&spec, "LOCAL_BYTES", local_bytes(device, blocking));
     if (sampler->ptx)
-        spec.register_limit =
-            (int)cldf_min(REGISTERS / (group->threads * group->resident) / 8 * 8, 255);
+        spec.register_limit = cldf_register_share(group->threads, group->resident);
     return spec;
 }
 

@@ -62,7 +62,7 @@ void cldf_run_fused_scatter(cldf_call *call, const cldf_fused_scatter *job)
     const int64_t mark = cldf_scratch_mark(call),
                   samples = batch->rows * batch->groups * batch->taps;
     const bool sums_slopes =
-        (batch->grad_offset.present || batch->grad_mask.present) &&
+        cldf_sampler_wants_slopes(batch) &&
         (int64_t)job->product->tiles.offset_vectors.value * channels->vec > channels->slab;
 
     cldf_batches parts = cldf_batches_of(call, batch);
