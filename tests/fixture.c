@@ -42,6 +42,14 @@ verify_case case_of(const char *format, ...)
     return test;
 }
 
+cldf_device with_profile(cldf_device device, const char *words)
+{
+    unsigned profile = 0;
+    ASSERT_OK(verify_profile_parse(words, &profile));
+    verify_profile_apply(profile, &device);
+    return device;
+}
+
 int64_t first_kind(int op, uint32_t dtype)
 {
     for (int64_t kind = 0;; kind++) {
@@ -65,13 +73,6 @@ bool try_case(verify_case test, const char *path)
     return ran(&verdict, &test, path);
 }
 
-/* On some devices, or on all. */
-static bool serves_one_direction(int64_t op, const char *path)
-{
-    return path &&
-           (strcmp(path, "tiled") == 0 || (op == CLDF_OP_MAX_POOL && strcmp(path, "cpu") == 0));
-}
-
 void assert_every_path(const verify_problem *problem)
 {
     const char *path;
@@ -81,9 +82,7 @@ void assert_every_path(const verify_problem *problem)
         verify_verdict verdict;
         verify_run_problem(&shared, problem, path, &verdict);
         ck_assert_msg(ran(&verdict, &problem->test, path) || path, "%s", verdict.message);
-        runs[problem->test.op][index++] +=
-            verdict.outcome == VERIFY_PASSED &&
-            (!verdict.partial || serves_one_direction(problem->test.op, path));
+        runs[problem->test.op][index++] += verdict.outcome == VERIFY_PASSED && !verdict.partial;
     } while (path);
 }
 

@@ -8,7 +8,6 @@
 #include "runtime/embedded.h"
 #include "runtime/tuning_file.h"
 #include "verify/case_list.h"
-#include "verify/profile.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,10 +32,7 @@ static void close_stub(void)
 /* A device with real instructions, and this version of its driver. */
 static void pretend(const char *words, const char *driver)
 {
-    unsigned profile = 0;
-    ASSERT_OK(verify_profile_parse(words, &profile));
-    cldf_device device = stub_device(CLDF_FAMILY_CPU);
-    verify_profile_apply(profile, &device);
+    cldf_device device = with_profile(stub_device(CLDF_FAMILY_CPU), words);
     device.emulate_tensor_cores = false;
     snprintf(device.driver, sizeof device.driver, "%s", driver);
     close_stub();

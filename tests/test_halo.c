@@ -5,7 +5,6 @@
 #include "stub_backend.h"
 #include "suites.h"
 #include "verify/layout.h"
-#include "verify/profile.h"
 #include "verify/rng.h"
 #include "verify/scalar.h"
 
@@ -30,11 +29,8 @@ static cldf_device own_device;
 /* A GPU runs the profile's form of the kernels on its own instructions, if it has them. */
 static void pretend(const char *words)
 {
-    unsigned profile = 0;
-    ASSERT_OK(verify_profile_parse(words, &profile));
     cldf_device *device = &shared.ctx->device;
-    *device = own_device;
-    verify_profile_apply(profile, device);
+    *device = with_profile(own_device, words);
     if (own_device.nvidia_capability >= device->nvidia_capability &&
         own_device.large_local_bytes >= device->large_local_bytes) {
         device->emulate_tensor_cores = own_device.emulate_tensor_cores;
@@ -350,7 +346,6 @@ static const form tiny_cases[] = {
 START_TEST(tiny_case)
 {
     pretend(tiny_cases[_i].profile);
-    shim_enforce_limits(NULL); /* Oclgrind objects to its queries. */
     staged call;
     staged_open(&call,
                 case_of("dtype=f16 k=8 in=130x4 kernel=2x1 stride=70x1 offsets=spread grads=iom "
@@ -406,10 +401,7 @@ static const struct {
 
 static verify_session open_stub(const char *words)
 {
-    unsigned profile = 0;
-    ASSERT_OK(verify_profile_parse(words, &profile));
-    cldf_device device = stub_device(CLDF_FAMILY_CPU);
-    verify_profile_apply(profile, &device);
+    cldf_device device = with_profile(stub_device(CLDF_FAMILY_CPU), words);
     device.emulate_tensor_cores = false;
     verify_session stub;
     ASSERT_OK(stub_open(&device, &stub));

@@ -3,7 +3,6 @@
 #include "suites.h"
 
 #include "runtime/embedded.h"
-#include "verify/profile.h"
 
 #include <regex.h>
 #include <stdio.h>
@@ -14,10 +13,7 @@ static cldf_device real_device;
 
 static cldf_device *pretend(const char *words)
 {
-    unsigned profile = 0;
-    ASSERT_OK(verify_profile_parse(words, &profile));
-    shared.ctx->device = real_device;
-    verify_profile_apply(profile, &shared.ctx->device);
+    shared.ctx->device = with_profile(real_device, words);
     return &shared.ctx->device;
 }
 

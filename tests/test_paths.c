@@ -2,7 +2,6 @@
 #include "fixture.h"
 #include "suites.h"
 #include "verify/case_list.h"
-#include "verify/profile.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -90,9 +89,7 @@ END_TEST
 START_TEST(tiny_sorting_scatter)
 {
     const cldf_device real = shared.ctx->device;
-    unsigned profile = 0;
-    ASSERT_OK(verify_profile_parse(_i ? "sm90" : "sm80", &profile));
-    verify_profile_apply(profile, &shared.ctx->device);
+    shared.ctx->device = with_profile(real, _i ? "sm90" : "sm80");
     const bool ran = try_case(case_of("op=dcn c=8 groups=2 in=3x4 pad=1 grads=i"), "tiled");
     shared.ctx->device = real;
     ck_assert(ran);

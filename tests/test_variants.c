@@ -10,14 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static cldf_device with_profile(cldf_device device, const char *words)
-{
-    unsigned profile = 0;
-    ASSERT_OK(verify_profile_parse(words, &profile));
-    verify_profile_apply(profile, &device);
-    return device;
-}
-
 /* Both directions must run, and within the profile's limits. */
 static void assert_on_profile(const char *profile, const verify_case *test, const char *path)
 {

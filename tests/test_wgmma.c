@@ -6,7 +6,6 @@
 #include "engines/wgmma.h"
 #include "ops/deform_conv/paths.h"
 #include "self_test/self_test.h"
-#include "verify/profile.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -163,12 +162,10 @@ static const struct choice {
 
 static cldf_context *context_for(const char *words, const char *driver)
 {
-    unsigned profile = 0;
-    ASSERT_OK(verify_profile_parse(words, &profile));
     cldf_device device = stub_device(CLDF_FAMILY_NVIDIA);
     device.local_bytes = 48 << 10;
     device.compute_units = 132;
-    verify_profile_apply(profile, &device);
+    device = with_profile(device, words);
     device.emulate_tensor_cores = false;
     snprintf(device.driver, sizeof device.driver, "%s", driver);
     verify_session session;
