@@ -12,8 +12,6 @@ add_project_arguments('-D_POSIX_C_SOURCE=200809L', language: 'c')
 
 opencl_dep = dependency('OpenCL',
   not_found_message: 'On Debian or Ubuntu: apt install pkg-config ocl-icd-opencl-dev')
-clblast_dep = dependency('clblast',
-  not_found_message: 'On Debian or Ubuntu: apt install libclblast-dev')
 threads_dep = dependency('threads')
 dl_dep = cc.find_library('dl', required: false)
 m_dep = cc.find_library('m', required: false)

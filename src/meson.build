@@ -9,6 +9,7 @@ library_sources = files(
   'backend/cuda/ptx.c',
   'backend/cuda/submit.c',
   'backend/opencl/backend.c',
+  'backend/opencl/clblast.c',
   'backend/opencl/device.c',
   'backend/opencl/device_select.c',
   'backend/opencl/error.c',
@@ -120,7 +121,7 @@ embedded_sources = custom_target('embedded_sources',
   ],
 )
 
-library_deps = [opencl_dep, clblast_dep, threads_dep, dl_dep, m_dep]
+library_deps = [opencl_dep, threads_dep, dl_dep, m_dep]
 
 cldeform_libraries = both_libraries('cldeform', library_sources, embedded_sources,
   c_args: '-DCLDF_BUILDING_SHARED',

@@ -1,6 +1,6 @@
 # The functions that shim.c stands before. One that is missing here fails to link.
 wrapped = [
-  'CLBlastSgemmStridedBatched', 'calloc', 'clBuildProgram', 'clCreateBuffer',
+  'calloc', 'cldf_library_find', 'clBuildProgram', 'clCreateBuffer',
   'clCreateCommandQueue', 'clCreateContext', 'clCreateKernel', 'clCreateProgramWithBinary',
   'clCreateProgramWithSource', 'clEnqueueBarrierWithWaitList', 'clEnqueueMarkerWithWaitList',
   'clEnqueueNDRangeKernel', 'clGetCommandQueueInfo', 'clGetContextInfo', 'clGetDeviceIDs',

@@ -1,6 +1,7 @@
 #include "shim.h"
 
-#include <clblast_c.h>
+#include "backend/opencl/clblast.h"
+
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -128,8 +129,25 @@ static bool exceeds_local_limit(cl_command_queue queue, cl_kernel kernel)
         __real_##name(block);                                                                      \
     }
 
-#define MATRIX(x) cl_mem x, size_t x##_offset, size_t x##_pitch, size_t x##_stride
+static cldf_clblast_f32_gemm *real_gemm;
+
 #define PASS(x) x, x##_offset, x##_pitch, x##_stride
+static int fallible_gemm(CLDF_CLBLAST_GEMM(float))
+{
+    if (should_fail("CLBlastSgemmStridedBatched"))
+        return CL_OUT_OF_HOST_MEMORY;
+    return real_gemm(layout, a_turn, b_turn, m, n, k, alpha, PASS(a), PASS(b), beta, PASS(c), batch,
+                     queue, event);
+}
+
+/* CLBlast is not linked, so its product is replaced as it is looked up. */
+DEFINE(int, cldf_library_find, (void *library, const char *name, void *slot))
+{
+    if (strcmp(name, "CLBlastSgemmStridedBatched") != 0)
+        return __real_cldf_library_find(library, name, slot);
+    *(cldf_clblast_f32_gemm **)slot = fallible_gemm;
+    return __real_cldf_library_find(library, name, &real_gemm);
+}
 
 /* clang-format off */
 WRAP_ALLOCATE(malloc, (size_t size), (size), true)
@@ -162,13 +180,6 @@ WRAP_CALL(clBuildProgram, (cl_program program, cl_uint number, const cl_device_i
                            const char *options, void (*notify)(cl_program, void *), void *user),
           (program, number, devices, options, notify, user),
           false, CL_BUILD_PROGRAM_FAILURE, count(&builds, 1))
-
-WRAP_PLAIN(CLBlastSgemmStridedBatched,
-           (CLBlastLayout layout, CLBlastTranspose a_turn, CLBlastTranspose b_turn, size_t m,
-            size_t n, size_t k, float alpha, MATRIX(a), MATRIX(b), float beta, MATRIX(c),
-            size_t batch, cl_command_queue *queue, cl_event *event),
-           (layout, a_turn, b_turn, m, n, k, alpha, PASS(a), PASS(b), beta, PASS(c), batch, queue,
-            event))
 
 WRAP_RETAIN(clRetainCommandQueue, cl_command_queue)
 WRAP_RETAIN(clRetainContext, cl_context)

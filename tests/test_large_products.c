@@ -1,10 +1,10 @@
 /* CLBlast takes another route for large matrix products, which is faulty and must never be taken.
  * Here small products count as large, and that route gets the parameters of cards on which CLBlast
  * before 1.6.3 is wrong, or corrupts memory. */
+#include "backend/opencl/clblast.h"
 #include "fixture.h"
+#include "os/os.h"
 #include "suites.h"
-
-#include <clblast_c.h>
 
 /* Sizes that CLBlast's tiles divide, some that they do not, and a long sum. */
 static const char *const cases[] = {"c=128 k=128 kernel=1 in=32x32", "c=6 k=10 groups=2 in=9x11",
@@ -12,9 +12,11 @@ static const char *const cases[] = {"c=128 k=128 kernel=1 in=32x32", "c=6 k=10 g
 
 static void set(const char *kernel, size_t count, const char **names, const size_t *values)
 {
-    ck_assert_int_eq(CLBlastOverrideParameters(shared.device, kernel, CLBlastPrecisionSingle, count,
-                                               names, values),
-                     CLBlastSuccess);
+    enum { SINGLE_PRECISION = 32 };
+    int (*override)(cl_device_id, const char *, int, size_t, const char **, const size_t *);
+    ck_assert(cldf_library_find(cldf_library_open(CLDF_CLBLAST_LIBRARY),
+                                "CLBlastOverrideParameters", &override));
+    ck_assert_int_eq(override(shared.device, kernel, SINGLE_PRECISION, count, names, values), 0);
 }
 
 START_TEST(the_portable_path_is_right)
@@ -31,5 +33,5 @@ END_TEST
 const char *add_large_products(TCase *tests)
 {
     tcase_add_loop_test(tests, the_portable_path_is_right, 0, CLDF_COUNT(cases));
-    return NULL;
+    return cldf_clblast_load() ? NULL : "CLBlast is not installed";
 }

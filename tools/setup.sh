@@ -46,7 +46,7 @@ install_packages() {
 # What the library needs, any further packages named, and PoCL if no driver offers a device.
 install_c_packages() {
     install_packages build-essential meson ninja-build pkg-config ocl-icd-opencl-dev \
-        libclblast-dev clinfo "$@"
+        libclblast1 clinfo "$@"
     [[ $(clinfo --list 2>/dev/null) == *Device* ]] || install_packages pocl-opencl-icd
 }
 

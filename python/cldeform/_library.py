@@ -14,9 +14,9 @@ VERSION = 0x010100  # CLDF_VERSION.
 
 _EXTENSION = "_native.abi3.so"
 _HINT = (
-    "It needs an OpenCL loader and CLBlast (on Debian or Ubuntu: `sudo apt install libclblast1 "
-    "ocl-icd-libopencl1`). In a source tree, set CLDEFORM_LIBRARY to src/libcldeform.so of a build "
-    "folder that had Python's headers"
+    "It needs an OpenCL loader (on Debian or Ubuntu: `sudo apt install ocl-icd-libopencl1`). In a "
+    "source tree, set CLDEFORM_LIBRARY to src/libcldeform.so of a build folder that had Python's "
+    "headers"
 )
 
 

@@ -50,6 +50,14 @@ def test_fails_if_nothing_ran(cli):
     assert "nothing was checked" in process.stderr
 
 
+def test_without_clblast_its_path_is_skipped_and_the_rest_run(cli, tmp_path):
+    (tmp_path / "libclblast.so.1").touch()
+    text = cli("check", "--case", PLAIN, env={"LD_LIBRARY_PATH": str(tmp_path)}).stdout
+    assert counts(text, "portable") == [0, 0, 0, 1]
+    assert "skipped: libclblast.so.1 did not load; install CLBlast" in text
+    assert counts(text, "gather") == [1, 0, 0, 0]
+
+
 def test_a_path_that_declines_one_direction_has_not_passed(cli):
     """The fused scatter is never deterministic, which concerns only the backward."""
     case = f"{PLAIN} dtype=f16 layout=nhwc deterministic=1"

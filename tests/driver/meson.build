@@ -18,3 +18,11 @@ test('environment',
   suite: 'driver',
   timeout: 600,
 )
+test('without_clblast',
+  executable('without_clblast', 'without_clblast.c',
+    link_args: '-Wl,--wrap=cldf_library_open',
+    dependencies: [cldeform_internal_dep, check_dep],
+  ),
+  suite: 'driver',
+  timeout: 600,
+)

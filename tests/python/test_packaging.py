@@ -82,8 +82,8 @@ def test_install(route, source, tmp_path):
     run([programs / "cldeform", *pool], cwd=tmp_path, **CLEAN)
     assert np.load(tmp_path / "pooled" / "output.npy").ravel().tolist() == [5, 7, 13, 15]
 
-    (tmp_path / "libclblast.so.1").touch()
+    (tmp_path / "libOpenCL.so.1").touch()
     broken = {"LD_LIBRARY_PATH": str(tmp_path)}
     done = subprocess.run([programs / "cldeform", "info"], env=broken, capture_output=True)
     assert done.returncode == 1
-    assert b"apt install libclblast1" in done.stderr
+    assert b"apt install ocl-icd-libopencl1" in done.stderr

@@ -75,13 +75,10 @@ def test_a_missing_driver_says_what_to_install(tmp_path):
     assert "pocl-opencl-icd" in printed
 
 
-@pytest.mark.parametrize(
-    ("name", "package"),
-    [("libclblast.so.1", "libclblast1"), ("libOpenCL.so.1", "ocl-icd-libopencl1")],
-)
-def test_a_library_that_does_not_load_says_what_to_install(name, package, tmp_path):
-    (tmp_path / name).touch()
-    assert package in run_python(POOL_SCRIPT, ATTEMPT, "attempt()", LD_LIBRARY_PATH=tmp_path)
+def test_a_loader_that_does_not_load_says_what_to_install(tmp_path):
+    (tmp_path / "libOpenCL.so.1").touch()
+    printed = run_python(POOL_SCRIPT, ATTEMPT, "attempt()", LD_LIBRARY_PATH=tmp_path)
+    assert "ocl-icd-libopencl1" in printed
 
 
 def test_an_unknown_device_is_refused_and_the_old_one_stays():

@@ -4,11 +4,10 @@
  * padded copies. That route has two silent faults: before version 1.6.3 it is wrong under the
  * parameters of some Intel and NVIDIA cards, and its batched form drops the offset of a matrix that
  * needs no padding. So products are cut into blocks that stay below that size. */
+#include "backend/opencl/clblast.h"
 #include "backend/opencl/state.h"
 #include "base/arith.h"
 #include "base/dtype.h"
-
-#include <clblast_c.h>
 
 /* Shorter sides would leave most of the direct kernel's tiles empty. */
 enum { SHORT_SIDE = 32 };
@@ -17,19 +16,20 @@ typedef cldf_recorded_gemm gemm;
 
 /* Argument lists that CLBlast's functions share, in both precisions. */
 #define SHAPE(p)                                                                                   \
-    CLBlastLayoutRowMajor, transposition(&(p)->a), transposition(&(p)->b), (size_t)(p)->m,         \
+    CLDF_CLBLAST_ROW_MAJOR, transposition(&(p)->a), transposition(&(p)->b), (size_t)(p)->m,        \
         (size_t)(p)->n, (size_t)(p)->k
 #define BATCH(p, x)                                                                                \
     scratch->buffer, first_element(p, &(p)->x, scratch), (size_t)(p)->x.pitch,                     \
         (size_t)(p)->x.batch_stride
-#define CALL(p, f32_function, f64_function, ...)                                                   \
-    cldf_opencl_check((p)->dtype == CLDF_F64 ? f64_function(SHAPE(p), __VA_ARGS__)                 \
-                                             : f32_function(SHAPE(p), __VA_ARGS__),                \
+#define CALL(p, function, ...)                                                                     \
+    cldf_opencl_check((p)->dtype == CLDF_F64                                                       \
+                          ? cldf_clblast_load()->f64_##function(SHAPE(p), __VA_ARGS__)             \
+                          : cldf_clblast_load()->f32_##function(SHAPE(p), __VA_ARGS__),            \
                       "CLBlast's matrix product")
 
-static CLBlastTranspose transposition(const cldf_recorded_matrix *matrix)
+static int transposition(const cldf_recorded_matrix *matrix)
 {
-    return matrix->transposed ? CLBlastTransposeYes : CLBlastTransposeNo;
+    return matrix->transposed ? CLDF_CLBLAST_TRANSPOSED : CLDF_CLBLAST_AS_STORED;
 }
 
 static size_t first_element(const gemm *p, const cldf_recorded_matrix *matrix,
@@ -43,9 +43,8 @@ static cldf_status choose_block(cl_command_queue queue, gemm *block)
 {
     for (;;) {
         size_t copy_bytes = 0;
-        CLDF_TRY(CALL(block, CLBlastSGemmTempBufferSize, CLBlastDGemmTempBufferSize, 1,
-                      (size_t)block->a.pitch, 1, (size_t)block->b.pitch, 1, (size_t)block->c.pitch,
-                      &queue, &copy_bytes));
+        CLDF_TRY(CALL(block, copy_bytes, 1, (size_t)block->a.pitch, 1, (size_t)block->b.pitch, 1,
+                      (size_t)block->c.pitch, &queue, &copy_bytes));
         if (copy_bytes == 0)
             return CLDF_OK;
         int64_t *side = block->m >= block->n ? &block->m : &block->n;
@@ -90,8 +89,7 @@ static cldf_status enqueue_rows(cl_command_queue queue, const gemm *p, const gem
             part.b.batch_stride = 0;
             part.c.batch_stride = elements_to(&p->c, part.m, 0);
         }
-        CLDF_TRY(CALL(&part, CLBlastSgemmStridedBatched, CLBlastDgemmStridedBatched, 1,
-                      BATCH(&part, a), BATCH(&part, b), part.add, BATCH(&part, c),
+        CLDF_TRY(CALL(&part, gemm, 1, BATCH(&part, a), BATCH(&part, b), part.add, BATCH(&part, c),
                       (size_t)part.batch, &queue, NULL));
         row += part.m * (p->batch == 1 ? part.batch : 1);
     }

@@ -45,7 +45,8 @@ cldf_copy_function cldf_opencl_copy;
 cldf_launch_function cldf_opencl_check_launch;
 cldf_submit_function cldf_opencl_submit;
 
-/* gemm.c. Its commands have no wait list. */
+/* gemm.c. Its commands have no wait list. Only a process that has loaded CLBlast records products.
+ */
 cldf_status cldf_opencl_gemm(cl_command_queue queue, const cldf_recorded_gemm *product,
                              const cldf_memory *scratch);
 

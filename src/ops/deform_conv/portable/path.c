@@ -1,5 +1,6 @@
 /* The path that runs everywhere: a column matrix, CLBlast's products and an atomic scatter.
  * It reads the input where it lies, and keeps everything in between as reals. */
+#include "backend/opencl/clblast.h"
 #include "base/arith.h"
 #include "base/dtype.h"
 #include "ops/deform_conv/pack.h"
@@ -38,6 +39,8 @@ static const char *decline(const cldf_device *device, const void *problem, uint3
     const cldf_conv_problem *p = problem;
     if (device->lacks_clblast)
         return "CLBlast needs OpenCL";
+    if (!cldf_clblast_load())
+        return CLDF_CLBLAST_MISSING;
     return p->grad_input.present ? cldf_scatter_decline(device, p->dtype, flags) : NULL;
 }
 
