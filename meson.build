@@ -8,11 +8,20 @@ project('cldeform', 'c',
 cc = meson.get_compiler('c')
 fs = import('fs')
 
-add_project_arguments('-D_POSIX_C_SOURCE=200809L', language: 'c')
+assert(cc.get_id() != 'msvc', 'cl.exe lacks the GNU extensions that we use: set CC to clang-cl')
+on_windows = host_machine.system() == 'windows'
+os_source = on_windows ? 'win32.c' : 'posix.c'
+
+# Strict C11 hides the system's own functions.
+add_project_arguments({
+  'windows': ['-DWIN32_LEAN_AND_MEAN', '-D_WIN32_WINNT=0x0A00', '-D__USE_MINGW_ANSI_STDIO=1',
+    '-D_CRT_SECURE_NO_WARNINGS', '-D_CRT_NONSTDC_NO_WARNINGS'],
+  'darwin': ['-D_DARWIN_C_SOURCE', '-DCL_SILENCE_DEPRECATION'],
+}.get(host_machine.system(), '-D_POSIX_C_SOURCE=200809L'), language: 'c')
 
 opencl_dep = dependency('OpenCL',
   not_found_message: 'On Debian or Ubuntu: apt install pkg-config ocl-icd-opencl-dev')
-threads_dep = dependency('threads')
+threads_dep = on_windows ? [] : dependency('threads')
 dl_dep = cc.find_library('dl', required: false)
 m_dep = cc.find_library('m', required: false)
 

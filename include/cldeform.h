@@ -12,12 +12,34 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* We need OpenCL 1.2. Define CL_TARGET_OPENCL_VERSION first to have another version declared. */
 #ifndef CL_TARGET_OPENCL_VERSION
-#define CL_TARGET_OPENCL_VERSION 120 /* Define a later version first if you need one. */
+#if defined(CL_HPP_TARGET_OPENCL_VERSION)
+#define CL_TARGET_OPENCL_VERSION CL_HPP_TARGET_OPENCL_VERSION
+#elif defined(__cplusplus)
+#define CL_TARGET_OPENCL_VERSION 300 /* CL/opencl.hpp may follow, and this is its default. */
+#else
+#define CL_TARGET_OPENCL_VERSION 120
 #endif
-#include <CL/cl.h>
+#ifndef CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#endif
+#endif
 
-#if defined(CLDF_BUILDING_SHARED) && defined(__GNUC__)
+#ifndef __APPLE__
+#include <CL/cl.h>
+#elif __has_include(<CL/cl.h>)
+#include <CL/cl.h>
+#else
+#include <OpenCL/cl.h>
+#endif
+
+/* On Windows, define CLDF_STATIC to link the static library. */
+#if defined(_WIN32) && defined(CLDF_BUILDING_SHARED)
+#define CLDF_API __declspec(dllexport)
+#elif defined(_WIN32) && !defined(CLDF_STATIC)
+#define CLDF_API __declspec(dllimport)
+#elif defined(CLDF_BUILDING_SHARED) && defined(__GNUC__)
 #define CLDF_API __attribute__((visibility("default")))
 #else
 #define CLDF_API

@@ -66,7 +66,7 @@ library_sources = files(
   'ops/max_pool/tile_choices.c',
   'ops/max_pool/tiled.c',
   'ops/record.c',
-  'os/posix.c',
+  'os' / os_source,
   'prims/fill.c',
   'prims/image.c',
   'prims/relayout.c',
@@ -138,12 +138,15 @@ cldeform_static = cldeform_libraries.get_static_lib()
 # For the command line and the tests, which use internal headers and symbols.
 cldeform_internal_dep = declare_dependency(
   link_with: cldeform_static,
+  compile_args: '-DCLDF_STATIC',
   include_directories: internal_includes,
   dependencies: library_deps,
 )
 
+links_statically = get_option('default_library') == 'static'
 cldeform_dep = declare_dependency(
-  link_with: get_option('default_library') == 'static' ? cldeform_static : cldeform_shared,
+  link_with: links_statically ? cldeform_static : cldeform_shared,
+  compile_args: links_statically ? '-DCLDF_STATIC' : [],
   include_directories: public_includes,
   dependencies: opencl_dep,
 )

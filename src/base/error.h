@@ -4,7 +4,12 @@
 
 #include "cldeform.h"
 
+/* MinGW's stdio.h has C's own formats, but to its GCC `printf` means Microsoft's old ones. */
+#if defined(__MINGW32__) && !defined(__clang__)
+#define CLDF_PRINTF(format_at) __attribute__((format(gnu_printf, format_at, (format_at) + 1)))
+#else
 #define CLDF_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#endif
 #define CLDF_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 enum { CLDF_MESSAGE_SIZE = 2048 };

@@ -1,6 +1,7 @@
 #include "runtime/context.h"
 
 #include "base/growable.h"
+#include "os/os.h"
 #include "runtime/tuning_file.h"
 
 #include <stdlib.h>
@@ -30,8 +31,9 @@ static cldf_status set_up(cldf_context *ctx, const cldf_context_params *given)
     ctx->scratch_limit =
         params.scratch_limit > INT64_MAX ? INT64_MAX : (int64_t)params.scratch_limit;
     CLDF_TRY(copy_setting(params.cache_dir, &ctx->cache.folder));
-    CLDF_TRY(copy_setting(getenv("CLDEFORM_PATH"), &ctx->default_path));
-    const char *tuning_file = params.tuning_file ? params.tuning_file : getenv("CLDEFORM_TUNING");
+    CLDF_TRY(copy_setting(cldf_getenv("CLDEFORM_PATH"), &ctx->default_path));
+    const char *tuning_file =
+        params.tuning_file ? params.tuning_file : cldf_getenv("CLDEFORM_TUNING");
     if (tuning_file && *tuning_file)
         CLDF_TRY(cldf_tuning_load(&ctx->tuning, tuning_file));
     CLDF_TRY(cldf_memo_create(&ctx->memo));

@@ -119,7 +119,7 @@ static cldf_status parse_stream(cldf_tuning *tuning, FILE *file)
 
 cldf_status cldf_tuning_load(cldf_tuning *tuning, const char *path)
 {
-    FILE *file = fopen(path, "rb");
+    FILE *file = cldf_file_open(path);
     const cldf_status status = file != NULL ? parse_stream(tuning, file) : fail_with_errno();
     if (file != NULL)
         fclose(file);

@@ -65,7 +65,7 @@ static void launch_rows(cldf_call *call, const run *r, cldf_rows rows, bool afte
         const cldf_span pairs =
             cldf_span_at(r->by_position.span, -cldf_dtype_size(r->by_position.dtype));
         CLDF_LAUNCH(call, &spec, "references_backward",
-                    cldf_grid_over(2L * rows.count * levels, r->group), CLDF_POINT_ARGS(s),
+                    cldf_grid_over(2LL * rows.count * levels, r->group), CLDF_POINT_ARGS(s),
                     CLDF_VALUE(rows), CLDF_DIVISOR(levels), CLDF_SPAN(pairs),
                     CLDF_SLOPE_TARGET(s->grad_offset), CLDF_SPAN(r->grad_references.span),
                     CLDF_VALUE(r->grad_references.stride));

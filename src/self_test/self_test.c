@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "ops/catalog.h"
+#include "os/os.h"
 #include "runtime/cache_entry.h"
 #include "runtime/embedded.h"
 #include "self_test/drivers.h"
@@ -25,7 +26,7 @@ static const cldf_quiz_set *const quizzes[] = {
 
 cldf_status cldf_self_test_is_due(const cldf_device *device, bool *due)
 {
-    const char *setting = getenv("CLDEFORM_SELF_TEST");
+    const char *setting = cldf_getenv("CLDEFORM_SELF_TEST");
     if (!setting || !*setting) {
         *due = !cldf_driver_is_tested(device);
         return CLDF_OK;

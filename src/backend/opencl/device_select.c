@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum { MAX_PLATFORMS = 32 };
 
@@ -141,7 +140,7 @@ cldf_status cldf_open_device(const char *selector, cl_context *context, cl_devic
     const char *origin = "selector";
     if (!selector || !*selector) {
         origin = "CLDEFORM_DEVICE";
-        selector = getenv(origin);
+        selector = cldf_getenv(origin);
     }
     cl_device_id id = NULL;
     CLDF_TRY(select_device(selector ? selector : "", origin, &id));

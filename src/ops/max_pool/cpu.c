@@ -87,7 +87,7 @@ static void follow_indices(cldf_call *call, const cldf_pool_problem *problem)
     const cldf_span scratch = cldf_call_scratch(call, images * image_bytes);
     /* Channels that lie together are cut only as far as the cores need. */
     const int64_t blocks =
-        cldf_ceil_div((channels_last ? 1L : 4L) * call->device->compute_units, images);
+        cldf_ceil_div((channels_last ? 1LL : 4LL) * call->device->compute_units, images);
     const int64_t block = cldf_min(
         cldf_round_up(cldf_ceil_div(channels, blocks), channels_last ? CACHE_LINE_CHANNELS : 1),
         LARGEST_BLOCK);

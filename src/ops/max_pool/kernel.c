@@ -107,7 +107,7 @@ int64_t cldf_pool_reads_per_result(const cldf_pool_problem *problem)
     const cldf_sliding *window = &problem->window;
     int64_t reads = 1;
     for (int axis = 0; axis < 3; axis++) {
-        const int64_t reach = (window->kernel[axis] - 1L) * window->dilation[axis] + 1;
+        const int64_t reach = (window->kernel[axis] - 1LL) * window->dilation[axis] + 1;
         const int64_t windows =
             cldf_min(cldf_ceil_div(reach, window->stride[axis]), window->out[axis]);
         reads = cldf_mul_sat(reads, problem->direction == CLDF_FORWARD

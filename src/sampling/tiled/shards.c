@@ -22,7 +22,7 @@ static const cldf_knob knob = {"tiled.shards", shapes, CLDF_COUNT(shapes), 0};
 static int64_t link_count(const cldf_call *call, int shard)
 {
     const int64_t bytes = cldf_min(call->device->local_bytes, MOST_LOCAL_BYTES) - CLDF_LOCAL_SLACK;
-    return (bytes - HEAD_BYTES * (shard + 2L)) / LINK_BYTES;
+    return (bytes - HEAD_BYTES * (shard + 2LL)) / LINK_BYTES;
 }
 
 bool cldf_shards_suit(const cldf_call *call, const cldf_sampler *sampler, int64_t positions)
@@ -32,7 +32,7 @@ bool cldf_shards_suit(const cldf_call *call, const cldf_sampler *sampler, int64_
         return false;
     const cldf_choice choice = cldf_call_choice(call, &knob);
     return sampler->rows * cldf_most_level_taps(sampler) <= choice.value[MOST_SAMPLES] &&
-           link_count(call, choice.value[SHARD]) >= 2L * CORNERS * SMALLEST_GROUP;
+           link_count(call, choice.value[SHARD]) >= 2LL * CORNERS * SMALLEST_GROUP;
 }
 
 void cldf_gather_shards(cldf_call *call, const cldf_aggregation_batches *b,
@@ -58,7 +58,7 @@ void cldf_gather_shards(cldf_call *call, const cldf_aggregation_batches *b,
     cldf_define(&spec, "WIDTH", gradient->width / b->vec);
     cldf_define(&spec, "SHARD", shard);
     cldf_define(&spec, "LINKS", links);
-    cldf_define(&spec, "LOCAL_BYTES", LINK_BYTES * links + HEAD_BYTES * (shard + 2L));
+    cldf_define(&spec, "LOCAL_BYTES", LINK_BYTES * links + HEAD_BYTES * (shard + 2LL));
     CLDF_LAUNCH(call, &spec, "gather_shards",
                 CLDF_GRID(group, shards * batch->groups, batch->images, 1), CLDF_POINT_ARGS(batch),
                 CLDF_SPAN(b->output->span), CLDF_INT(cldf_image_pitch(b->output) / b->vec),
