@@ -2,7 +2,7 @@
  *
  * Structs: zero is every field's default, except struct_size, which is sizeof the struct. They
  *   are read during the call only. Unknown non-zero content is refused.
- * Threads: calls may overlap freely, except cldf_context_destroy with a call on its context.
+ * Threads: calls may overlap freely, except the one that destroys a context or plan with its users.
  * Queues: operators enqueue and return. They wait for your queue only on host memory.
  * Errors: arguments are checked, our kernels built and scratch reserved before anything is
  *   enqueued, so these failures leave the results untouched. */
@@ -165,8 +165,13 @@ typedef struct cldf_tensor {
 enum {
     CLDF_DETERMINISTIC = 1 << 0, /* The same bits on every run, for one device and one set-up. */
     CLDF_ALLOW_TF32 = 1 << 1,    /* Products may round F32 factors to 10 fraction bits. */
-    CLDF_PREPARE_ONLY = 1 << 2   /* Check, compile and report. Needs no queue and no buffers. */
+    CLDF_PREPARE_ONLY = 1 << 2,  /* Check, compile and report. Needs no queue and no buffers. */
+    /* While making a plan of a convolution's forward: copy the weight into the plan, as its kernels
+     * read it. This needs the queue and the weight's memory, and waits until it is done. */
+    CLDF_PACK_WEIGHTS = 1 << 3
 };
+
+typedef struct cldf_plan cldf_plan;
 
 typedef struct cldf_report {
     uint32_t struct_size, reserved;
@@ -195,8 +200,26 @@ typedef struct cldf_launch {
      * CLDF_PREPARE_ONLY reports, the work is cut finer, or fails with CLDF_ERROR_SCRATCH. It is in
      * use until the call's commands have run. */
     const cldf_memory *workspace;
+    /* Optional, with CLDF_PREPARE_ONLY. Set on success to a plan of this call, which you destroy.
+     */
+    cldf_plan **plan;
 } cldf_launch;
 enum { CLDF_WORKSPACE_ALIGNMENT = 128 };
+
+/* ---- Plans: one call of any operator, prepared once and run on new memory ---- */
+
+/* tensors lists those that the call was given, without a packed weight: first the operands, in
+ * their struct's order with grad_output last, and then the results. Pooling's indices follow its
+ * output or grad_output. Each has the planned type, shape and strides, and the planned alignment up
+ * to 16 bytes, or up to 64 for a CPU's buffers. launch sets no flags, path or plan. */
+CLDF_API cldf_status cldf_plan_run(const cldf_plan *plan, const cldf_tensor *const *tensors,
+                                   size_t count, const cldf_launch *launch);
+/* The bytes of scratch that a run needs. 0 for NULL. */
+CLDF_API size_t cldf_plan_workspace_size(const cldf_plan *plan);
+/* Before its context is destroyed. Safe with work in flight, and with NULL. */
+CLDF_API void cldf_plan_destroy(cldf_plan *plan);
+
+/* ---- What the operators share ---- */
 
 enum { CLDF_OP_DEFORM_CONV = 0, CLDF_OP_MAX_POOL = 1, CLDF_OP_DCN = 2, CLDF_OP_DEFORM_ATTN = 3 };
 /* An operator's paths, best first. NULL past the last. */

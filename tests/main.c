@@ -32,6 +32,7 @@ static const struct suite_entry {
     {"load", add_load},
     {"memory", add_memory},
     {"native-atomics", add_native_atomics},
+    {"plans", add_plans},
     {"quick-cases", add_quick_cases},
     {"random-cases", add_random_cases},
     {"recordings", add_recordings},

@@ -22,6 +22,7 @@ const char *add_large_products(TCase *tests);
 const char *add_load(TCase *tests);
 const char *add_memory(TCase *tests);
 const char *add_native_atomics(TCase *tests);
+const char *add_plans(TCase *tests);
 const char *add_quick_cases(TCase *tests);
 const char *add_random_cases(TCase *tests);
 const char *add_recordings(TCase *tests);

@@ -171,15 +171,9 @@ cldf_status cldf_aggregation_dispatch(cldf_context *ctx, const cldf_path_table *
                                       const cldf_launch *launch)
 {
     cldf_aggregation_problem *p = problem;
-    cldf_view *const views[] = {&p->input,
-                                &p->offset,
-                                &p->mask,
-                                &p->output,
-                                &p->grad_input,
-                                &p->grad_offset,
-                                &p->grad_mask,
-                                &p->fusion.references,
-                                &p->fusion.grad_references};
+    cldf_view *const views[] = {
+        &p->input,      &p->offset,      &p->mask,      &p->fusion.references,     &p->output,
+        &p->grad_input, &p->grad_offset, &p->grad_mask, &p->fusion.grad_references};
     const cldf_request request = {.table = table,
                                   .direction = direction,
                                   CLDF_PROBLEM(p),

@@ -1,8 +1,8 @@
 #include "ops/dispatch.h"
 
-#include "base/growable.h"
+#include "ops/launch.h"
+#include "ops/plan.h"
 #include "ops/record.h"
-#include "runtime/host_memory.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -21,17 +21,20 @@ typedef struct job {
 
 static cldf_status parse_launch(job *j, const cldf_launch *given)
 {
-    cldf_launch *launch = &j->launch;
-    CLDF_TRY(cldf_growable_copy(launch, sizeof *launch, CLDF_SIZE_THROUGH(cldf_launch, report),
-                                given, "launch"));
-    if (launch->flags & ~(uint32_t)(CLDF_DETERMINISTIC | CLDF_ALLOW_TF32 | CLDF_PREPARE_ONLY))
-        return cldf_invalid("launch.flags is 0x%x, which has unknown bits", launch->flags);
-    if (launch->report &&
-        launch->report->struct_size < CLDF_SIZE_THROUGH(cldf_report, scratch_bytes))
-        return cldf_invalid(
-            "launch.report.struct_size is %u; set it to the size of the struct, %zu",
-            launch->report->struct_size, sizeof(cldf_report));
-    if (launch->flags & CLDF_PREPARE_ONLY)
+    const cldf_launch *launch = &j->launch;
+    CLDF_TRY(cldf_launch_parse(given, &j->launch));
+    if (launch->plan && !(launch->flags & CLDF_PREPARE_ONLY))
+        return cldf_invalid("launch.plan is set, but launch.flags is 0x%x, without "
+                            "CLDF_PREPARE_ONLY; cldf_plan_run runs a plan",
+                            launch->flags);
+    const bool packs = launch->flags & CLDF_PACK_WEIGHTS;
+    if (packs && !launch->plan)
+        return cldf_invalid("launch.flags has CLDF_PACK_WEIGHTS, but launch.plan is NULL");
+    if (packs && !j->request->packable)
+        return cldf_invalid("launch.flags has CLDF_PACK_WEIGHTS, but the %s of %s packs none",
+                            cldf_direction_name(j->request->direction),
+                            j->request->table->operator_name);
+    if (launch->flags & CLDF_PREPARE_ONLY && !packs)
         return CLDF_OK;
     return CLDF_BACKEND(j->ctx->backend, check_launch, launch);
 }
@@ -67,42 +70,29 @@ static cldf_status check_types(const cldf_device *device, const cldf_request *re
     return CLDF_OK;
 }
 
-static cldf_status submit(job *j, const cldf_recording *recording)
+static cldf_status prepare(job *j, const cldf_path *path, cldf_recording *recording)
 {
-    if (j->launch.flags & CLDF_PREPARE_ONLY) {
-        if (j->launch.done)
-            *j->launch.done = NULL;
+    if (j->launch.done)
+        *j->launch.done = NULL;
+    if (!j->launch.plan)
         return CLDF_OK;
-    }
-    const cldf_context *ctx = j->ctx;
-    const cldf_submission submission = {recording, j->binding.slots, &j->launch,
-                                        ctx->profiler.report ? &ctx->profiler : NULL};
-    if (j->binding.has_host_memory)
-        return cldf_host_submit(ctx->backend, &j->host, &j->binding, &submission, &j->started);
-    return CLDF_BACKEND(ctx->backend, submit, &submission, &j->started);
-}
-
-static void report(const job *j, const cldf_path *path, const cldf_recording *recording)
-{
-    cldf_log(&j->ctx->logger, CLDF_LOG_TRACE, "%s %s: path %s, %zu bytes of scratch",
-             j->request->table->operator_name, cldf_direction_name(j->request->direction),
-             path->name, (size_t)recording->scratch_bytes);
-    cldf_report *out = j->launch.report;
-    if (!out)
-        return;
-    out->path = path->name;
-    out->scratch_bytes = (size_t)recording->scratch_bytes;
-    if (out->struct_size >= CLDF_SIZE_THROUGH(cldf_report, engine))
-        out->engine = recording->engine;
+    return cldf_plan_create(j->ctx, j->request, &j->binding, path, recording, &j->launch);
 }
 
 static cldf_status run_path(job *j, const cldf_path *path)
 {
     cldf_recording *recording;
     CLDF_TRY(cldf_record(j->ctx, j->request, path, &j->launch, &recording));
-    const cldf_status status = submit(j, recording);
-    if (status == CLDF_OK)
-        report(j, path, recording);
+    const cldf_status status =
+        j->launch.flags & CLDF_PREPARE_ONLY
+            ? prepare(j, path, recording)
+            : cldf_launch_submit(j->ctx, &j->launch, recording, &j->binding, &j->host, &j->started);
+    if (status == CLDF_OK) {
+        cldf_log(&j->ctx->logger, CLDF_LOG_TRACE, "%s %s: path %s, %zu bytes of scratch",
+                 j->request->table->operator_name, cldf_direction_name(j->request->direction),
+                 path->name, (size_t)recording->scratch_bytes);
+        cldf_launch_report(&j->launch, path, recording);
+    }
     cldf_recording_release(recording);
     return status;
 }
@@ -183,6 +173,8 @@ cldf_status cldf_dispatch(cldf_context *ctx, const cldf_request *request, const 
     CLDF_TRY(parse_launch(&j, launch));
     CLDF_TRY(select_paths(&j));
     CLDF_TRY(check_types(&ctx->device, request));
+    if (j.launch.plan)
+        CLDF_TRY(cldf_plan_admit(&ctx->device, request, &j.launch));
     CLDF_TRY(cldf_bind(ctx->backend, &j.launch, request->views, request->view_count, &j.binding));
     if (j.binding.has_host_memory)
         CLDF_TRY(cldf_host_lay_out(&ctx->device, &j.binding, &j.host));

@@ -31,9 +31,11 @@ typedef struct cldf_request {
      * CLDF_PROBLEM. */
     const void *problem;
     size_t problem_size;
-    /* Every tensor of the call, present or not, with the data first. They are inside problem. */
+    /* Every tensor of the call, present or not, with the data first. They are inside problem. The
+     * order among the operands, and among the results, is public: cldf_plan_run takes them so. */
     cldf_view *const *views;
     size_t view_count;
+    const cldf_view *packable;   /* Optional. The view that CLDF_PACK_WEIGHTS applies to. */
     cldf_path_function *trivial; /* Optional. Runs in place of any path, as for an empty batch. */
 } cldf_request;
 

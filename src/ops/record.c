@@ -39,6 +39,7 @@ static cldf_call run_once(const cldf_context *ctx, const cldf_device *device,
                       .programs = ctx->programs,
                       .views = request->views,
                       .view_count = request->view_count,
+                      .packed_view = chosen->flags & CLDF_PACK_WEIGHTS ? request->packable : NULL,
                       .scratch_limit = chosen->scratch_limit};
     call.status = cldf_recording_create(&call.recording);
     if (call.status == CLDF_OK && has_results(request)) {
@@ -73,7 +74,8 @@ static cldf_status record_anew(cldf_context *ctx, const cldf_request *request, c
                                cldf_recording **recording)
 {
     const cldf_trial trial = {request->table, chosen->path, request->direction,
-                              request->views[0]->dtype, chosen->flags};
+                              request->views[0]->dtype,
+                              chosen->flags & ~(uint32_t)CLDF_PACK_WEIGHTS};
     cldf_status status = CLDF_OK;
     if (ctx->self_test && has_results(request) && !request->trivial)
         status = ctx->self_test(ctx, &trial);

@@ -77,16 +77,13 @@ static cldf_status bind_view(binder *b, cldf_view *view, cldf_memory *slot)
 {
     if (view->count == 0)
         return CLDF_OK;
-    const bool is_buffer = view->memory.kind == CLDF_MEMORY_BUFFER;
-    const bool has_memory = is_buffer ? view->memory.buffer != NULL : view->memory.offset != 0;
-    if (!has_memory && !(b->launch->flags & CLDF_PREPARE_ONLY))
-        return cldf_invalid("%s.memory.%s, but the view has %" PRId64 " elements", view->name,
-                            is_buffer ? "buffer is NULL" : "offset is 0", view->count);
+    if (!(b->launch->flags & CLDF_PREPARE_ONLY))
+        CLDF_TRY(cldf_view_expect_memory(view));
     if (view->is_result && cldf_view_overlaps_itself(view))
         return cldf_invalid("%s is a result, but with shape %s and strides %s it overlaps itself",
                             view->name, cldf_shape_format(view->rank, view->shape).text,
                             cldf_shape_format(view->rank, view->stride).text);
-    if (!has_memory)
+    if (!cldf_view_has_memory(view))
         return CLDF_OK;
     *slot = view->memory;
     return locate(b, view);

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-static const char scratch_name[] = "scratch";
+static const char scratch_name[] = "scratch", packed_name[] = "packed weights";
 
 cldf_span cldf_call_scratch(cldf_call *call, int64_t bytes)
 {
@@ -19,6 +19,15 @@ cldf_span cldf_call_scratch(cldf_call *call, int64_t bytes)
     call->scratch_used = end;
     call->recording->scratch_bytes = cldf_max(call->recording->scratch_bytes, end);
     return (cldf_span){scratch_name, start};
+}
+
+cldf_span cldf_call_packed(cldf_call *call, int64_t bytes)
+{
+    if (!call->packed_view)
+        return cldf_call_scratch(call, bytes);
+    const int64_t start = cldf_round_up(call->recording->packed_bytes, CLDF_SCRATCH_ALIGNMENT);
+    call->recording->packed_bytes = cldf_add_sat(start, bytes);
+    return (cldf_span){packed_name, start};
 }
 
 int64_t cldf_call_scratch_left(const cldf_call *call)
@@ -45,6 +54,8 @@ static cldf_place place_of(const cldf_call *call, cldf_span span)
 {
     if (span.owner == scratch_name)
         return (cldf_place){CLDF_SCRATCH_SLOT, span.offset};
+    if (span.owner == packed_name)
+        return (cldf_place){CLDF_PACKED_SLOT, span.offset};
     for (size_t slot = 0; slot < call->view_count; slot++)
         if (span.owner == call->views[slot]->name && call->views[slot]->count > 0)
             return (cldf_place){(int)slot, span.offset};
@@ -114,11 +125,33 @@ static cldf_status find_kernel(cldf_call *call, const cldf_spec *spec, const cha
                      grid.group_size, most);
 }
 
+/* A kernel that reads weights which a plan keeps packed belongs to the packing. */
+static cldf_status choose_recording(const cldf_call *call, const char *name, const cldf_arg *args,
+                                    size_t arg_count, cldf_recording **recording)
+{
+    bool reads_weights = false, touches_more = false;
+    for (const cldf_arg *arg = args; call->packed_view && arg < args + arg_count; arg++) {
+        const char *owner = arg->span ? arg->span->owner : NULL;
+        reads_weights |= owner == call->packed_view->name;
+        touches_more |= owner && owner != call->packed_view->name && owner != packed_name;
+    }
+    *recording = call->recording;
+    if (!reads_weights)
+        return CLDF_OK;
+    if (touches_more)
+        return cldf_fail(CLDF_ERROR_UNSUPPORTED, "%s reads the weights unpacked", name);
+    if (!call->recording->packing)
+        CLDF_TRY(cldf_recording_create(&call->recording->packing));
+    *recording = call->recording->packing;
+    return CLDF_OK;
+}
+
 static cldf_status record_kernel(cldf_call *call, const cldf_spec *spec, const char *name,
                                  cldf_grid grid, const cldf_arg *args, size_t arg_count)
 {
-    cldf_recording *recording = call->recording;
+    cldf_recording *recording;
     cldf_kernel kernel;
+    CLDF_TRY(choose_recording(call, name, args, arg_count, &recording));
     CLDF_TRY(check_grid(call->device, name, grid));
     CLDF_TRY(check_args(call->device, name, args, arg_count));
     CLDF_TRY(find_kernel(call, spec, name, grid, &kernel));

@@ -22,6 +22,7 @@ typedef struct cldf_call {
     cldf_programs *programs;
     cldf_view *const *views; /* By slot. */
     size_t view_count;
+    const cldf_view *packed_view; /* The weights, if a plan is to keep them packed. */
     int64_t scratch_limit, scratch_used;
     cldf_recording *recording;
     int refused_group_size; /* If a kernel's own limit caused the failure, that limit. */
@@ -32,6 +33,10 @@ typedef void cldf_path_function(cldf_call *call, const void *problem);
 enum { CLDF_SCRATCH_ALIGNMENT = 256 };
 /* Uninitialised memory for this call. Fails with CLDF_ERROR_SCRATCH past the limit. */
 cldf_span cldf_call_scratch(cldf_call *call, int64_t bytes);
+
+/* Room for packed weights: scratch, or the memory of a plan that keeps them. A kernel that reads
+ * the weights in a forward pass may touch nothing else, since such a plan runs it only once. */
+cldf_span cldf_call_packed(cldf_call *call, int64_t bytes);
 
 /* Scratch is a stack: releasing a mark gives back all that was taken after it. */
 static inline int64_t cldf_scratch_mark(const cldf_call *call)
@@ -79,7 +84,7 @@ void cldf_call_kernel(cldf_call *call, const cldf_spec *spec, const char *name, 
         cldf_call_kernel(call, spec, name, grid, launch_args, CLDF_COUNT(launch_args));            \
     } while (0)
 
-/* Row-major as stored, in scratch. pitch and batch_stride are elements. */
+/* Row-major as stored, in scratch or packed weights. pitch and batch_stride are elements. */
 typedef struct cldf_matrix {
     cldf_span span;
     int64_t pitch, batch_stride;

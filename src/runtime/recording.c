@@ -47,9 +47,9 @@ void cldf_recording_retain(cldf_recording *recording)
     atomic_fetch_add(&recording->references, 1);
 }
 
-void cldf_recording_release(cldf_recording *recording)
+static void discard(cldf_recording *recording)
 {
-    if (!recording || atomic_fetch_sub(&recording->references, 1) > 1)
+    if (!recording)
         return;
     free(recording->commands);
     free(recording->args);
@@ -57,10 +57,22 @@ void cldf_recording_release(cldf_recording *recording)
     free(recording);
 }
 
+void cldf_recording_release(cldf_recording *recording)
+{
+    if (!recording || atomic_fetch_sub(&recording->references, 1) > 1)
+        return;
+    discard(recording->packing);
+    discard(recording);
+}
+
+static size_t own_bytes(const cldf_recording *r)
+{
+    return r ? sizeof *r + r->command_room + r->arg_room + r->value_room : 0;
+}
+
 size_t cldf_recording_bytes(const cldf_recording *recording)
 {
-    return sizeof *recording + recording->command_room + recording->arg_room +
-           recording->value_room;
+    return own_bytes(recording) + own_bytes(recording->packing);
 }
 
 /* The array with room for `needed` bytes, or NULL with the array as it was. */

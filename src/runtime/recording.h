@@ -12,7 +12,8 @@
 enum {
     CLDF_MAX_TENSORS = 16,
     CLDF_SCRATCH_SLOT = CLDF_MAX_TENSORS,
-    CLDF_NULL_SLOT, /* Never has memory. */
+    CLDF_PACKED_SLOT, /* A plan's packed weights. */
+    CLDF_NULL_SLOT,   /* Never has memory. */
     CLDF_SLOT_COUNT
 };
 
@@ -74,6 +75,10 @@ typedef struct cldf_recording {
     atomic_int references;
     int64_t scratch_bytes;
     const char *engine;
+    /* With CLDF_PACK_WEIGHTS: the commands that fill CLDF_PACKED_SLOT from the weights. The others
+     * then never read the weights. */
+    struct cldf_recording *packing;
+    int64_t packed_bytes;
     cldf_command *commands;
     cldf_recorded_arg *args;
     unsigned char *values;

@@ -142,6 +142,21 @@ cldf_status cldf_tensor_set_shape(cldf_tensor *output, int rank, const int64_t *
     return CLDF_OK;
 }
 
+bool cldf_view_has_memory(const cldf_view *view)
+{
+    const cldf_memory *memory = &view->memory;
+    return memory->kind == CLDF_MEMORY_BUFFER ? memory->buffer != NULL : memory->offset != 0;
+}
+
+cldf_status cldf_view_expect_memory(const cldf_view *view)
+{
+    if (view->count == 0 || cldf_view_has_memory(view))
+        return CLDF_OK;
+    return cldf_invalid("%s.memory.%s, but the view has %" PRId64 " elements", view->name,
+                        view->memory.kind == CLDF_MEMORY_BUFFER ? "buffer is NULL" : "offset is 0",
+                        view->count);
+}
+
 cldf_status cldf_view_expect_float(const cldf_view *view)
 {
     if (cldf_dtype_is_float(view->dtype))

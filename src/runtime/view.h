@@ -24,13 +24,13 @@ typedef struct cldf_view {
     bool is_result;
     uint32_t dtype;
     int rank;
+    /* A power of two, up to 128, that divides the address of span. Binding may lower it. */
+    int alignment;
     int64_t shape[CLDF_MAX_RANK];
     int64_t stride[CLDF_MAX_RANK]; /* Elements; 0 on axes of size 1. */
     int64_t count;                 /* Elements. */
     int64_t lowest, highest;       /* The range of element offsets from span. */
     cldf_span span;
-    /* A power of two, up to 128, that divides the address of span. Binding may lower it. */
-    int alignment;
     cldf_memory memory; /* Until binding takes it, so that equal calls have equal views. */
 } cldf_view;
 
@@ -49,6 +49,10 @@ cldf_status cldf_view_parse_gradient(const cldf_tensor *tensor, const char *name
                                      const cldf_view *operand, cldf_view *view);
 /* What the public shape functions do to their result. */
 cldf_status cldf_tensor_set_shape(cldf_tensor *output, int rank, const int64_t *shape);
+
+/* Both are for a view that is not yet bound. An empty one needs no memory. */
+bool cldf_view_has_memory(const cldf_view *view);
+cldf_status cldf_view_expect_memory(const cldf_view *view);
 
 cldf_status cldf_view_expect_float(const cldf_view *view);
 /* These accept a view that is not present. */

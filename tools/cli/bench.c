@@ -20,6 +20,7 @@ static cldf_status measure_pass(measurement *result, cldf_direction direction)
     if (!verify_trial_has(trial, direction))
         return CLDF_OK;
     CLDF_TRY(verify_trial_prepare(trial, direction));
+    CLDF_TRY(verify_trial_plan(trial, NULL, direction));
     CLDF_TRY(timing_calls(trial, direction, work.time_ms, &pass->time));
     const cldf_report *report = &trial->reports[direction];
     pass->path = report->path;

@@ -52,6 +52,7 @@ cldf_status buffers_allocate(const verify_problem *problem, buffers *held)
 void buffers_release(const buffers *held)
 {
     VERIFY_DEVICE(&session, finish, &session.launch);
+    verify_trial_end(&held->trial);
     for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++)
         if (held->bytes[slot])
             VERIFY_DEVICE(&session, release, &held->memory[slot]);

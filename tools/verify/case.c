@@ -70,6 +70,7 @@ const verify_field verify_fields[] = {
     {"values", AT(values, WORD), .words = value_words},
     {"deterministic", AT(deterministic, SWITCH), .help = "Give the same bits on every run"},
     {"allow_tf32", AT(tf32, SWITCH), .brief = "tf32", .help = "Let f32 products round to TF32"},
+    {"planned", AT(planned, SWITCH)},
     {"squeeze", AT(squeeze, NUMBER), 1, 1},
     {"tuning", AT(tuning, NUMBER)},
     {"units", AT(units, NUMBER)},

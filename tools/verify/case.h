@@ -67,6 +67,7 @@ typedef struct verify_case {
     int64_t offsets; /* A verify_offsets. */
     int64_t values;  /* A verify_values. */
     int64_t deterministic, tf32;
+    int64_t planned; /* Calls go through plans, with packed weights where they can. */
     int64_t squeeze; /* Divides the scratch that the call would like, as far as the path allows. */
     int64_t tuning;  /* 0: the device's own choices. Otherwise choice tuning - 1 of every knob. */
     int64_t units;   /* Compute units, which decide how sums are split. 0: the real ones. */

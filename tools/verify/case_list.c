@@ -8,7 +8,8 @@
 
 const char *const verify_layouts[] = {"", "layout=nhwc", NULL};
 const char *const verify_usual[] = {"", "layout=nhwc offsets=spread deterministic=1 units=128",
-                                    "layout=nhwc squeeze=5 offsets=extreme units=1", NULL};
+                                    "layout=nhwc squeeze=5 offsets=extreme units=1 planned=1",
+                                    NULL};
 const char *const verify_mixed_types[] = {"offset-f32=1 mask-f32=1", "offset-f32=1 layout=nhwc",
                                           "mask-f32=1", NULL};
 const char *const verify_piled[] = {"offsets=pile", "offsets=pile deterministic=1", NULL};
@@ -22,7 +23,7 @@ const char *const verify_sampling[] = {
     "offsets=spread layout=nhwc", "offsets=extreme",
     "offsets=nan", "values=nonfinite", "values=nonfinite offsets=extreme layout=nhwc",
     "offsets=pile n=3", "offsets=pile deterministic=1 layout=nhwc", "deterministic=1",
-    "units=1", "units=128", "n=0",
+    "units=1", "units=128", "n=0", "planned=1", "planned=1 n=0",
     "n=5 squeeze=3", "squeeze=12 layout=nhwc", "squeeze=1000 deterministic=1",
     "grads=i", "grads=o", "grads=m", "grads=om", "grads=io", "grads=im", NULL};
 /* clang-format on */

@@ -67,6 +67,7 @@ static void draw_details(verify_case *test, rng *random)
     test->units = RNG_PICK(random, 0, 0, 1, 7, 128);
     test->squeeze = RNG_PICK(random, 1, 1, 1, 2, 4, 16);
     test->zero_slope = verify_operators[test->op]->anchor && rng_one_in(random, 4);
+    test->planned = rng_one_in(random, 4);
 }
 
 static bool is_small(const verify_problem *problem)

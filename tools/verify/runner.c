@@ -38,14 +38,14 @@ static unsigned prepare(verify_trial *trial, verify_verdict *verdict)
 static cldf_status call_as_announced(verify_trial *trial, const verify_stage *stage,
                                      cldf_direction direction)
 {
-    const size_t planned = trial->reports[direction].scratch_bytes;
+    const size_t announced = trial->reports[direction].scratch_bytes;
     const int64_t limit = trial->scratch_limits[direction];
     CLDF_TRY(verify_trial_call(trial, stage->arguments, direction));
-    if (trial->reports[direction].scratch_bytes != planned)
+    if (trial->reports[direction].scratch_bytes != announced)
         return cldf_invalid("the call took %zu bytes of scratch, but announced %zu",
-                            trial->reports[direction].scratch_bytes, planned);
-    if (limit && (int64_t)planned > limit)
-        return cldf_invalid("%zu bytes of scratch exceed the limit of %" PRId64, planned, limit);
+                            trial->reports[direction].scratch_bytes, announced);
+    if (limit && (int64_t)announced > limit)
+        return cldf_invalid("%zu bytes of scratch exceed the limit of %" PRId64, announced, limit);
     return CLDF_OK;
 }
 
@@ -73,11 +73,12 @@ static cldf_status call_in_workspace(verify_trial *trial, const verify_stage *st
 static cldf_status call(verify_trial *trial, const verify_stage *stage, cldf_direction direction,
                         bool guarded)
 {
-    const size_t planned = trial->reports[direction].scratch_bytes;
-    if (!guarded || planned == 0)
+    CLDF_TRY(verify_trial_plan(trial, stage->arguments, direction));
+    const size_t announced = trial->reports[direction].scratch_bytes;
+    if (!guarded || announced == 0)
         return call_as_announced(trial, stage, direction);
     cldf_memory workspace;
-    CLDF_TRY(VERIFY_DEVICE(trial->session, allocate, planned + SCRATCH_GUARD_BYTES, NULL, false,
+    CLDF_TRY(VERIFY_DEVICE(trial->session, allocate, announced + SCRATCH_GUARD_BYTES, NULL, false,
                            &workspace));
     const cldf_status status = call_in_workspace(trial, stage, direction, workspace);
     VERIFY_DEVICE(trial->session, release, &workspace);
@@ -129,6 +130,7 @@ static void execute(verify_trial *trial, unsigned calls, verify_verdict *verdict
         status = check_repeat(trial, &stage, calls, verdict);
     if (status != CLDF_OK)
         verify_fault(verdict, "%s", cldf_last_error());
+    verify_trial_end(trial);
     verify_stage_free(&stage);
 }
 

@@ -32,13 +32,68 @@ bool verify_trial_has(const verify_trial *trial, cldf_direction direction)
     return false;
 }
 
+static bool packs_weights(const verify_trial *trial, cldf_direction direction)
+{
+    return trial->problem->test.op == CLDF_OP_DEFORM_CONV && direction == CLDF_FORWARD;
+}
+
+/* NULL for a slot that this direction does not touch. */
+static const cldf_tensor *tensor_in(const verify_trial *trial, const cldf_tensor *const *tensors,
+                                    int slot, cldf_direction direction)
+{
+    if (!verify_slot_is_touched(trial->problem, slot, direction))
+        return NULL;
+    return tensors ? tensors[slot] : &trial->problem->tensors[slot].view;
+}
+
+/* The slots are in the order in which a plan takes its tensors. */
+static cldf_status run_plan(verify_trial *trial, const cldf_tensor *const *tensors,
+                            cldf_direction direction)
+{
+    const cldf_tensor *list[VERIFY_SLOT_COUNT];
+    size_t count = 0;
+    for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++) {
+        list[count] = tensor_in(trial, tensors, slot, direction);
+        count += list[count] && !(slot == VERIFY_WEIGHT && packs_weights(trial, direction));
+    }
+    cldf_launch launch = trial->launch;
+    launch.flags = 0;
+    launch.path = NULL;
+    return cldf_plan_run(trial->plans[direction], list, count, &launch);
+}
+
 cldf_status verify_trial_call(verify_trial *trial, const cldf_tensor *const *tensors,
                               cldf_direction direction)
 {
     trial->reports[direction] = CLDF_INIT(cldf_report, .path = NULL);
     trial->launch.report = &trial->reports[direction];
     trial->ctx.scratch_limit = trial->scratch_limits[direction];
+    if (trial->plans[direction])
+        return run_plan(trial, tensors, direction);
     return verify_problem_call(trial->problem, &trial->ctx, tensors, direction, &trial->launch);
+}
+
+cldf_status verify_trial_plan(verify_trial *trial, const cldf_tensor *const *tensors,
+                              cldf_direction direction)
+{
+    if (!trial->problem->test.planned || trial->plans[direction])
+        return CLDF_OK;
+    const cldf_tensor *touched[VERIFY_SLOT_COUNT];
+    for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++)
+        touched[slot] = tensor_in(trial, tensors, slot, direction);
+    const cldf_launch usual = trial->launch;
+    trial->launch.plan = &trial->plans[direction];
+    trial->launch.flags |=
+        CLDF_PREPARE_ONLY | (packs_weights(trial, direction) ? CLDF_PACK_WEIGHTS : 0);
+    const cldf_status status = verify_trial_call(trial, touched, direction);
+    trial->launch = usual;
+    return status;
+}
+
+void verify_trial_end(const verify_trial *trial)
+{
+    cldf_plan_destroy(trial->plans[CLDF_FORWARD]);
+    cldf_plan_destroy(trial->plans[CLDF_BACKWARD]);
 }
 
 static cldf_status prepare_within(verify_trial *trial, cldf_direction direction, int64_t limit)

@@ -19,7 +19,7 @@ typedef cldf_recorded_gemm gemm;
     CLDF_CLBLAST_ROW_MAJOR, transposition(&(p)->a), transposition(&(p)->b), (size_t)(p)->m,        \
         (size_t)(p)->n, (size_t)(p)->k
 #define BATCH(p, x)                                                                                \
-    scratch->buffer, first_element(p, &(p)->x, scratch), (size_t)(p)->x.pitch,                     \
+    slots[(p)->x.place.slot].buffer, first_element(p, &(p)->x, slots), (size_t)(p)->x.pitch,       \
         (size_t)(p)->x.batch_stride
 #define CALL(p, function, ...)                                                                     \
     cldf_opencl_check((p)->dtype == CLDF_F64                                                       \
@@ -33,9 +33,10 @@ static int transposition(const cldf_recorded_matrix *matrix)
 }
 
 static size_t first_element(const gemm *p, const cldf_recorded_matrix *matrix,
-                            const cldf_memory *scratch)
+                            const cldf_memory *slots)
 {
-    return (scratch->offset + (size_t)matrix->place.offset) / (size_t)cldf_dtype_size(p->dtype);
+    return (slots[matrix->place.slot].offset + (size_t)matrix->place.offset) /
+           (size_t)cldf_dtype_size(p->dtype);
 }
 
 /* Asked about offsets of 1, CLBlast wants room for copies exactly when it is not direct. */
@@ -78,7 +79,7 @@ static gemm part_of(const gemm *p, const gemm *block, int64_t row, int64_t colum
 }
 
 static cldf_status enqueue_rows(cl_command_queue queue, const gemm *p, const gemm *block,
-                                int64_t column, int64_t term, const cldf_memory *scratch)
+                                int64_t column, int64_t term, const cldf_memory *slots)
 {
     for (int64_t row = 0; row < p->m;) {
         gemm part = part_of(p, block, row, column, term);
@@ -96,7 +97,7 @@ static cldf_status enqueue_rows(cl_command_queue queue, const gemm *p, const gem
     return CLDF_OK;
 }
 
-static cldf_status enqueue_blocks(cl_command_queue queue, const gemm *p, const cldf_memory *scratch)
+static cldf_status enqueue_blocks(cl_command_queue queue, const gemm *p, const cldf_memory *slots)
 {
     gemm block = *p;
     CLDF_TRY(choose_block(queue, &block));
@@ -105,18 +106,18 @@ static cldf_status enqueue_blocks(cl_command_queue queue, const gemm *p, const c
             CLDF_TRY(cldf_opencl_check(clEnqueueBarrierWithWaitList(queue, 0, NULL, NULL),
                                        "clEnqueueBarrierWithWaitList"));
         for (int64_t column = 0; column < p->n; column += block.n)
-            CLDF_TRY(enqueue_rows(queue, p, &block, column, term, scratch));
+            CLDF_TRY(enqueue_rows(queue, p, &block, column, term, slots));
     }
     return CLDF_OK;
 }
 
 cldf_status cldf_opencl_gemm(cl_command_queue queue, const cldf_recorded_gemm *product,
-                             const cldf_memory *scratch)
+                             const cldf_memory *slots)
 {
     /* CLBlast fills process-wide tables during its first calls, with no lock of its own. */
     static cldf_lock lock = CLDF_LOCK_INIT;
     cldf_lock_acquire(&lock);
-    const cldf_status status = enqueue_blocks(queue, product, scratch);
+    const cldf_status status = enqueue_blocks(queue, product, slots);
     cldf_lock_release(&lock);
     return status;
 }

@@ -48,6 +48,6 @@ cldf_submit_function cldf_opencl_submit;
 /* gemm.c. Its commands have no wait list. Only a process that has loaded CLBlast records products.
  */
 cldf_status cldf_opencl_gemm(cl_command_queue queue, const cldf_recorded_gemm *product,
-                             const cldf_memory *scratch);
+                             const cldf_memory *slots);
 
 #endif

@@ -2,6 +2,7 @@
 #include "backend/opencl/state.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct wait_list {
     cl_uint count;
@@ -12,7 +13,7 @@ typedef struct run {
     const cldf_submission *submission;
     const cldf_launch *launch;
     bool out_of_order;
-    cldf_memory scratch;
+    cldf_memory slots[CLDF_SLOT_COUNT]; /* The submission's, and the scratch. */
     cldf_lease *lease;
     size_t enqueued;
     cl_event previous;
@@ -102,9 +103,7 @@ static cl_int set_args(const run *r, const cldf_command *command, cl_kernel kern
             code = clSetKernelArg(kernel, index++, args[i].size, recording->values + args[i].at);
             continue;
         }
-        const int slot = args[i].place.slot;
-        const cldf_memory *memory =
-            slot == CLDF_SCRATCH_SLOT ? &r->scratch : &r->submission->slots[slot];
+        const cldf_memory *memory = &r->slots[args[i].place.slot];
         const cl_ulong offset = memory->offset + (cl_ulong)args[i].place.offset;
         code = clSetKernelArg(kernel, index++, sizeof(cl_mem), &memory->buffer);
         if (code == CL_SUCCESS)
@@ -139,7 +138,7 @@ static cldf_status enqueue_gemm(run *r, const cldf_command *command)
         CLDF_TRY(cldf_opencl_check(
             clEnqueueBarrierWithWaitList(r->launch->queue, waits.count, waits.events, NULL),
             "clEnqueueBarrierWithWaitList"));
-    CLDF_TRY(cldf_opencl_gemm(r->launch->queue, &command->gemm, &r->scratch));
+    CLDF_TRY(cldf_opencl_gemm(r->launch->queue, &command->gemm, r->slots));
     return enqueue_marker(r, command->name, (wait_list){0, NULL});
 }
 
@@ -158,19 +157,20 @@ static cldf_status begin(cldf_opencl *self, run *r)
         if (!r->events)
             return cldf_fail(CLDF_ERROR_MEMORY, "out of host memory for a profile");
     }
+    if (r->submission->slots)
+        memcpy(r->slots, r->submission->slots, sizeof r->slots);
     if (recording->scratch_bytes == 0)
         return CLDF_OK;
+    cldf_memory *scratch = &r->slots[CLDF_SCRATCH_SLOT];
     if (!r->launch->workspace) {
         CLDF_TRY(cldf_scratch_acquire(&self->scratch, r->out_of_order ? NULL : queue,
                                       (size_t)recording->scratch_bytes, &r->lease));
-        r->scratch = r->lease->memory;
+        *scratch = r->lease->memory;
         return CLDF_OK;
     }
-    r->scratch = r->submission->slots[CLDF_SCRATCH_SLOT];
     for (size_t i = 0; i < recording->command_count; i++)
         if (recording->commands[i].kind == CLDF_COMMAND_GEMM)
-            CLDF_TRY(
-                cldf_gemm_check_reach(&recording->commands[i].gemm, (int64_t)r->scratch.offset));
+            CLDF_TRY(cldf_gemm_check_reach(&recording->commands[i].gemm, (int64_t)scratch->offset));
     return CLDF_OK;
 }
 

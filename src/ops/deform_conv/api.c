@@ -31,6 +31,7 @@ static cldf_status run(cldf_context *ctx, const cldf_deform_conv *op, const cldf
                                   CLDF_PROBLEM(&p),
                                   .views = views,
                                   .view_count = CLDF_COUNT(views),
+                                  .packable = grads ? NULL : &p.weight,
                                   .trivial = p.images == 0 ? zero_parameter_gradients : NULL};
     return cldf_dispatch(ctx, &request, launch);
 }

@@ -12,7 +12,7 @@ cldf_span cldf_pack_weights(cldf_call *call, const cldf_conv_problem *p,
     const int64_t count = cldf_mul_sat(p->groups * k, n);
     const uint32_t dtype = engine->packs_reals ? cldf_dtype_real(p->dtype) : p->dtype;
     cldf_check_padded_weights(call, count);
-    const cldf_span packed = cldf_call_scratch(call, cldf_mul_sat(count, cldf_dtype_size(dtype)));
+    const cldf_span packed = cldf_call_packed(call, cldf_mul_sat(count, cldf_dtype_size(dtype)));
     cldf_spec spec = cldf_weight_spec(call, &p->weight, "deform_conv/pack.cl");
     cldf_define(&spec, "ENGINE", engine->number);
     cldf_define(&spec, "VEC", channels->vec);
@@ -29,7 +29,7 @@ cldf_span cldf_pack_weights(cldf_call *call, const cldf_conv_problem *p,
 cldf_span cldf_pack_mixes(cldf_call *call, const cldf_conv_problem *p, bool transpose)
 {
     const cldf_channel_layout channels = cldf_channels_unpadded(p);
-    const cldf_span packed = cldf_call_scratch(call, p->weight.count * cldf_dtype_size(p->dtype));
+    const cldf_span packed = cldf_call_packed(call, p->weight.count * cldf_dtype_size(p->dtype));
     const cldf_spec spec = cldf_weight_spec(call, &p->weight, "deform_conv/direct/pack.cl");
     const cldf_weight_layout layout = cldf_weight_layout_of(p, &channels, &p->weight);
     CLDF_LAUNCH(call, &spec, "pack_mixes",

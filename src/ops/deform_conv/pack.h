@@ -1,4 +1,4 @@
-/* Packs the weights into scratch, in the layouts that kernels on a GPU read. */
+/* Packs the weights in the layouts that kernels on a GPU read. */
 #ifndef CLDF_OPS_DEFORM_CONV_PACK_H
 #define CLDF_OPS_DEFORM_CONV_PACK_H
 

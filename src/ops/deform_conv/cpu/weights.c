@@ -42,7 +42,7 @@ cldf_cpu_matrix cldf_cpu_pack(cldf_call *call, const cldf_cpu_layer *layer, bool
     /* The last tile of the last tap may read past the terms, for sums that nothing uses. */
     const int64_t pitch = odd_pitch(layer, transpose ? terms + layer->tile_width : outputs);
     const int64_t count = (transpose ? outputs : terms) * pitch;
-    const cldf_partials packed = {cldf_call_scratch(call, count * cldf_dtype_size(layer->real)),
+    const cldf_partials packed = {cldf_call_packed(call, count * cldf_dtype_size(layer->real)),
                                   {.output_stride = transpose ? pitch : 1,
                                    .term_stride = transpose ? 1 : pitch,
                                    .splits = 1,

@@ -100,7 +100,7 @@ static int64_t packed_vectors(const cldf_halo_blocking *blocking)
 static cldf_span reserve_packed(cldf_call *call, const cldf_halo_blocking *blocking)
 {
     cldf_check_padded_weights(call, packed_vectors(blocking) * VEC);
-    return cldf_call_scratch(call, packed_vectors(blocking) * VECTOR_BYTES);
+    return cldf_call_packed(call, packed_vectors(blocking) * VECTOR_BYTES);
 }
 
 static cldf_spec packing_spec(const cldf_call *call, const cldf_halo_blocking *blocking)
