@@ -25,6 +25,7 @@ library_sources = files(
   'engines/engine.c',
   'engines/mma.c',
   'engines/plain.c',
+  'engines/subgroup.c',
   'engines/tile.c',
   'engines/wgmma.c',
   'ops/aggregation.c',

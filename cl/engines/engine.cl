@@ -21,6 +21,8 @@ typedef struct b_element {
 #include "engines/mma.cl"
 #elif ENGINE == CLDF_ENGINE_WGMMA
 #include "engines/wgmma.cl"
+#else
+#include "engines/subgroup.cl"
 #endif
 
 /* ---- Packing ----

@@ -5,6 +5,12 @@
 #define CLDF_ENGINE_PLAIN 0
 #define CLDF_ENGINE_MMA 1
 #define CLDF_ENGINE_WGMMA 2
+/* The rest share engines/subgroup.cl. */
+#define CLDF_ENGINE_WMMA_GFX11 3
+#define CLDF_ENGINE_WMMA_GFX12 4
+#define CLDF_ENGINE_MFMA 5
+#define CLDF_ENGINE_DPAS_8 6
+#define CLDF_ENGINE_DPAS_16 7
 
 #define CLDF_MMA_SHORT 0 /* f16 or bf16. */
 #define CLDF_MMA_SPLIT 1 /* f32, with each operand split in two. */

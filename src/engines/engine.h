@@ -34,6 +34,8 @@ struct cldf_engine {
     bool is_ptx;      /* Outside the software model, its kernels are built with PTX=1. */
     bool packs_reals; /* Otherwise packed B has the data's type. */
     int packed_k;
+    /* For f16 and bf16, if the engine has never run on its hardware. See cldf_engine_switch. */
+    const cldf_knob *switches;
 
     /* A_TILE_VECTORS and ENGINE_VECTORS, in bytes. Kernels assert the total. */
     int64_t (*a_tile_bytes)(const cldf_tile *tile);
@@ -49,7 +51,11 @@ extern const cldf_engine cldf_plain_engine;
  * has a function of this form, and engine.c lists them. */
 typedef const cldf_engine *cldf_engine_finder(const cldf_device *device, uint32_t dtype,
                                               uint32_t flags);
-cldf_engine_finder cldf_matrix_engine, cldf_mma_engine;
+cldf_engine_finder cldf_matrix_engine, cldf_mma_engine, cldf_subgroup_engine;
+
+/* The knob that turns on the device's engine for this type with the choice 1, or NULL if there is
+ * no engine or it is always on. While it is off, only a call that names its path gets it. */
+const cldf_knob *cldf_engine_switch(const cldf_device *device, uint32_t dtype);
 
 /* Whether the device, or the model that tests put in its place, takes the PTX that came with this
  * compute capability and major version of NVIDIA's driver. */

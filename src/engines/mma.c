@@ -17,7 +17,7 @@ enum {
 
 bool cldf_takes_ptx(const cldf_device *device, int capability, int driver)
 {
-    if (device->emulate_tensor_cores && device->nvidia_capability == 0)
+    if (device->emulate_tensor_cores && device->nvidia_capability == 0 && !device->matrix_unit)
         return true;
     /* A version that is not in NVIDIA's form, such as 580.65, leaves the answer to the compiler. */
     const long version = strtol(device->driver, NULL, 10);

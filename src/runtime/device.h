@@ -19,6 +19,17 @@ typedef enum cldf_atomic_add {
     CLDF_ATOMIC_NATIVE,
 } cldf_atomic_add;
 
+/* AMD's and Intel's matrix instructions. NVIDIA's follow from nvidia_capability. */
+typedef enum cldf_matrix_unit {
+    CLDF_UNIT_NONE,
+    CLDF_UNIT_WMMA_GFX11,
+    CLDF_UNIT_WMMA_GFX12,
+    CLDF_UNIT_MFMA,
+    CLDF_UNIT_DPAS_8, /* By the size of a sub-group. */
+    CLDF_UNIT_DPAS_16,
+    CLDF_UNIT_COUNT
+} cldf_matrix_unit;
+
 /* How large one launch may be. */
 typedef enum cldf_grid_limit {
     CLDF_GRID_ANY,
@@ -51,7 +62,8 @@ typedef struct cldf_device {
     bool compiles_at_launch; /* The driver makes a kernel's machine code when it first runs. */
     int nvidia_capability;   /* 90 for compute capability 9.0; 0 without NVIDIA's own driver. */
     int rusticl_version;     /* Mesa's major version under that driver, and otherwise 0. */
-    /* Runs the tensor-core kernels on a slow model of their instructions. Only tests set it. */
+    cldf_matrix_unit matrix_unit;
+    /* Runs the matrix engines on a slow model of their instructions. Only tests set it. */
     bool emulate_tensor_cores;
     bool always_wide;           /* 64-bit offsets for tensors of any size. Only tests set it. */
     bool check_alignment;       /* Kernels check their vector accesses. Only tests set it. */

@@ -12,6 +12,7 @@ static const struct word {
     const char *name;
     bool gpu, minimal, emulated, wide, aligned;
     int capability, vector_width, group_size, kernel_group_size, local_kib, large_kib;
+    cldf_matrix_unit unit; /* The word is then also the architecture. */
 } words[] = {
     {.name = "exact"},
     {"gpu", .gpu = true, .local_kib = 48},
@@ -24,6 +25,16 @@ static const struct word {
     {"sm80", .gpu = true, .emulated = true, .capability = 80, .local_kib = 48},
     {"sm86", .gpu = true, .emulated = true, .capability = 86, .local_kib = 48},
     {"sm90", .gpu = true, .emulated = true, .capability = 90, .local_kib = 48},
+    {"gfx1100", .gpu = true, .emulated = true, .unit = CLDF_UNIT_WMMA_GFX11, .group_size = 256,
+     .local_kib = 64},
+    {"gfx1201", .gpu = true, .emulated = true, .unit = CLDF_UNIT_WMMA_GFX12, .group_size = 256,
+     .local_kib = 64},
+    {"gfx90a", .gpu = true, .emulated = true, .unit = CLDF_UNIT_MFMA, .group_size = 256,
+     .local_kib = 64},
+    {"gfx942", .gpu = true, .emulated = true, .unit = CLDF_UNIT_MFMA, .group_size = 256,
+     .local_kib = 64},
+    {"dg2", .gpu = true, .emulated = true, .unit = CLDF_UNIT_DPAS_8, .local_kib = 64},
+    {"xe2", .gpu = true, .emulated = true, .unit = CLDF_UNIT_DPAS_16, .local_kib = 64},
     {"large99", .large_kib = 99},
     {"large163", .large_kib = 163},
     {"large226", .large_kib = 226},
@@ -62,7 +73,9 @@ static void apply(const struct word *word, cldf_device *device)
         device->family = word->capability ? CLDF_FAMILY_NVIDIA : CLDF_FAMILY_GPU;
         device->nvidia_capability = word->capability;
         device->large_local_bytes = 0;
-        *device->architecture = '\0';
+        device->matrix_unit = word->unit;
+        snprintf(device->architecture, sizeof device->architecture, "%s",
+                 word->unit ? word->name : "");
     }
     if (word->capability)
         snprintf(device->architecture, sizeof device->architecture, "sm_%d", word->capability);

@@ -11,6 +11,8 @@
 enum {
     QUERY_NVIDIA_MAJOR = 0x4000,
     QUERY_NVIDIA_MINOR = 0x4001,
+    QUERY_AMD_WAVE_LANES = 0x4043,
+    QUERY_INTEL_SUB_GROUP_SIZES = 0x4108,
     QUERY_INTEL_EUS_PER_CORE = 0x4254,
     QUERY_F32_ATOMICS = 0x4231,
     GLOBAL_ATOMIC_ADD_BIT = 1 << 1,
@@ -159,6 +161,49 @@ static cldf_status count_intel_cores(cl_device_id id, const char *extensions, cl
     return CLDF_OK;
 }
 
+/* AMD's driver names a GPU by its target, such as "gfx90a:sramecc+:xnack-". The user can set RDNA
+ * to waves of 64, whose matrix instructions have other layouts. */
+static cldf_status read_amd_target(cl_device_id id, const char *extensions, cldf_device *device)
+{
+    static const struct {
+        const char *prefix;
+        cl_uint lanes;
+        cldf_matrix_unit unit;
+    } targets[] = {
+        {"gfx110", 32, CLDF_UNIT_WMMA_GFX11}, {"gfx115", 32, CLDF_UNIT_WMMA_GFX11},
+        {"gfx120", 32, CLDF_UNIT_WMMA_GFX12}, {"gfx90a", 64, CLDF_UNIT_MFMA},
+        {"gfx942", 64, CLDF_UNIT_MFMA},
+    };
+    (void)snprintf(device->architecture, CLDF_ARCHITECTURE_SIZE, "%.*s",
+                   (int)strcspn(device->name, ":"), device->name);
+    cl_uint lanes = 0;
+    if (has_word(extensions, "cl_amd_device_attribute_query"))
+        QUERY(id, QUERY_AMD_WAVE_LANES, lanes);
+    for (size_t i = 0; i < CLDF_COUNT(targets); i++)
+        if (strncmp(device->name, targets[i].prefix, strlen(targets[i].prefix)) == 0 &&
+            lanes == targets[i].lanes)
+            device->matrix_unit = targets[i].unit;
+    return CLDF_OK;
+}
+
+/* The extension works at the smallest sub-group size alone. At another, DG2's compiler leaves the
+ * instruction out without a word. */
+static cldf_status read_intel_unit(cl_device_id id, const char *extensions, cldf_device *device)
+{
+    if (!has_word(extensions, "cl_intel_subgroup_matrix_multiply_accumulate") ||
+        !has_word(extensions, "cl_intel_required_subgroup_size"))
+        return CLDF_OK;
+    size_t sizes[16] = {0}, least = SIZE_MAX;
+    QUERY(id, QUERY_INTEL_SUB_GROUP_SIZES, sizes);
+    for (size_t i = 0; i < CLDF_COUNT(sizes) && sizes[i]; i++)
+        least = sizes[i] < least ? sizes[i] : least;
+    if (least != 8 && least != 16)
+        return CLDF_OK;
+    device->matrix_unit = least == 8 ? CLDF_UNIT_DPAS_8 : CLDF_UNIT_DPAS_16;
+    (void)snprintf(device->architecture, CLDF_ARCHITECTURE_SIZE, "%s", least == 8 ? "dg2" : "xe2");
+    return CLDF_OK;
+}
+
 static cldf_status choose_atomic_add(cl_device_id id, const char *extensions, cldf_device *device)
 {
     device->atomic_add = CLDF_ATOMIC_COMPARE_AND_SWAP;
@@ -217,14 +262,14 @@ static cldf_status read_extensions(cl_device_id id, const char *extensions, cldf
     }
     if (strstr(device->platform, "rusticl"))
         device->rusticl_version = (int)cldf_max(strtol(device->driver, NULL, 10), 1);
-    /* AMD's driver names a GPU by its target, such as "gfx90a:sramecc+:xnack-". */
     if (is_amds_driver(device) && strncmp(device->name, "gfx", 3) == 0)
-        (void)snprintf(device->architecture, CLDF_ARCHITECTURE_SIZE, "%.*s",
-                       (int)strcspn(device->name, ":"), device->name);
+        CLDF_TRY(read_amd_target(id, extensions, device));
     if (device->is_gpu && !device->nvidia_capability)
         device->grid_limit = CLDF_GRID_32_BIT_ITEMS;
-    if (device->is_gpu && strstr(device->platform, "Intel(R) OpenCL"))
+    if (device->is_gpu && strstr(device->platform, "Intel(R) OpenCL")) {
         CLDF_TRY(count_intel_cores(id, extensions, device));
+        CLDF_TRY(read_intel_unit(id, extensions, device));
+    }
     return choose_atomic_add(id, extensions, device);
 }
 

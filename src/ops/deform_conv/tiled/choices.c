@@ -1,7 +1,7 @@
 #include "ops/deform_conv/tiled/choices.h"
 
 enum { NARROW, UP_TO_64, UP_TO_128, LARGER, CLASSES };
-enum { PLAIN, SHORT, FLOAT, ENGINE_KINDS };
+enum { PLAIN, SHORT, FLOAT, SUBGROUP, ENGINE_KINDS };
 
 /* A choice is {rows of the tile, columns, work-group size, work-groups per compute unit}. */
 static const cldf_choice plain_small[] = {
@@ -20,6 +20,14 @@ static const cldf_choice tensor_large[] = {
     {{64, 128, 128, 3}},  {{64, 128, 128, 2}},  {{64, 128, 256, 2}},
     {{128, 128, 128, 2}}, {{128, 256, 256, 1}}, {{128, 128, 256, 1}},
 };
+static const cldf_choice subgroup_small[] = {
+    {{64, 64, 256, 4}}, {{64, 64, 128, 4}}, {{128, 64, 256, 2}},
+    {{32, 64, 128, 8}}, {{64, 64, 256, 1}},
+};
+static const cldf_choice subgroup_large[] = {
+    {{64, 128, 256, 3}}, {{64, 64, 256, 4}},   {{32, 128, 256, 4}}, {{128, 128, 256, 2}},
+    {{64, 256, 256, 2}}, {{128, 128, 512, 1}}, {{64, 128, 256, 1}},
+};
 
 #define KNOB(name, choices, standard)                                                              \
     {                                                                                              \
@@ -33,23 +41,26 @@ static const cldf_choice tensor_large[] = {
     }
 #define PLAIN_KNOBS(name) KNOBS(name, plain_small, 2, plain_large, 1)
 #define TENSOR_KNOBS(name) KNOBS(name, tensor_small, 0, tensor_large, 0)
+#define SUBGROUP_KNOBS(name) KNOBS(name, subgroup_small, 0, subgroup_large, 0)
 
 static const cldf_knob knobs[][ENGINE_KINDS][CLASSES] = {
     [CLDF_PRODUCT_FORWARD] = {PLAIN_KNOBS("forward.plain"), TENSOR_KNOBS("forward.short"),
-                              TENSOR_KNOBS("forward.float")},
+                              TENSOR_KNOBS("forward.float"), SUBGROUP_KNOBS("forward.subgroup")},
     [CLDF_PRODUCT_WEIGHTS] = {PLAIN_KNOBS("weights.plain"), TENSOR_KNOBS("weights.short"),
-                              TENSOR_KNOBS("weights.float")},
+                              TENSOR_KNOBS("weights.float"), SUBGROUP_KNOBS("weights.subgroup")},
     [CLDF_PRODUCT_COLUMNS] = {PLAIN_KNOBS("columns.plain"), TENSOR_KNOBS("columns.short"),
-                              TENSOR_KNOBS("columns.float")},
+                              TENSOR_KNOBS("columns.float"), SUBGROUP_KNOBS("columns.subgroup")},
     [CLDF_PRODUCT_FUSED] = {[SHORT] = TENSOR_KNOBS("fused.short"), TENSOR_KNOBS("fused.float")},
 };
 
 const cldf_knob *cldf_conv_tile_knob(const cldf_conv_problem *p, const cldf_engine *engine,
                                      cldf_product_kind kind, bool narrow)
 {
-    const int on_matrix_units = p->dtype == CLDF_F32 ? FLOAT : SHORT;
+    int engine_kind = p->dtype == CLDF_F32 ? FLOAT : SHORT;
+    if (!engine->is_ptx)
+        engine_kind = engine == &cldf_plain_engine ? PLAIN : SUBGROUP;
     int size = p->group_outputs <= 128 ? UP_TO_128 : LARGER;
     if (p->group_outputs <= 64)
         size = narrow ? NARROW : UP_TO_64;
-    return &knobs[kind][engine == &cldf_plain_engine ? PLAIN : on_matrix_units][size];
+    return &knobs[kind][engine_kind][size];
 }

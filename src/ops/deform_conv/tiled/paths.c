@@ -58,12 +58,15 @@ const cldf_path cldf_conv_gather_path = {.name = "gather",
 static const char *decline_tensor(const cldf_device *device, const void *problem, uint32_t flags)
 {
     const cldf_conv_problem *p = problem;
+    const cldf_engine *engine = cldf_matrix_engine(device, p->dtype, flags);
+    if (engine)
+        return decline_on(engine, device, p);
+    if (device->matrix_unit)
+        return "it takes f16 and bf16 on this GPU";
     if (p->dtype == CLDF_F64)
         return "it takes f16, bf16 and f32";
-    const cldf_engine *engine = cldf_matrix_engine(device, p->dtype, flags);
-    if (!engine)
-        return "it needs an NVIDIA GPU of compute capability 8.0 or later";
-    return decline_on(engine, device, p);
+    return "it needs an NVIDIA GPU of compute capability 8.0 or later, or AMD's or Intel's matrix "
+           "units";
 }
 
 static const cldf_engine *matrix_engine(const cldf_call *call, const cldf_conv_problem *p)
@@ -71,11 +74,18 @@ static const cldf_engine *matrix_engine(const cldf_call *call, const cldf_conv_p
     return cldf_matrix_engine(call->device, p->dtype, call->flags);
 }
 
+static bool tensor_is_off(const cldf_call *call, const void *problem)
+{
+    const cldf_conv_problem *p = problem;
+    const cldf_knob *knob = cldf_engine_switch(call->device, p->dtype);
+    return knob && !cldf_call_choice(call, knob).value[0];
+}
+
 static bool defer_tensor(const cldf_call *call, const void *problem)
 {
     const cldf_conv_problem *p = problem;
     const bool is_split = p->dtype == CLDF_F32 && !(call->flags & CLDF_ALLOW_TF32);
-    return (is_split && !cldf_call_choice(call, &split_knob).value[0]) ||
+    return tensor_is_off(call, p) || (is_split && !cldf_call_choice(call, &split_knob).value[0]) ||
            pads_too_much(p, matrix_engine(call, p));
 }
 
