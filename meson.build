@@ -30,10 +30,15 @@ public_includes = include_directories('include')
 internal_includes = include_directories('include', 'src', 'cl')
 
 # A wheel carries the library inside the package, with no header or pkg-config file.
-install_c_library = not get_option('python')
+install_c_library = not get_option('python') and (
+  get_option('install').auto() ? not meson.is_subproject() : get_option('install').enabled()
+)
 build_tests = not get_option('tests').disabled() and not meson.is_subproject()
 
 subdir('src')
+if install_c_library
+  subdir('cmake')
+endif
 
 if get_option('tools') or build_tests
   subdir('tools/verify')

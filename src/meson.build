@@ -146,7 +146,10 @@ cldeform_internal_dep = declare_dependency(
   dependencies: library_deps,
 )
 
-links_statically = get_option('default_library') == 'static'
+# A parent that installs its programs, and not our library, must have that inside them.
+links_statically = (
+  get_option('default_library') == 'static' or (meson.is_subproject() and not install_c_library)
+)
 cldeform_dep = declare_dependency(
   link_with: links_statically ? cldeform_static : cldeform_shared,
   compile_args: links_statically ? '-DCLDF_STATIC' : [],

@@ -21,12 +21,23 @@ cp "$root"/tests/abi/consumer/* .
 # shellcheck disable=SC2016
 sed -n '/^```c$/,/^```$/{/^```/!p}' "$root/README.md" >snippet.c
 
-say "As a Meson subproject"
+say "As a Meson subproject, which installs nothing unless it is asked to"
 mkdir subprojects
 ln -s "$root" subprojects/cldeform
-meson setup --force-fallback-for=cldeform with-meson >/dev/null
-compile with-meson snippet
-expect_result with-meson/snippet
+meson setup --force-fallback-for=cldeform --prefix="$work/parent" --buildtype=plain \
+    -Dcldeform:tools=false with-meson >/dev/null
+compile with-meson
+meson install -C with-meson --quiet --no-rebuild
+installed=$(find parent -not -type d)
+[[ $installed == parent/bin/snippet ]] || die "the parent installed: $installed"
+meson configure with-meson -Dcldeform:tools=true >/dev/null
+meson setup --reconfigure with-meson >/dev/null
+[[ $(meson introspect --installed with-meson) != *cldeform* ]] || die "the command is installed"
+meson setup --reconfigure with-meson -Dcldeform:install=enabled >/dev/null
+[[ $(meson introspect --installed with-meson) == *include/cldeform.h* ]] ||
+    die "-Dcldeform:install=enabled does not install the header"
+rm -r with-meson
+expect_result parent/bin/snippet
 
 say "meson install"
 configure library --prefix="$work/prefix" --libdir=lib --buildtype=plain -Dtests=disabled
@@ -52,7 +63,8 @@ LD_LIBRARY_PATH=prefix/lib expect_result ./shared
 cc "${cflags[@]}" snippet.c "${static_libs[@]/#-lcldeform/-l:libcldeform.a}" -o static
 expect_result ./static
 
-say "With CMake"
-cmake -S . -B with-cmake -G Ninja >/dev/null
+say "With CMake's find_package, after the install has moved"
+mv prefix 'moved prefix'
+cmake -S . -B with-cmake -G Ninja -DCMAKE_PREFIX_PATH="$work/moved prefix" >/dev/null
 compile with-cmake
 expect_result with-cmake/snippet

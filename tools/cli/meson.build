@@ -3,5 +3,5 @@ cldeform_cli = executable('cldeform',
     'layers.c', 'main.c', 'messages.c', 'npy.c', 'options.c', 'run.c', 'run_files.c', 'session.c',
     'table.c', 'timing.c', 'tune.c', 'tuner.c', 'workers.c', 'workload.c'),
   dependencies: [verify_dep, dependency('iconv')],
-  install: true,
+  install: install_c_library,
 )

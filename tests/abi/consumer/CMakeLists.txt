@@ -1,6 +1,14 @@
 cmake_minimum_required(VERSION 3.10)
 project(consumer C)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(cldeform REQUIRED IMPORTED_TARGET cldeform)
+
+foreach(unfit 0.9 1.999 2)
+  find_package(cldeform ${unfit} QUIET)
+  if(cldeform_FOUND)
+    message(FATAL_ERROR "${cldeform_VERSION} was taken for ${unfit}")
+  endif()
+endforeach()
+find_package(cldeform 1.0...<2 REQUIRED)
+find_package(cldeform 1.0 REQUIRED)
+
 add_executable(snippet snippet.c)
-target_link_libraries(snippet PkgConfig::cldeform)
+target_link_libraries(snippet cldeform::cldeform)

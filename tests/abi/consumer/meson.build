@@ -1,2 +1,5 @@
 project('consumer', 'c')
-executable('snippet', 'snippet.c', dependencies: dependency('cldeform', fallback: 'cldeform'))
+executable('snippet', 'snippet.c',
+  dependencies: dependency('cldeform', fallback: 'cldeform'),
+  install: true,
+)
