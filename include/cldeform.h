@@ -94,6 +94,7 @@ typedef struct cldf_context_params {
     const char *cache_dir;   /* A folder for compiled programs. NULL: no file is written. */
     size_t scratch_limit;    /* Bytes of scratch per call. 0: chosen per device. */
     const char *tuning_file; /* From `cldeform tune`. NULL: $CLDEFORM_TUNING, or the defaults. */
+    size_t cache_limit;      /* Bytes of entries in cache_dir; those unused longest go. 0: 1 GiB. */
 } cldf_context_params;
 
 /* Retains context. params may be NULL. */

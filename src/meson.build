@@ -77,6 +77,7 @@ library_sources = files(
   'prims/window.c',
   'runtime/bind.c',
   'runtime/cache_entry.c',
+  'runtime/cache_folder.c',
   'runtime/call.c',
   'runtime/context.c',
   'runtime/disk_cache.c',

@@ -3,7 +3,8 @@
 #include <string.h>
 
 /* The last character is the format's version. */
-static const unsigned char format_tag[8] = {'c', 'l', 'd', 'f', 'b', 'i', 'n', '1'};
+static const unsigned char format_tag[CLDF_CACHE_TAG_SIZE] = {'c', 'l', 'd', 'f',
+                                                              'b', 'i', 'n', '1'};
 
 enum { KEY_SIZE_AT = 8, BINARY_SIZE_AT = 16, CHECKSUM_AT = 24 };
 
@@ -19,6 +20,11 @@ static uint64_t read_word(const unsigned char *at)
     for (int i = 0; i < 8; i++)
         value |= (uint64_t)at[i] << (8 * i);
     return value;
+}
+
+bool cldf_cache_tag_is_ours(const unsigned char tag[CLDF_CACHE_TAG_SIZE])
+{
+    return memcmp(tag, format_tag, sizeof format_tag - 1) == 0;
 }
 
 /* 64-bit FNV-1a. */

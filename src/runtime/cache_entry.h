@@ -11,7 +11,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { CLDF_CACHE_HEADER_SIZE = 32 };
+enum { CLDF_CACHE_HEADER_SIZE = 32, CLDF_CACHE_TAG_SIZE = 8 };
+
+/* Whether a file that starts like this is an entry, of this format's version or another. */
+bool cldf_cache_tag_is_ours(const unsigned char tag[CLDF_CACHE_TAG_SIZE]);
 
 uint64_t cldf_cache_hash(cldf_bytes bytes);
 

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { DEFAULT_CACHE_LIMIT = 1 << 30 };
+
 /* Treats "" as unset. */
 static cldf_status copy_setting(const char *text, char **copy)
 {
@@ -28,6 +30,7 @@ static cldf_status set_up(cldf_context *ctx, const cldf_context_params *given)
                             CLDF_LOG_WARNING, CLDF_LOG_TRACE);
     ctx->logger = (cldf_logger){params.log_level, params.log, params.log_user};
     ctx->cache = (cldf_disk_cache){.device = &ctx->device, .logger = &ctx->logger};
+    ctx->cache.limit = params.cache_limit ? params.cache_limit : DEFAULT_CACHE_LIMIT;
     ctx->scratch_limit =
         params.scratch_limit > INT64_MAX ? INT64_MAX : (int64_t)params.scratch_limit;
     CLDF_TRY(copy_setting(params.cache_dir, &ctx->cache.folder));

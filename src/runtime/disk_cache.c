@@ -1,19 +1,19 @@
 #include "runtime/disk_cache.h"
 
-#include "os/os.h"
 #include "runtime/cache_entry.h"
+#include "runtime/cache_folder.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { PATH_SIZE = 4096, MAX_ENTRY_SIZE = 1 << 28 };
+enum { MAX_ENTRY_SIZE = 1 << 28 };
 
 /* An entry's bytes, with the key in place, and its file. */
 typedef struct draft {
-    char path[PATH_SIZE];
+    uint64_t hash;
+    char path[CLDF_PATH_SIZE];
     unsigned char *entry;
     cldf_bytes key;
 } draft;
@@ -39,9 +39,8 @@ static int begin_entry(const cldf_disk_cache *cache, cldf_cache_name name, size_
         memcpy(next, parts[i], part_size);
         next += part_size;
     }
-    const int length = snprintf(out->path, PATH_SIZE, "%s/%016" PRIx64 ".bin", cache->folder,
-                                cldf_cache_hash(out->key));
-    return length < PATH_SIZE ? 0 : ENAMETOOLONG;
+    out->hash = cldf_cache_hash(out->key);
+    return cldf_cache_folder_path(cache->folder, out->hash, out->path) ? 0 : ENAMETOOLONG;
 }
 
 bool cldf_disk_cache_load(const cldf_disk_cache *cache, cldf_cache_name name,
@@ -58,7 +57,10 @@ bool cldf_disk_cache_load(const cldf_disk_cache *cache, cldf_cache_name name,
         cldf_bytes content;
         taken = cldf_cache_entry_parse((cldf_bytes){stored, size}, wanted.key, &content) &&
                 take(user, content);
-        if (!taken)
+        /* The file's time is that of its last use. In a read-only cache it stays as it is. */
+        if (taken)
+            (void)cldf_file_touch(wanted.path);
+        else
             cldf_log(cache->logger, CLDF_LOG_WARNING, "rebuilding the unusable cache entry %s",
                      wanted.path);
     }
@@ -67,21 +69,41 @@ bool cldf_disk_cache_load(const cldf_disk_cache *cache, cldf_cache_name name,
     return taken;
 }
 
+static bool warn_of(const cldf_disk_cache *cache, const char *what, int error)
+{
+    if (error != 0)
+        cldf_log(cache->logger, CLDF_LOG_WARNING, "%s in %s: %s", what, cache->folder,
+                 cldf_errno_text(error).text);
+    return error != 0;
+}
+
+static bool write_entry(const cldf_disk_cache *cache, const draft *made, cldf_bytes content)
+{
+    const size_t content_at = CLDF_CACHE_HEADER_SIZE + made->key.size;
+    const cldf_bytes whole = {made->entry, content_at + content.size};
+    if (whole.size > cache->limit) {
+        cldf_log(cache->logger, CLDF_LOG_WARNING,
+                 "an entry of %zu bytes was not cached in %s: cache_limit is %" PRIu64, whole.size,
+                 cache->folder, cache->limit);
+        return false;
+    }
+    memcpy(made->entry + content_at, content.data, content.size);
+    cldf_cache_entry_seal(made->entry, made->key.size, content.size);
+    if (warn_of(cache, "an entry was not cached", cldf_file_replace(made->path, whole)))
+        return false;
+    warn_of(cache, "old entries were not removed",
+            cldf_cache_folder_shrink(cache->folder, cache->limit, made->hash));
+    return true;
+}
+
 bool cldf_disk_cache_store(const cldf_disk_cache *cache, cldf_cache_name name, cldf_bytes content)
 {
     if (!cache->folder)
         return false;
     draft made;
-    int error = begin_entry(cache, name, content.size, &made);
-    if (error == 0) {
-        const size_t content_at = CLDF_CACHE_HEADER_SIZE + made.key.size;
-        memcpy(made.entry + content_at, content.data, content.size);
-        cldf_cache_entry_seal(made.entry, made.key.size, content.size);
-        error = cldf_file_replace(made.path, (cldf_bytes){made.entry, content_at + content.size});
-    }
-    if (error != 0)
-        cldf_log(cache->logger, CLDF_LOG_WARNING, "an entry was not cached in %s: %s",
-                 cache->folder, cldf_errno_text(error).text);
+    const int error = begin_entry(cache, name, content.size, &made);
+    const bool stored =
+        !warn_of(cache, "an entry was not cached", error) && write_entry(cache, &made, content);
     free(made.entry);
-    return error == 0;
+    return stored;
 }

@@ -8,7 +8,8 @@
 #include "runtime/device.h"
 
 typedef struct cldf_disk_cache {
-    char *folder; /* NULL: nothing is found or stored. */
+    char *folder;   /* NULL: nothing is found or stored. */
+    uint64_t limit; /* Bytes of all the entries in the folder, whoever made them. */
     const cldf_device *device;
     const cldf_logger *logger;
 } cldf_disk_cache;
@@ -22,7 +23,8 @@ typedef struct cldf_cache_name {
  * foreign or not taken. */
 bool cldf_disk_cache_load(const cldf_disk_cache *cache, cldf_cache_name name,
                           bool (*take)(void *user, cldf_bytes content), void *user);
-/* Creates the folder if need be. On failure, warns and says false. content is not empty. */
+/* Creates the folder if need be, and removes the least recently used entries beyond the limit. On
+ * failure, warns and says false. content is not empty. */
 bool cldf_disk_cache_store(const cldf_disk_cache *cache, cldf_cache_name name, cldf_bytes content);
 
 #endif

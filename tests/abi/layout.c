@@ -26,6 +26,7 @@ static const fact facts[] = {
     FIELD(cldf_context_params, cache_dir, 24, 8),
     FIELD(cldf_context_params, scratch_limit, 32, 8),
     FIELD(cldf_context_params, tuning_file, 40, 8),
+    FIELD(cldf_context_params, cache_limit, 48, 8),
     FIELD(cldf_memory, buffer, 0, 8),
     FIELD(cldf_memory, offset, 8, 8),
     FIELD(cldf_memory, size, 16, 8),
@@ -113,7 +114,7 @@ static const fact facts[] = {
     FIELD(cldf_deform_attn_grads, weights, 24, 8),
     FIELD(cldf_deform_attn_grads, references, 32, 8),
 
-    STRUCT(cldf_context_params, 48),
+    STRUCT(cldf_context_params, 56),
     STRUCT(cldf_memory, 32),
     STRUCT(cldf_tensor, 184),
     STRUCT(cldf_report, 32),

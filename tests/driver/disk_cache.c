@@ -3,11 +3,14 @@
 #include "runtime/context.h"
 
 #include <check.h>
+#include <fcntl.h>
+#include <ftw.h>
 #include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,6 +18,7 @@
 enum { PATH_SIZE = 512 };
 
 static bool on_pocl;
+static size_t cache_limit;
 static char temporary[PATH_SIZE], cache_dir[2 * PATH_SIZE];
 
 /* The linker sends the library's writes here. */
@@ -31,7 +35,7 @@ ssize_t stopping_write(int file, const void *data, size_t size)
 }
 
 typedef struct tally {
-    int compiles, warnings;
+    int compiles, warnings, self_tests;
 } tally;
 
 static void count_line(void *user, int32_t level, const char *line)
@@ -39,6 +43,7 @@ static void count_line(void *user, int32_t level, const char *line)
     tally *seen = user;
     seen->warnings += level == CLDF_LOG_WARNING;
     seen->compiles += strncmp(line, "compiling", strlen("compiling")) == 0;
+    seen->self_tests += strncmp(line, "testing", strlen("testing")) == 0;
 }
 
 /* Pools four numbers on a new context, which needs one program. driver may be NULL. */
@@ -51,7 +56,7 @@ static void expect_run(const char *driver, tally expected)
     tally seen = {0};
     const cldf_context_params params =
         CLDF_INIT(cldf_context_params, .log_level = CLDF_LOG_INFO, .log = count_line,
-                  .log_user = &seen, .cache_dir = cache_dir);
+                  .log_user = &seen, .cache_dir = cache_dir, .cache_limit = cache_limit);
     ck_assert_int_eq(cldf_open_device(NULL, &context, &device, &queue), CLDF_OK);
     ck_assert_int_eq(cldf_context_create(context, device, &params, &ctx), CLDF_OK);
     on_pocl = ctx->device.compiles_at_launch;
@@ -75,11 +80,14 @@ static void expect_run(const char *driver, tally expected)
 
     ck_assert_float_eq(data[4], 5);
     ck_assert_float_eq(data[5], 4);
-    ck_assert_int_eq(seen.compiles, expected.compiles);
+    /* A self-test may have programs of its own. */
+    ck_assert(expected.self_tests ? seen.compiles >= expected.compiles
+                                  : seen.compiles == expected.compiles);
+    ck_assert_int_eq(seen.self_tests, expected.self_tests);
     ck_assert_int_eq(seen.warnings, expected.warnings);
 }
 
-static const tally hit = {0, 0}, miss = {1, 0}, rebuilt = {1, 1};
+static const tally hit = {0}, miss = {.compiles = 1}, rebuilt = {.compiles = 1, .warnings = 1};
 
 /* Counts the cache's files that match pattern, and names the first. */
 static size_t find_files(const char *pattern, char first[PATH_SIZE])
@@ -100,13 +108,15 @@ static void make_folder(void)
     snprintf(cache_dir, sizeof cache_dir, "%s/cache", temporary);
 }
 
+static int remove_one(const char *path, const struct stat *facts, int type, struct FTW *place)
+{
+    (void)facts, (void)type, (void)place;
+    return remove(path);
+}
+
 static void remove_folder(void)
 {
-    char path[PATH_SIZE];
-    while (find_files("*", path) > 0)
-        ck_assert_int_eq(remove(path), 0);
-    remove(cache_dir);
-    ck_assert_int_eq(remove(temporary), 0);
+    ck_assert_int_eq(nftw(temporary, remove_one, 8, FTW_DEPTH | FTW_PHYS), 0);
 }
 
 START_TEST(a_second_context_compiles_nothing)
@@ -216,6 +226,73 @@ START_TEST(a_writer_that_is_killed_does_no_harm)
 }
 END_TEST
 
+START_TEST(a_context_keeps_to_its_limit)
+{
+    char path[PATH_SIZE];
+    struct stat entry;
+    expect_run(NULL, miss);
+    find_files("*", path);
+    ck_assert_int_eq(stat(path, &entry), 0);
+    cache_limit = (size_t)entry.st_size * 3 / 2;
+    expect_run("a newer driver", miss);
+    ck_assert_int_ne(stat(path, &entry), 0);
+    cache_limit = 100;
+    expect_run(NULL, (tally){.compiles = 1, .warnings = 1});
+    expect_run("a newer driver", hit);
+}
+END_TEST
+
+static void give_pocl_an_empty_cache(void)
+{
+    char folder[2 * PATH_SIZE];
+    snprintf(folder, sizeof folder, "%s/pocl", temporary);
+    ck_assert(mkdir(folder, 0) == 0 && chmod(folder, 0777) == 0);
+    ck_assert_int_eq(setenv("POCL_CACHE_DIR", folder, 1), 0);
+}
+
+static void ship_read_only(void)
+{
+    char made[sizeof cache_dir], pattern[sizeof cache_dir + 2];
+    memcpy(made, cache_dir, sizeof made);
+    snprintf(cache_dir, sizeof cache_dir, "%s/shipped", temporary);
+    ck_assert_int_eq(rename(made, cache_dir), 0);
+    snprintf(pattern, sizeof pattern, "%s/*", cache_dir);
+    glob_t found;
+    ck_assert_int_eq(glob(pattern, 0, NULL, &found), 0);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        ck_assert_int_eq(chmod(found.gl_pathv[i], 0444), 0);
+    globfree(&found);
+    ck_assert_int_eq(chmod(cache_dir, 0555), 0);
+    ck_assert_int_eq(chmod(temporary, 0755), 0);
+}
+
+START_TEST(a_shipped_cache_serves_another_user_who_cannot_write_it)
+{
+    enum { NOBODY = 65534 };
+    ck_assert_int_eq(setenv("CLDEFORM_SELF_TEST", "1", 1), 0);
+    const pid_t maker = check_fork();
+    if (maker == 0) {
+        expect_run(NULL, (tally){.compiles = 1, .self_tests = 1});
+        _exit(EXIT_SUCCESS);
+    }
+    int state = -1;
+    ck_assert_int_eq(waitpid(maker, &state, 0), maker);
+    ck_assert_int_eq(state, 0);
+    ship_read_only();
+    give_pocl_an_empty_cache();
+
+    const uid_t user = geteuid();
+    ck_assert_int_eq(seteuid(user == 0 ? NOBODY : user), 0);
+    ck_assert_int_ne(faccessat(AT_FDCWD, cache_dir, W_OK, AT_EACCESS), 0);
+    cache_limit = 1; /* It binds only those who write. */
+    expect_run(NULL, hit);
+    ck_assert_int_eq(seteuid(user), 0);
+    /* A change of user would keep LeakSanitizer out. */
+    ck_assert_int_eq(prctl(PR_SET_DUMPABLE, 1), 0);
+    ck_assert_int_eq(chmod(cache_dir, 0700), 0);
+}
+END_TEST
+
 START_TEST(every_cut_and_every_changed_bit_is_noticed)
 {
     static const char body[] = "keybinary";
@@ -249,6 +326,8 @@ int main(void)
     tcase_add_test(cases, a_foreign_entry_is_rebuilt);
     tcase_add_test(cases, an_unusable_folder_only_warns);
     tcase_add_test(cases, a_writer_that_is_killed_does_no_harm);
+    tcase_add_test(cases, a_context_keeps_to_its_limit);
+    tcase_add_test(cases, a_shipped_cache_serves_another_user_who_cannot_write_it);
     tcase_add_test(cases, every_cut_and_every_changed_bit_is_noticed);
     suite_add_tcase(suite, cases);
     SRunner *runner = srunner_create(suite);

@@ -7,11 +7,16 @@ test('device_rules',
 )
 test('disk_cache',
   executable('disk_cache', 'disk_cache.c',
+    c_args: '-D_XOPEN_SOURCE=700',
     link_args: '-Wl,--wrap=write',
     dependencies: [cldeform_internal_dep, check_dep],
   ),
   suite: ['driver', 'sanitize'],
   timeout: 600,
+)
+test('cache_limit',
+  executable('cache_limit', 'cache_limit.c', dependencies: [cldeform_internal_dep, check_dep]),
+  suite: ['driver', 'sanitize'],
 )
 test('environment',
   executable('environment', 'environment.c', dependencies: [cldeform_internal_dep, check_dep]),
