@@ -2,8 +2,7 @@
  * contract, and engines/subgroup_mad.cl has the instructions.
  *
  * Each instruction gives a lane sums from one line of its second operand. So B goes first and A
- * second, and a lane has one row of A and MAD_SUMS columns. A step is 16 k. B goes from global
- * memory straight into operands, and A's tile holds whole rows in either layout. */
+ * second, and a lane has one row of A and MAD_SUMS columns. A step is 16 k. */
 #ifndef ENGINES_SUBGROUP_CL
 #define ENGINES_SUBGROUP_CL
 
@@ -76,46 +75,62 @@ typedef uint4 tile_vector;
  * and hide each other's loads. */
 #define DOUBLE_BUFFERED 0
 #define K_STEPS (TILE_K / 16)
+/* Unrolled, the steps load all their operands at once, which only MFMA has the registers for. In a
+ * rolled loop, its compiler copies the sums out of their own registers after each step. */
+#if ENGINE == CLDF_ENGINE_MFMA
 #define STEP_LOOP WARP_LOOP
+#else
+#define STEP_LOOP ROLLED
+#endif
 #define LONGEST_K 4096
 #define COPY_SUMS 0
-#define ENGINE_VECTORS (THREADS * EXCHANGE_WORDS / 4)
 
 #define ROW_MADS (SUM_COLUMNS / MAD_SUMS) /* Instructions for each of a lane's rows, in a step. */
-#define B_WORDS (ROW_MADS * FIRST_WORDS)
-#define A_TERMS (2 * SECOND_WORDS)
 
-STATIC_ASSERT(LANES_N *VEC == BLOCK_COLUMNS && LANES % B_HOLDERS == 0, the_grid_of_a_warp);
-STATIC_ASSERT(WARP_N % (IS_DPAS ? 8 : 32) == 0 && TILE_K % 16 == 0, whole_instructions);
+STATIC_ASSERT(BLOCK_COLUMNS / VEC == LANES_N && LANES % B_HOLDERS == 0, the_grid_of_a_warp);
+STATIC_ASSERT(WARP_N % BLOCK_COLUMNS == 0 && TILE_K % 16 == 0, whole_instructions);
 
 INLINE int2 lane_in_grid(int lane)
 {
     return (int2)(lane % LANES_M, lane / LANES_M);
 }
 
-/* The first of the A_TERMS k of a step that a lane holds of its row. */
-INLINE int first_term(lane_place me)
+/* ---- Tiles in local memory ----
+ *
+ * A line is a whole k-block of one row, whatever the layout. Padding keeps neighbouring lines in
+ * different banks. An M-major matrix is transposed as it is stored, by work-items that are VEC
+ * lines apart, so more padding parts those. */
+#define LINE_START(line) ((line) * (K_VECTORS + 1) + (A_LAYOUT == M_MAJOR ? (uint)(line) / VEC : 0))
+#define A_TILE_VECTORS LINE_START(TILE_M)
+
+INLINE void store_transposed(local tile_vector *tile, int k, int at, stored_vec value)
 {
-    return me.along * A_TERMS % 16;
+    const uint words[4] = {value.x, value.y, value.z, value.w};
+    local tile_vector *first = tile + LINE_START(at * VEC);
+    UNROLLED (int e = 0; e < VEC; e++)
+        ((local ushort *)(first + LINE_START(e)))[k] = words[e / 2] >> e % 2 * 16;
 }
 
-/* ---- A's tile ----
- *
- * Padding keeps neighbouring rows in different banks. An M-major A is transposed as it is stored,
- * by work-items that are VEC rows apart, so more padding parts those. */
-#define ROW_START(row) ((row) * (K_VECTORS + 1) + (A_LAYOUT == M_MAJOR ? (uint)(row) / VEC : 0))
-#define A_TILE_VECTORS ROW_START(TILE_M)
+/* The lane's share of a step of LANES_M lines, which start at first + more. `more` is a constant.
+ */
+INLINE second_operand load_operand(local const tile_vector *tile, lane_place me, int first,
+                                   int more, int step)
+{
+    local const tile_vector *terms =
+        tile + LINE_START(first + me.down) + LINE_START(more) + 2 * step;
+#if SECOND_WORDS == 8
+    return (uint8)(terms[0], terms[1]);
+#else
+    return VECTORS(local const second_operand, terms)[me.along];
+#endif
+}
 
 INLINE void store_raw_a(local tile_vector *tile, int line, int at, stored_vec value)
 {
-#if A_LAYOUT == K_MAJOR
-    tile[ROW_START(line) + at] = value;
-#else
-    const uint words[4] = {value.x, value.y, value.z, value.w};
-    UNROLLED (int e = 0; e < VEC; e++)
-        ((local ushort *)(tile + ROW_START(at * VEC) + ROW_START(e)))[line] =
-            words[e / 2] >> e % 2 * 16;
-#endif
+    if (A_LAYOUT == K_MAJOR)
+        tile[LINE_START(line) + at] = value;
+    else
+        store_transposed(tile, line, at, value);
 }
 
 INLINE void store_a(local tile_vector *tile, int line, int at, vec value)
@@ -123,67 +138,11 @@ INLINE void store_a(local tile_vector *tile, int line, int at, vec value)
     store_raw_a(tile, line, at, pack(value));
 }
 
-INLINE second_operand a_operand(local const tile_vector *tile, lane_place me, int i, int step)
-{
-    local const tile_vector *terms =
-        tile + ROW_START(me.first_row + me.down) + ROW_START(LANES_M * i) + 2 * step;
-#if A_TERMS == 16
-    return (uint8)(terms[0], terms[1]);
-#else
-    return VECTORS(local const second_operand, terms)[me.along];
-#endif
-}
-
-/* ---- B's operands ----
- *
- * Each layout defines:
- *   load_b_step   issues a lane's loads for a step
- *   b_word        word w of instruction j's operand, from those loads */
-
-typedef struct b_reader {
-    b_matrix from;
-    uint ahead[B_WORDS];
-} b_reader;
-
-INLINE index_t b_line(const b_matrix *from, int line)
-{
-    return min(line, from->last_line) * (index_t)from->pitch;
-}
-
-INLINE void load_b_vector(uint *words, const b_matrix *from, index_t at)
-{
-    const uint4 loaded = VECTORS(global const uint4, from->start)[at];
-    words[0] = loaded.x;
-    words[1] = loaded.y;
-    words[2] = loaded.z;
-    words[3] = loaded.w;
-}
-
-/* The low halves of two words, or with `high` the others. */
-INLINE uint join_halves(uint first, uint second, bool high)
-{
-    return high ? first >> 16 | (second & 0xffff0000u) : (first & 0xffffu) | second << 16;
-}
-
 #if A_LAYOUT == K_MAJOR
 INLINE int row_of_line(int line)
 {
     return line;
 }
-
-INLINE void load_b_step(b_reader *b, lane_place me, int step)
-{
-    const int holder = get_local_id(0) % B_HOLDERS;
-    const index_t first = b_line(&b->from, step) + me.first_column * (PACKED_K / VEC) + holder;
-    UNROLLED (int v = 0; v < B_WORDS / 4; v++)
-        load_b_vector(b->ahead + 4 * v, &b->from, first + v * B_HOLDERS);
-}
-
-INLINE uint b_word(const b_reader *b, int j, int w)
-{
-    return b->ahead[j * FIRST_WORDS + w];
-}
-
 #else
 #define ROW_RUN 1
 
@@ -191,94 +150,40 @@ INLINE int sum_row(lane_place me, int i)
 {
     return me.first_row + LANES_M * i + me.down;
 }
+#endif
 
-#if IS_DPAS
-/* A lane holds one or two k of all of an instruction's columns, which are a vector of each line. */
-#define B_LINES (16 / LANES)
-
-INLINE int sum_column(lane_place me, int j)
+/* ---- B ----
+ *
+ * Each way to read it defines B_TILE_VECTORS, and b_operands, which gives a step's operands. */
+INLINE uint4 load_b_vector(const b_matrix *from, int line, int vector)
 {
-    return me.first_column + j;
+    const index_t start = min(line, from->last_line) * (index_t)from->pitch;
+    return (VECTORS(global const uint4, from->start) + start)[vector];
 }
 
-INLINE void load_b_step(b_reader *b, lane_place me, int step)
-{
-    UNROLLED (int j = 0; j < ROW_MADS; j++)
-        UNROLLED (int k = 0; k < B_LINES; k++)
-            load_b_vector(b->ahead + j * FIRST_WORDS + 4 * k, &b->from,
-                          b_line(&b->from, 16 * step + B_LINES * me.down + k) +
-                              min(me.first_column / VEC + j, b->from.last_vector));
-}
-
-INLINE uint b_word(const b_reader *b, int j, int w)
-{
-    const uint *words = b->ahead + j * FIRST_WORDS;
-    return B_LINES == 1 ? words[w] : join_halves(words[w / 2], words[4 + w / 2], w % 2);
-}
-
+#if A_LAYOUT == M_MAJOR && !IS_DPAS
+#include "engines/subgroup_tiled_b.cl"
 #else
-/* A lane holds the same k of one column as of A's row. On each of those lines it reads two adjacent
- * columns of every 32, and takes them as its column in two instructions. */
-INLINE int sum_column(lane_place me, int j)
-{
-    const int mad = j / MAD_SUMS, i = j % MAD_SUMS;
-    const int holder =
-        ENGINE == CLDF_ENGINE_WMMA_GFX11 ? 2 * i + me.along : MAD_SUMS * me.along + i;
-    return me.first_column + mad / 2 * 32 + 2 * holder + mad % 2;
-}
-
-INLINE void load_b_step(b_reader *b, lane_place me, int step)
-{
-    global const uint4 *vectors = VECTORS(global const uint4, b->from.start);
-    UNROLLED (int k = 0; k < A_TERMS; k++) {
-        global const uint *line =
-            (global const uint *)(vectors + b_line(&b->from, 16 * step + first_term(me) + k));
-        UNROLLED (int pair = 0; pair < ROW_MADS / 2; pair++)
-            b->ahead[pair * A_TERMS + k] =
-                line[min(me.first_column / 2 + 16 * pair + me.down, 4 * b->from.last_vector + 3)];
-    }
-}
-
-INLINE uint b_word(const b_reader *b, int j, int w)
-{
-    const uint *words = b->ahead + j / 2 * A_TERMS + 2 * w;
-    return join_halves(words[0], words[1], j % 2);
-}
+#include "engines/subgroup_direct_b.cl"
 #endif
-#endif
+
+#define ENGINE_VECTORS (B_TILE_VECTORS + THREADS * EXCHANGE_WORDS / 4)
 
 /* ---- Multiplying ---- */
-
-INLINE void begin_b(b_reader *b, b_matrix from, lane_place me, int k_block)
-{
-    b->from = from;
-    load_b_step(b, me, k_block * K_STEPS);
-}
-
-/* Each step loads B for the next, so none of it passes through local memory. */
-INLINE void load_b(b_reader *b, int k_block)
-{
-}
-
-INLINE void store_b(const b_reader *b, lane_place me)
-{
-}
 
 INLINE void multiply_step(sums *own, lane_place me, local const tile_vector *tile, b_reader *b,
                           int k_block, int step)
 {
+    local uint *model = (local uint *)me.engine_memory + 4 * B_TILE_VECTORS;
     first_operand columns[ROW_MADS];
-    UNROLLED (int j = 0; j < ROW_MADS; j++)
-        UNROLLED (int w = 0; w < FIRST_WORDS; w++)
-            ((private uint *)&columns[j])[w] = b_word(b, j, w);
-    load_b_step(b, me, k_block * K_STEPS + step + 1);
+    b_operands(columns, b, me, k_block, step);
     WARP_LOOP (int i = 0; i < SUM_ROWS; i++) {
-        const second_operand row = a_operand(tile, me, i, step);
+        const second_operand row = load_operand(tile, me, me.first_row, LANES_M * i, step);
         WARP_LOOP (int j = 0; j < ROW_MADS; j++) {
             mad_sums part;
             UNROLLED (int e = 0; e < MAD_SUMS; e++)
                 ELEMENT(part, e) = own->at[i][j * MAD_SUMS + e];
-            part = matrix_mad(columns[j], row, part, me.engine_memory);
+            part = matrix_mad(columns[j], row, part, model);
             UNROLLED (int e = 0; e < MAD_SUMS; e++)
                 own->at[i][j * MAD_SUMS + e] = ELEMENT(part, e);
         }
