@@ -124,7 +124,11 @@ enum {
     /* Ordinary memory, on any context. A call with such a tensor waits for its queue, and returns
      * when its results are in place. */
     CLDF_MEMORY_HOST = 1,
-    CLDF_MEMORY_CUDA = 2 /* A device pointer, on a CUDA context. */
+    CLDF_MEMORY_CUDA = 2, /* A device pointer, on a CUDA context. */
+    /* Pointers of the OpenCL context, on devices that have them. Keep them allocated until the
+     * call's commands have run. */
+    CLDF_MEMORY_SVM = 3, /* Into memory from clSVMAlloc. */
+    CLDF_MEMORY_USM = 4  /* Into Intel's unified shared memory: device, shared or host. */
 };
 typedef struct cldf_memory {
     cl_mem buffer; /* NULL for the kinds that are addresses. An empty view needs none. */

@@ -15,6 +15,7 @@ library_sources = files(
   'backend/opencl/error.c',
   'backend/opencl/gemm.c',
   'backend/opencl/memory.c',
+  'backend/opencl/pointers.c',
   'backend/opencl/program.c',
   'backend/opencl/scratch.c',
   'backend/opencl/submit.c',

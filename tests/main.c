@@ -41,12 +41,14 @@ static const struct suite_entry {
     {"selection", add_selection},
     {"self-test", add_self_test},
     {"semantics", add_semantics},
+    {"svm", add_svm},
     {"swap-atomics", add_swap_atomics},
     {"tensor-cases", add_tensor_cases},
     {"threads", add_threads},
     {"tiny-cases", add_tiny_cases},
     {"tiny-halo", add_tiny_halo},
     {"tiny-wgmma", add_tiny_wgmma},
+    {"usm", add_usm},
     {"wgmma", add_wgmma},
 };
 

@@ -31,12 +31,14 @@ const char *add_scale(TCase *tests);
 const char *add_selection(TCase *tests);
 const char *add_self_test(TCase *tests);
 const char *add_semantics(TCase *tests);
+const char *add_svm(TCase *tests);
 const char *add_swap_atomics(TCase *tests);
 const char *add_tensor_cases(TCase *tests);
 const char *add_threads(TCase *tests);
 const char *add_tiny_cases(TCase *tests);
 const char *add_tiny_halo(TCase *tests);
 const char *add_tiny_wgmma(TCase *tests);
+const char *add_usm(TCase *tests);
 const char *add_wgmma(TCase *tests);
 
 #endif

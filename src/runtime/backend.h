@@ -21,6 +21,13 @@ typedef struct cldf_memory_facts {
     bool read_only;
 } cldf_memory_facts;
 
+/* For an address whose allocation nobody can be asked about. */
+static inline cldf_memory_facts cldf_bare_address(const cldf_memory *memory)
+{
+    return (cldf_memory_facts){
+        .root_offset = (int64_t)memory->offset, .offset = memory->offset, .size = INTPTR_MAX};
+}
+
 /* One program's source, and how to build it. */
 typedef struct cldf_program_text {
     const char *source;
@@ -45,7 +52,7 @@ typedef struct cldf_submission {
 /* A failure sets the thread's message. A "queue" is a launch's queue or stream. */
 
 typedef cldf_status cldf_launch_function(cldf_backend *self, const cldf_launch *launch);
-/* memory is of the back end's kind, and not null. name is the argument that holds it. */
+/* memory is of one of its kinds, and not null. name is the argument that holds it. */
 typedef cldf_status cldf_inspect_function(cldf_backend *self, const cldf_launch *launch,
                                           const cldf_memory *memory, const char *name,
                                           cldf_memory_facts *facts);
@@ -85,7 +92,8 @@ typedef cldf_status cldf_copy_function(cldf_backend *self, const cldf_launch *la
 
 typedef struct cldf_backend_table {
     const char *name;
-    uint32_t memory_kind;
+    uint32_t memory_kind; /* Of its own memory. */
+    uint32_t other_kinds; /* A bit for each further kind that inspect and submit take. */
     cldf_launch_function *check_launch;
     cldf_inspect_function *inspect;
 

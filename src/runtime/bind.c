@@ -44,14 +44,13 @@ static cldf_status inspect(const binder *b, const cldf_view *view, cldf_memory_f
 {
     const cldf_memory *memory = &view->memory;
     if (memory->kind == CLDF_MEMORY_HOST) {
-        *facts = (cldf_memory_facts){
-            .root_offset = (int64_t)memory->offset, .offset = memory->offset, .size = INTPTR_MAX};
+        *facts = cldf_bare_address(memory);
         return CLDF_OK;
     }
-    if (memory->kind != b->backend->table->memory_kind)
+    const cldf_backend_table *table = b->backend->table;
+    if (memory->kind != table->memory_kind && !(table->other_kinds >> memory->kind & 1))
         return cldf_invalid("%s.memory.kind is %u, but ctx runs on %s, whose kind is %u",
-                            view->name, memory->kind, b->backend->table->name,
-                            b->backend->table->memory_kind);
+                            view->name, memory->kind, table->name, table->memory_kind);
     return CLDF_BACKEND(b->backend, inspect, b->launch, memory, view->name, facts);
 }
 

@@ -32,7 +32,7 @@ static cldf_status check_fields(const cldf_tensor *tensor, const char *name)
                             CLDF_MAX_RANK);
     if (tensor->flags & ~(uint32_t)CLDF_TENSOR_STRIDED)
         return cldf_invalid("%s.flags is 0x%x, which has unknown bits", name, tensor->flags);
-    if (tensor->memory.kind > CLDF_MEMORY_CUDA)
+    if (tensor->memory.kind > CLDF_MEMORY_USM)
         return cldf_invalid("%s.memory.kind is %u, which is no known kind", name,
                             tensor->memory.kind);
     if (tensor->memory.kind != CLDF_MEMORY_BUFFER && tensor->memory.buffer)
@@ -105,7 +105,8 @@ cldf_status cldf_view_parse(const cldf_tensor *tensor, const char *name, cldf_ro
 
 void cldf_view_lower_alignment(cldf_view *view, uint64_t address)
 {
-    while (address % (uint64_t)view->alignment != 0)
+    /* A view that an operator lacks is all zeros. */
+    while (view->alignment > 1 && address % (uint64_t)view->alignment != 0)
         view->alignment /= 2;
 }
 

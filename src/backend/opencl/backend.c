@@ -38,6 +38,7 @@ static void destroy(cldf_backend *backend)
     cldf_opencl *self = cldf_opencl_of(backend);
     trim(backend);
     cldf_lock_destroy(&self->scratch.lock);
+    cldf_lock_destroy(&self->pointers.lock);
     clReleaseContext(self->context);
     free(self);
 }
@@ -45,6 +46,7 @@ static void destroy(cldf_backend *backend)
 static const cldf_backend_table table = {
     .name = "OpenCL",
     .memory_kind = CLDF_MEMORY_BUFFER,
+    .other_kinds = 1U << CLDF_MEMORY_SVM | 1U << CLDF_MEMORY_USM,
     .check_launch = cldf_opencl_check_launch,
     .inspect = cldf_opencl_inspect,
     .compile = cldf_opencl_compile,
@@ -99,5 +101,6 @@ cldf_status cldf_opencl_create(cl_context context, cl_device_id id, cldf_backend
     *self = (cldf_opencl){.base = {&table}, .context = context, .id = id, .device = *device};
     self->scratch.backend = *backend = &self->base;
     cldf_lock_init(&self->scratch.lock);
+    cldf_lock_init(&self->pointers.lock);
     return CLDF_OK;
 }

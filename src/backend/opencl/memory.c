@@ -39,7 +39,8 @@ cldf_status cldf_opencl_inspect(cldf_backend *self, const cldf_launch *launch,
                                 const cldf_memory *memory, const char *name,
                                 cldf_memory_facts *facts)
 {
-    (void)launch;
+    if (memory->kind != CLDF_MEMORY_BUFFER)
+        return cldf_opencl_inspect_pointer(self, launch, memory, name, facts);
     buffer_facts buffer = {0};
     CLDF_TRY(query_buffer(memory->buffer, name, &buffer));
     if (buffer.context != cldf_opencl_of(self)->context)

@@ -3,6 +3,7 @@
 #define CLDF_BACKEND_OPENCL_STATE_H
 
 #include "backend/opencl/error.h"
+#include "backend/opencl/pointers.h"
 #include "backend/opencl/scratch.h"
 #include "runtime/backend.h"
 
@@ -12,6 +13,7 @@ typedef struct cldf_opencl {
     cl_device_id id;
     cldf_device device;
     cldf_scratch_pool scratch;
+    cldf_pointer_api pointers;
 } cldf_opencl;
 
 /* Setting arguments is not thread-safe, so a launch holds the lock. */

@@ -10,6 +10,7 @@ typedef struct wait_list {
 } wait_list;
 
 typedef struct run {
+    const cldf_pointer_api *pointers;
     const cldf_submission *submission;
     const cldf_launch *launch;
     bool out_of_order;
@@ -104,8 +105,10 @@ static cl_int set_args(const run *r, const cldf_command *command, cl_kernel kern
             continue;
         }
         const cldf_memory *memory = &r->slots[args[i].place.slot];
-        const cl_ulong offset = memory->offset + (cl_ulong)args[i].place.offset;
-        code = clSetKernelArg(kernel, index++, sizeof(cl_mem), &memory->buffer);
+        const bool is_buffer = memory->kind == CLDF_MEMORY_BUFFER;
+        const cl_ulong offset = (is_buffer ? memory->offset : 0) + (cl_ulong)args[i].place.offset;
+        code = is_buffer ? clSetKernelArg(kernel, index++, sizeof(cl_mem), &memory->buffer)
+                         : cldf_opencl_set_pointer(r->pointers, kernel, index++, memory);
         if (code == CL_SUCCESS)
             code = clSetKernelArg(kernel, index++, sizeof offset, &offset);
     }
@@ -142,6 +145,14 @@ static cldf_status enqueue_gemm(run *r, const cldf_command *command)
     return enqueue_marker(r, command->name, (wait_list){0, NULL});
 }
 
+static bool has_gemm(const cldf_recording *recording)
+{
+    for (size_t i = 0; i < recording->command_count; i++)
+        if (recording->commands[i].kind == CLDF_COMMAND_GEMM)
+            return true;
+    return false;
+}
+
 /* All that can fail with the results untouched. */
 static cldf_status begin(cldf_opencl *self, run *r)
 {
@@ -162,7 +173,8 @@ static cldf_status begin(cldf_opencl *self, run *r)
     if (recording->scratch_bytes == 0)
         return CLDF_OK;
     cldf_memory *scratch = &r->slots[CLDF_SCRATCH_SLOT];
-    if (!r->launch->workspace) {
+    /* CLBlast takes only buffers. */
+    if (!r->launch->workspace || (scratch->kind != CLDF_MEMORY_BUFFER && has_gemm(recording))) {
         CLDF_TRY(cldf_scratch_acquire(&self->scratch, r->out_of_order ? NULL : queue,
                                       (size_t)recording->scratch_bytes, &r->lease));
         *scratch = r->lease->memory;
@@ -235,7 +247,9 @@ static void end(cldf_opencl *self, run *r, bool succeeded)
 
 cldf_status cldf_opencl_submit(cldf_backend *self, const cldf_submission *submission, bool *started)
 {
-    run r = {.submission = submission, .launch = submission->launch};
+    run r = {.pointers = &cldf_opencl_of(self)->pointers,
+             .submission = submission,
+             .launch = submission->launch};
     cldf_status status = begin(cldf_opencl_of(self), &r);
     if (status == CLDF_OK) {
         *started = true;
