@@ -245,8 +245,19 @@ typedef struct cldf_window {
 /* ---- Deformable convolution over D = 1, 2 or 3 spatial axes ----
  *
  * T is the number of kernel taps. Both group counts follow from the shapes. Tensors share the
- * input's floating-point type, except that offset and mask may each be F32 beside 16-bit data.
- * A gradient has the shape and type of its operand. */
+ * input's floating-point type, except that offset, mask and bias may each be F32 beside 16-bit
+ * data. A gradient has the shape and type of its operand, except that those of weight and bias
+ * may each have the input's type, or be F32 beside 16-bit data. */
+
+/* mask holds logits, and each sample takes the sigmoid of its own. Forward only. */
+enum { CLDF_CONV_SIGMOID_MASK = 1 << 0 };
+enum {
+    CLDF_ACTIVATION_NONE = 0,
+    CLDF_ACTIVATION_RELU = 1,
+    CLDF_ACTIVATION_CLAMP = 2,      /* To clamp_low .. clamp_high. Either may be infinite. */
+    CLDF_ACTIVATION_LEAKY_RELU = 3, /* Multiplies what is below 0 by negative_slope. */
+    CLDF_ACTIVATION_SILU = 4        /* x * sigmoid(x) */
+};
 
 typedef struct cldf_deform_conv {
     uint32_t struct_size, flags;
@@ -256,6 +267,10 @@ typedef struct cldf_deform_conv {
     const cldf_tensor *mask;   /* N, offset_groups * T, out...; NULL for DCNv1. */
     const cldf_tensor *weight; /* K, C / groups, kernel... */
     const cldf_tensor *bias;   /* K; optional, and not needed for its own gradient. */
+    /* Forward only: output = activation(convolution + bias + residual), rounded once. */
+    const cldf_tensor *residual; /* Optional. It has the output's shape and type. */
+    uint32_t activation, reserved;
+    double clamp_low, clamp_high, negative_slope; /* 0 unless the activation uses them. */
 } cldf_deform_conv;
 
 typedef struct cldf_deform_conv_grads {

@@ -54,7 +54,7 @@ int64_t first_kind(int op, uint32_t dtype)
 {
     for (int64_t kind = 0;; kind++) {
         const verify_case test = verify_random_case(kind, 0);
-        if (test.op == op && test.dtype == dtype)
+        if (test.op == op && test.dtype == dtype && !verify_case_is_fused(&test))
             return kind;
     }
 }

@@ -26,7 +26,7 @@ verify_case case_of(const char *format, ...) CLDF_PRINTF(1);
 /* The device as it looks under a profile, such as "sm90,aligned". */
 cldf_device with_profile(cldf_device device, const char *words);
 
-/* The first kind of random case that has this operator and type. */
+/* The first kind of random case that has this operator and type, and a backward. */
 int64_t first_kind(int op, uint32_t dtype);
 
 /* Whether the path ran the case. It may decline, but a wrong result fails the test. */

@@ -1,27 +1,52 @@
-/* The end of a forward pass: the bias, and the store of a finished sum. Partial sums never come
- * here, so whatever is to follow the bias has this one place.
+/* The end of a forward pass: output = activate(sum + bias + residual), rounded once as it is
+ * stored. Partial sums never come here.
  *
- * BIAS_TYPE, OUTPUT_TYPE: stored types. Both default to DTYPE. */
+ * CALLER_TYPE: that of the residual and the bias. It defaults to DTYPE.
+ * OUTPUT_TYPE: it defaults to CALLER_TYPE.  REAL_BIAS: 1 if the bias holds reals instead.
+ * RESIDUAL: a CLDF_RESIDUAL_.  ACTIVATION: a CLDF_FORM_. */
 #ifndef COMMON_EPILOGUE_CL
 #define COMMON_EPILOGUE_CL
 
 #include "common/vector.cl"
+#include "prims/params.h"
 
-#ifndef BIAS_TYPE
-#define BIAS_TYPE DTYPE
+#ifndef CALLER_TYPE
+#define CALLER_TYPE DTYPE
 #endif
 #ifndef OUTPUT_TYPE
-#define OUTPUT_TYPE DTYPE
+#define OUTPUT_TYPE CALLER_TYPE
+#endif
+#if REAL_BIAS
+#define BIAS_TYPE REAL_TYPE
+#else
+#define BIAS_TYPE CALLER_TYPE
 #endif
 
-#define EPILOGUE_PARAMS BUFFER(output), CONST_BUFFER(bias), long bias_stride, int has_bias
-#define OPEN_EPILOGUE ((epilogue){OPEN(output), OPEN(bias), bias_stride, has_bias})
+typedef struct pieces {
+    real slope, low, high;
+} pieces;
+
+#define BIAS_PARAMS BUFFER(output), CONST_BUFFER(bias), long bias_stride, int has_bias
+#define OPEN_BIAS OPEN(output), OPEN(bias), bias_stride, has_bias
+#if RESIDUAL || ACTIVATION
+#define EPILOGUE_PARAMS                                                                            \
+    BIAS_PARAMS, CONST_BUFFER(residual), cldf_image_strides residual_layout, pieces activation
+#define OPEN_EPILOGUE ((epilogue){OPEN_BIAS, OPEN(residual), residual_layout, activation})
+#else
+#define EPILOGUE_PARAMS BIAS_PARAMS
+#define OPEN_EPILOGUE ((epilogue){OPEN_BIAS})
+#endif
 
 typedef struct epilogue {
     global char *output;
     global const char *bias;
     index_t bias_stride;
     bool has_bias;
+#if RESIDUAL || ACTIVATION
+    global const char *residual;
+    cldf_image_strides residual_layout; /* Elements. */
+    pieces activation;
+#endif
 } epilogue;
 
 INLINE real load_bias(epilogue e, int channel)
@@ -38,7 +63,43 @@ INLINE vec load_biases(epilogue e, int width, int group, int vector)
     return biases;
 }
 
-/* `sum` includes its bias. */
+#if RESIDUAL
+INLINE real load_residual(epilogue e, index_t origin, int channel)
+{
+    return load_real(CALLER_TYPE, e.residual,
+                     origin + channel * (index_t)e.residual_layout.channel);
+}
+
+/* As load_biases, at one position: origin is the element of the group's first channel. No load
+ * depends on a branch, so that all those of a tile can be in flight at once. */
+INLINE vec load_residuals(epilogue e, index_t origin, int width, int vector)
+{
+    if (RESIDUAL == CLDF_RESIDUAL_VECTORS)
+        return load_vec(CALLER_TYPE, e.residual, origin / VEC + min(vector, width / VEC - 1));
+    vec residuals;
+    UNROLLED (int i = 0; i < VEC; i++)
+        ELEMENT(residuals, i) = load_residual(e, origin, min(vector * VEC + i, width - 1));
+    return residuals;
+}
+#endif
+
+/* NaN fails every comparison, and so stays. An infinity gives the function's limit. */
+INLINE vec activate(epilogue e, vec x)
+{
+#if ACTIVATION == CLDF_FORM_PIECEWISE
+    const vec low = e.activation.low, high = e.activation.high;
+    x = x < 0 ? x * e.activation.slope : x;
+    x = x < low ? low : x;
+    return x > high ? high : x;
+#elif ACTIVATION == CLDF_FORM_SILU
+    const vec gate = SIGMOID(x);
+    return gate == 0 ? gate : x * gate;
+#else
+    return x;
+#endif
+}
+
+/* The stores take activated values. */
 INLINE void store_output(epilogue e, index_t at, real sum)
 {
     store_real(OUTPUT_TYPE, e.output, at, sum);

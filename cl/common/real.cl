@@ -24,6 +24,9 @@
 typedef REAL_NAME real;
 typedef JOIN(REAL_NAME, 4) real4;
 
+/* Of a real or a vector of them. */
+#define SIGMOID(x) (1 / (1 + exp(-(x))))
+
 /* The upper 16 bits are value rounded to the nearest bf16. A NaN must not carry into the sign. */
 INLINE uint round_to_bf16(float value)
 {

@@ -9,6 +9,16 @@ typedef struct cldf_image_strides {
     int64_t image, axis[3], group, channel;
 } cldf_image_strides;
 
+/* How an epilogue reads the residual. */
+#define CLDF_RESIDUAL_NONE 0
+#define CLDF_RESIDUAL_ELEMENTS 1 /* With any strides. */
+#define CLDF_RESIDUAL_VECTORS 2  /* Its groups are whole, aligned vectors. */
+
+/* The forms of an epilogue's activation. */
+#define CLDF_FORM_NONE 0
+#define CLDF_FORM_PIECEWISE 1 /* A slope below 0, then bounds: ReLU, clamp and leaky ReLU. */
+#define CLDF_FORM_SILU 2
+
 /* A copy between the caller's images and a staged copy, whose positions are evenly spaced and
  * whose channels are padded with zeros after each segment. */
 typedef struct cldf_relayout_params {

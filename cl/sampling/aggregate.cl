@@ -32,5 +32,10 @@ kernel void aggregate(POINT_PARAMS, CONST_BUFFER(image), cldf_image_strides layo
     }
     if (MIX && has_bias)
         sum += load_biases(OPEN_EPILOGUE, width.value * VEC, group, vector);
-    store_outputs(OPEN_EPILOGUE, flat_index(&geometry, p) * (index_t)pitch + in_line, sum);
+#if RESIDUAL
+    sum += load_residuals(OPEN_EPILOGUE, output_origin(&residual_layout, p, group),
+                          width.value * VEC, vector);
+#endif
+    store_outputs(OPEN_EPILOGUE, flat_index(&geometry, p) * (index_t)pitch + in_line,
+                  activate(OPEN_EPILOGUE, sum));
 }

@@ -1,6 +1,7 @@
 /* Finds the samples: from a row, group and tap to a position in an image.
  *
  * OFFSET_TYPE, MASK_TYPE: stored types.  MASKED: 0 if every mask is 1.
+ * SIGMOID_MASK: 1 if masks are logits. Only for a forward pass.
  * PAIRS: 1 if an offset is an aligned (x, y) of 16 or 32 bits each, and so is its gradient.
  * OPEN_BORDER: 1 if a position of exactly -1 is outside the image, and so has no slope. */
 #ifndef SAMPLING_GEOMETRY_CL
@@ -117,6 +118,9 @@ INLINE point load_point(points all, pixel p, int group, int tap)
 INLINE located locate_point(const cldf_geometry *g, pixel p, int tap, point loaded)
 {
     located l = {.s.mask = MASKED ? decode(MASK_TYPE, loaded.mask) : 1};
+#if SIGMOID_MASK
+    l.s.mask = SIGMOID(l.s.mask);
+#endif
     real offset[RANK];
     UNROLLED (int a = 0; a < RANK; a++)
         offset[a] = decode(OFFSET_TYPE, loaded.offset[a]);
@@ -136,6 +140,15 @@ INLINE located locate(points all, pixel p, int group, int tap)
 INLINE int end_of_level(const cldf_geometry *g, int number)
 {
     return number + 1 < LEVELS ? level_numbered(&g->anchor, number + 1).first_tap : g->taps.value;
+}
+
+/* Where a group starts at one position of a tensor that has the output's shape. */
+INLINE index_t output_origin(const cldf_image_strides *layout, pixel p, int group)
+{
+    index_t at = p.image * (index_t)layout->image + group * (index_t)layout->group;
+    UNROLLED (int a = 0; a < RANK; a++)
+        at += p.out[a] * (index_t)layout->axis[AXIS(a)];
+    return at;
 }
 
 INLINE index_t level_origin(const cldf_image_strides *layout, int image, int group,

@@ -1,7 +1,6 @@
 #include "sampling/aggregate.h"
 
 #include "base/arith.h"
-#include "prims/epilogue.h"
 
 static const cldf_choice group_sizes[] = {{{64}}, {{128}}, {{256}}, {{512}}};
 static const cldf_knob group_knob = {"aggregate.group", group_sizes, CLDF_COUNT(group_sizes), 2};
@@ -27,23 +26,27 @@ void cldf_aggregation_begin_backward(cldf_call *call, const cldf_aggregation *jo
     cldf_batches_begin(call, &b->batches);
 }
 
-static void aggregate(cldf_call *call, const cldf_aggregation *job, const cldf_sampler *batch,
-                      int vec, const cldf_image *input, const cldf_image *output)
+static void aggregate(cldf_call *call, const cldf_aggregation *job,
+                      const cldf_aggregation_batches *b)
 {
+    const cldf_sampler *batch = &b->batches.batch;
+    const cldf_image *input = b->input, *output = b->output;
+    const int vec = b->vec;
     cldf_spec spec = cldf_sampler_spec(batch, "sampling/aggregate.cl", vec);
     cldf_define(&spec, "MIX", job->mix);
     const int group = cldf_call_group_size(call, cldf_call_choice(call, &group_knob).value[0]);
     const cldf_image_strides layout = cldf_image_vector_strides(input, vec);
     const cldf_divisor width = cldf_divisor_of(input->width / vec);
-    const cldf_view *bias = job->bias ? job->bias : &(const cldf_view){0};
+    const cldf_epilogue epilogue = cldf_epilogue_from(job->epilogue, b->batches.first);
     const int64_t per_row = batch->groups * width.value, all = batch->images * batch->rows;
     const int64_t piece = cldf_rows_per_launch(batch, input->width);
     for (int64_t first = 0; first < all; first += piece) {
         const cldf_rows rows = {(int32_t)first, (int32_t)cldf_min(piece, all - first)};
-        CLDF_LAUNCH(call, &spec, "aggregate", cldf_grid_over(rows.count * per_row, group),
-                    CLDF_POINT_ARGS(batch), CLDF_SPAN(input->span), CLDF_VALUE(layout),
-                    CLDF_SPAN(job->mixes), CLDF_EPILOGUE_ARGS(output->span, bias),
-                    CLDF_INT(cldf_image_pitch(output) / vec), CLDF_VALUE(width), CLDF_VALUE(rows));
+        CLDF_LAUNCH_WITH_EPILOGUE(
+            call, &epilogue, &spec, "aggregate", cldf_grid_over(rows.count * per_row, group),
+            CLDF_POINT_ARGS(batch), CLDF_SPAN(input->span), CLDF_VALUE(layout),
+            CLDF_SPAN(job->mixes), CLDF_EPILOGUE_ARGS(output->span),
+            CLDF_INT(cldf_image_pitch(output) / vec), CLDF_VALUE(width), CLDF_VALUE(rows));
     }
 }
 
@@ -53,7 +56,7 @@ void cldf_aggregate_forward(cldf_call *call, const cldf_aggregation *job)
     cldf_aggregation_open(call, job, CLDF_READ, CLDF_WRITTEN, &b);
     cldf_batches_begin(call, &b.batches);
     while (cldf_batches_next(call, &b.batches))
-        aggregate(call, job, &b.batches.batch, b.vec, b.input, b.output);
+        aggregate(call, job, &b);
 }
 
 void cldf_aggregate_backward(cldf_call *call, const cldf_aggregation *job,

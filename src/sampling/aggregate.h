@@ -3,6 +3,7 @@
 #ifndef CLDF_SAMPLING_AGGREGATE_H
 #define CLDF_SAMPLING_AGGREGATE_H
 
+#include "prims/epilogue.h"
 #include "sampling/backward.h"
 #include "sampling/batches.h"
 
@@ -12,9 +13,9 @@ typedef struct cldf_aggregation {
     cldf_image output; /* Or its gradient. It has the input's channels. */
     bool has_grad_input;
     cldf_image grad_input;
-    int mix;               /* Channels per weight group, or 0 for no weights. */
-    cldf_span mixes;       /* As cl/sampling/mix.cl reads them. */
-    const cldf_view *bias; /* Optional, and only with weights. */
+    int mix;                /* Channels per weight group, or 0 for no weights. */
+    cldf_span mixes;        /* As cl/sampling/mix.cl reads them. */
+    cldf_epilogue epilogue; /* Optional, and only with weights. */
 } cldf_aggregation;
 
 /* The batch in hand, with its images as kernels read them. */

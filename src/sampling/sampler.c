@@ -93,6 +93,8 @@ cldf_spec cldf_sampler_spec(const cldf_sampler *sampler, const char *file, int v
     cldf_define(&spec, "PAIRS", sampler->pairs);
     cldf_define(&spec, "MASKED", sampler->mask.present);
     cldf_define(&spec, "MASK_TYPE", sampler->mask.present ? sampler->mask.dtype : sampler->dtype);
+    if (sampler->sigmoid_mask)
+        cldf_define(&spec, "SIGMOID_MASK", 1);
     if (sampler->frames.present) {
         cldf_define(&spec, "SOFTMAX", sampler->softmax);
         cldf_define(&spec, "REFERENCES", sampler->references);

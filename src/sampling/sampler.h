@@ -25,7 +25,8 @@ typedef struct cldf_sampler {
     bool wide;  /* Whether kernels need 64-bit element offsets. Callers add their own reasons. */
     bool ptx;   /* Whether kernels may use NVIDIA's instructions. */
     bool pairs; /* Whether each offset, and its gradient, is an aligned (x, y) pair. */
-    bool open_border;                   /* CLDF_ZERO_SLOPE_AT_MINUS_ONE */
+    bool open_border;  /* CLDF_ZERO_SLOPE_AT_MINUS_ONE */
+    bool sigmoid_mask; /* CLDF_CONV_SIGMOID_MASK. No backward kernel knows of it. */
     int64_t images, rows, groups, taps; /* rows is per image. */
     int64_t cells;                      /* Per image and group. */
     cldf_points offset, mask, grad_offset, grad_mask;

@@ -73,7 +73,7 @@ static bool depends_on_position(const verify_problem *problem, int slot)
 int64_t buffers_period(const buffers *held, int slot)
 {
     /* One prime each keeps the operands from repeating together. */
-    static const int64_t primes[VERIFY_OUTPUT] = {32749, 32719, 32717, 32713, 32707, 32693};
+    static const int64_t primes[VERIFY_OUTPUT] = {32749, 32719, 32717, 32713, 32707, 32687, 32693};
     const verify_case *test = &held->problem.test;
     const int64_t count =
         held->bytes[slot] / cldf_dtype_size(held->problem.tensors[slot].view.dtype);

@@ -1,10 +1,12 @@
 /* Deformable convolution. */
 #include "base/arith.h"
+#include "base/dtype.h"
 #include "operators/operator.h"
 #include "operators/sampler.h"
 #include "verify/allocate.h"
 #include "verify/geometry.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static cldf_status describe(verify_problem *problem)
@@ -22,6 +24,8 @@ static cldf_status describe(verify_problem *problem)
                    test->channels / test->groups);
     VERIFY_DECLARE(problem, VERIFY_BIAS, NULL, test->filters);
     problem->tensors[VERIFY_BIAS].used = test->bias;
+    if (test->residual)
+        VERIFY_DECLARE(problem, VERIFY_RESIDUAL, problem->out, n, test->filters);
     VERIFY_DECLARE(problem, VERIFY_OUTPUT, problem->out, n, test->filters);
     return CLDF_OK;
 }
@@ -63,6 +67,29 @@ static double apply_weights(const verify_problem *problem, product p, int64_t c,
     return gradient;
 }
 
+static double logistic(double x)
+{
+    return x < 0 ? exp(x) / (1 + exp(x)) : 1 / (1 + exp(-x));
+}
+
+static double activate(const verify_case *test, double x)
+{
+    if (isnan(x))
+        return x;
+    switch (test->activation) {
+    case CLDF_ACTIVATION_RELU:
+        return fmax(x, 0);
+    case CLDF_ACTIVATION_CLAMP:
+        return fmin(fmax(x, test->clamp_low), test->clamp_high);
+    case CLDF_ACTIVATION_LEAKY_RELU:
+        return x >= 0 ? x : test->negative_slope == 0 ? 0 : test->negative_slope * x;
+    case CLDF_ACTIVATION_SILU:
+        return x == -INFINITY ? 0 : x * logistic(x);
+    default:
+        return x;
+    }
+}
+
 /* A row is one tap of one offset group of one image. */
 static void solve_sample(verify_problem *problem, product p, int64_t row, int64_t position)
 {
@@ -78,7 +105,8 @@ static void solve_sample(verify_problem *problem, product p, int64_t row, int64_
         place[axis] = (double)verify_geometry_place(problem, position, tap, axis) +
                       t[VERIFY_OFFSET].real[offset_at + axis * problem->positions];
     const verify_sample sample = verify_sample_locate(test, problem->axes, test->in, place);
-    const double mask = test->mask ? t[VERIFY_MASK].real[mask_at] : 1;
+    const double given = test->mask ? t[VERIFY_MASK].real[mask_at] : 1;
+    const double mask = test->sigmoid_mask ? logistic(given) : given;
 
     const int64_t width = test->channels / test->offset_groups;
     for (int64_t c = group * width; c < (group + 1) * width; c++) {
@@ -108,8 +136,11 @@ static void solve_position(verify_problem *problem, product p, int64_t n, int64_
     const int64_t rows = test->offset_groups * problem->taps;
     for (int64_t row = n * rows; row < (n + 1) * rows; row++)
         solve_sample(problem, p, row, position);
-    for (int64_t k = 0; k < test->filters; k++)
-        t[VERIFY_OUTPUT].real[first + k * problem->positions] = p.output[k];
+    for (int64_t k = 0; k < test->filters; k++) {
+        const int64_t at = first + k * problem->positions;
+        const double residual = test->residual ? t[VERIFY_RESIDUAL].real[at] : 0;
+        t[VERIFY_OUTPUT].real[at] = activate(test, p.output[k] + residual);
+    }
 }
 
 /* Where an element of the weight lies in its copy. */
@@ -138,10 +169,14 @@ static void solve(verify_problem *problem)
 
 static cldf_deform_conv arguments(const verify_problem *problem, const cldf_tensor *const *t)
 {
-    return CLDF_INIT(cldf_deform_conv, .flags = verify_sample_flags(&problem->test),
+    const verify_case *test = &problem->test;
+    const uint32_t sigmoid = test->sigmoid_mask ? CLDF_CONV_SIGMOID_MASK : 0;
+    return CLDF_INIT(cldf_deform_conv, .flags = verify_sample_flags(test) | sigmoid,
                      .window = verify_geometry_window(problem), .input = t[VERIFY_INPUT],
                      .offset = t[VERIFY_OFFSET], .mask = t[VERIFY_MASK], .weight = t[VERIFY_WEIGHT],
-                     .bias = t[VERIFY_BIAS]);
+                     .bias = t[VERIFY_BIAS], .residual = t[VERIFY_RESIDUAL],
+                     .activation = (uint32_t)test->activation, .clamp_low = test->clamp_low,
+                     .clamp_high = test->clamp_high, .negative_slope = test->negative_slope);
 }
 
 static cldf_status shape(const verify_problem *problem, const cldf_tensor *const *t,
@@ -179,6 +214,15 @@ static void draw_kind(verify_case *test, rng *random)
     test->offset_groups = cldf_gcd(test->channels, RNG_PICK(random, 1, 1, 1, 2, 3, 4, 8));
     test->mask = !rng_one_in(random, 4);
     test->tf32 = test->dtype == CLDF_F32 && rng_one_in(random, 6);
+    if (cldf_dtype_size((uint32_t)test->dtype) == 2) {
+        test->bias_f32 = rng_one_in(random, 4);
+        test->grads_f32 = rng_one_in(random, 4);
+    }
+    if (rng_one_in(random, 4)) {
+        test->sigmoid_mask = test->mask && rng_one_in(random, 2);
+        test->residual = rng_one_in(random, 2);
+        test->activation = rng_between(random, CLDF_ACTIVATION_NONE, CLDF_ACTIVATION_SILU);
+    }
 }
 
 static void draw_rest(verify_case *test, int64_t shrink, rng *random)
@@ -186,6 +230,14 @@ static void draw_rest(verify_case *test, int64_t shrink, rng *random)
     verify_draw_window(test, random);
     verify_draw_input(test, shrink, random);
     test->bias = rng_one_in(random, 2);
+    if (test->activation == CLDF_ACTIVATION_CLAMP) {
+        test->clamp_low =
+            rng_one_in(random, 4) ? -INFINITY : (double)rng_between(random, -9, 1) / 3;
+        test->clamp_high =
+            rng_one_in(random, 4) ? INFINITY : (double)rng_between(random, 1, 18) / 3;
+    }
+    if (test->activation == CLDF_ACTIVATION_LEAKY_RELU)
+        test->negative_slope = (double)RNG_PICK(random, 0, 1, 10, 20, -50, 150) / 100;
 }
 
 #define PLAIN "n=2 c=16 in=9x11 pad=1"
@@ -198,6 +250,28 @@ static const char *const subsets[] = {
     "grads=omw", "grads=iomw", "grads=b",   "grads=ib",   "grads=ob",   "grads=iob",
     "grads=mb",  "grads=imb",  "grads=omb", "grads=iomb", "grads=wb",   "grads=iwb",
     "grads=owb", "grads=iowb", "grads=mwb", "grads=imwb", "grads=omwb", NULL};
+
+/* Each list needs few programs: ReLU, clamp and leaky ReLU share theirs. */
+#define BLOCK " sigmoid-mask=1 residual=1 activation=relu"
+static const char *const blocks[] = {
+    "",
+    "values=nonfinite",
+    "offsets=nan bias=0",
+    "n=5 squeeze=12",
+    "units=128",
+    "n=0",
+    "activation=clamp clamp-low=-0.3 clamp-high=6 values=nonfinite",
+    "activation=leaky-relu negative-slope=0.1 layout=nhwc shift=1",
+    NULL};
+static const char *const fused[] = {
+    "residual=1 activation=silu layout=nhwc values=nonfinite",
+    "residual=1 activation=silu layout=nhwc n=5 squeeze=3 units=128",
+    "residual=1 layout=strided",
+    "residual=1 layout=broadcast",
+    "activation=relu",
+    NULL};
+static const char *const f32_parameters[] = {"bias-f32=1 grads-f32=1", "grads-f32=1 n=0",
+                                             "bias-f32=1 grads=wb layout=strided", NULL};
 
 static const verify_family families[] = {
     {USUAL, F32, verify_sampling, PLAIN},
@@ -237,6 +311,14 @@ static const verify_family families[] = {
     {F32, 0, verify_usual, "c=6 k=4 groups=2 offset-groups=3 in=4x5x6 kernel=2x1x3 pad=1x0x1"},
     {F32, F32, subsets, PLAIN},
     {F32, F32, subsets, DEPTHWISE},
+    {USUAL, F32, blocks, DEPTHWISE BLOCK},
+    {USUAL | BF16 | F64, 0, blocks, PLAIN BLOCK},
+    {USUAL, 0, fused, PLAIN},
+    {F16, 0, fused, DEPTHWISE},
+    {F16, 0, verify_usual, "n=2 c=128 k=136 in=7x10 pad=1 bias-f32=1" BLOCK},
+    {F32, 0, verify_layouts, "c=6 k=4 groups=2 offset-groups=3 in=4x5x6 kernel=2x1x3" BLOCK},
+    {F16 | BF16, 0, f32_parameters, PLAIN},
+    {F16, 0, f32_parameters, DEPTHWISE},
     {USUAL, 0, verify_real_size, "n=2 c=128 in=50x84 pad=1"},
     {F16, 0, verify_real_size, "n=3 c=256 k=272 in=25x42 pad=1"},
     {USUAL, 0, verify_real_size, "n=2 c=64 in=90x80 pad=1 offset-groups=8"},
@@ -257,6 +339,7 @@ static const verify_layer layers[] = {
     {"conv-odd", "n=3 c=67 k=35 in=45x45 stride=2 pad=1", false},
     {"conv-1d", "n=2 c=512 groups=512 in=4000 pad=1 mask=0", false},
     {"conv-3d", "n=2 c=32 in=32x32x32 pad=1", false},
+    {"conv-block", "n=8 c=128 in=64x64 pad=1" BLOCK, false},
     {"conv-huge", "n=160 c=64 in=512x512 pad=1", false},
     {.shape = NULL},
 };
@@ -274,7 +357,8 @@ const verify_operator verify_deform_conv = {
                  {"mask", "grad_mask", 2, "(N, offset groups * taps, Ho, Wo)", true},
                  {"weight", "grad_weight", 0, "(K, C / groups, kh, kw)", false},
                  {"bias", "grad_bias", 0, "(K,)", true},
-                 {"grad_output", NULL, 2, "Also compute the gradients", true}},
+                 [VERIFY_GRAD_OUTPUT] = {"grad_output", NULL, 2, "Also compute the gradients",
+                                         true}},
     .describe = describe,
     .anchor = anchor,
     .solve = solve,

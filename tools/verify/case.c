@@ -20,6 +20,7 @@ const char *const verify_offset_words[] = {"near", "zero",    "spread",    "inte
                                            "pile", "extreme", "nan",       "normal",
                                            "wide", "smooth",  "one-pixel", NULL};
 static const char *const value_words[] = {"normal", "ties", "nonfinite", NULL};
+static const char *const activation_words[] = {"none", "relu", "clamp", "leaky-relu", "silu", NULL};
 static const char *const grad_letters[] = {"iomwb"};
 
 #define AT(member, type)                                                                           \
@@ -30,6 +31,8 @@ const verify_field verify_fields[] = {
     {"dtype", AT(dtype, WORD), .words = verify_dtype_words},
     {"offset_f32", AT(offset_f32, SWITCH)},
     {"mask_f32", AT(mask_f32, SWITCH)},
+    {"bias_f32", AT(bias_f32, SWITCH)},
+    {"grads_f32", AT(grads_f32, SWITCH)},
     {"n", AT(batch, NUMBER), 0, 1},
     {"c", AT(channels, NUMBER), 1, 1},
     {"k", AT(filters, NUMBER)},
@@ -50,12 +53,19 @@ const verify_field verify_fields[] = {
     {"pad_end", AT(pad_end, AXES), 0, -1},
     {"mask", AT(mask, SWITCH), 0, 1},
     {"bias", AT(bias, SWITCH), 0, 1},
+    {"sigmoid_mask", AT(sigmoid_mask, SWITCH)},
+    {"residual", AT(residual, SWITCH)},
+    {"activation", AT(activation, WORD), .words = activation_words},
+    {"clamp_low", AT(clamp_low, REAL), -1},
+    {"clamp_high", AT(clamp_high, REAL), -1},
+    {"negative_slope", AT(negative_slope, REAL), -1},
     {"ceil", AT(ceil, SWITCH), .help = "Keep a last, partial window"},
     {"indices", AT(indices, WORD), 0, CLDF_I64, verify_dtype_words},
     {"packed", AT(packed, SWITCH), .help = "DCNv4: the offset holds the weights too"},
     {"version", AT(version, NUMBER), 1, .brief = ""},
     {"remove_center", AT(remove_center, SWITCH), .help = "Leave out the middle point"},
-    {"offset_scale", AT(offset_scale, REAL), .help = "Stretches the grid and offsets (default 1)"},
+    {"offset_scale", AT(offset_scale, REAL), 0, 1,
+     .help = "Stretches the grid and offsets (default 1)"},
     {"scale_percent", AT(scale_percent, NUMBER), 1, .brief = ""},
     {"queries", AT(queries, NUMBER), 0, 1},
     {"points", AT(points, SIZES), 1, 4, .help = "The points of each level, if they differ"},
@@ -81,11 +91,14 @@ _Static_assert(CLDF_COUNT(verify_fields) <= VERIFY_MAX_FIELDS, "raise VERIFY_MAX
 
 verify_case verify_case_default(void)
 {
-    verify_case test = {.offset_scale = 1};
+    verify_case test = {0};
     for (const verify_field *field = verify_fields; field->name; field++) {
         int64_t *values = (int64_t *)((char *)&test + field->offset);
-        for (int i = 0; field->fallback && i < (field->kind == VERIFY_AXES ? 3 : 1); i++)
-            values[i] = field->fallback;
+        if (field->kind == VERIFY_REAL)
+            *(double *)values = (double)field->fallback;
+        else
+            for (int i = 0; field->fallback && i < (field->kind == VERIFY_AXES ? 3 : 1); i++)
+                values[i] = field->fallback;
     }
     return test;
 }
@@ -161,8 +174,9 @@ static void append_field(verify_case_text *out, const verify_case *test, const v
     int count = verify_field_values(field, test, &values);
     while (field->kind == VERIFY_AXES && count > 1 && values[count - 1] == values[count - 2])
         count--;
-    const bool usual = field->kind == VERIFY_REAL ? *(const double *)values == 1
-                                                  : count <= 1 && *values == field->fallback;
+    const bool usual = field->kind == VERIFY_REAL
+                           ? *(const double *)values == (double)field->fallback
+                           : count <= 1 && *values == field->fallback;
     if (field != verify_fields && (usual || count == 0))
         return;
     for (const char *c = field->brief ? field->brief : field->name; *c; c++)
@@ -223,6 +237,11 @@ int verify_case_axes(const verify_case *test)
 int verify_case_levels(const verify_case *test)
 {
     return leading_sizes(test->levels, sizeof test->levels) / 2;
+}
+
+bool verify_case_is_fused(const verify_case *test)
+{
+    return test->sigmoid_mask || test->residual || test->activation;
 }
 
 uint32_t verify_case_flags(const verify_case *test)

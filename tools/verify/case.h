@@ -39,21 +39,24 @@ enum verify_offsets {
 enum verify_values {
     VERIFY_NORMAL,
     VERIFY_TIES,     /* The input takes a few values only: for integers, the type's ends. */
-    VERIFY_NONFINITE /* Some of the input is infinite or NaN. */
+    VERIFY_NONFINITE /* Some of the input, and of a residual, is infinite or NaN. */
 };
 
 /* Integers are all int64_t, so that one table reads and writes them. */
 typedef struct verify_case {
     int64_t op, dtype;
     int64_t offset_f32, mask_f32; /* Whether that tensor is F32 beside 16-bit data. */
+    int64_t bias_f32, grads_f32;  /* Likewise the bias, and the gradients of weight and bias. */
     int64_t batch, channels;
     int64_t filters;       /* 0: as many as channels. */
     int64_t groups;        /* Weight groups, DCN's groups or attention's heads. */
     int64_t offset_groups; /* Convolution. */
     int64_t in[3];         /* The first entries apply; the rest are 0. */
     int64_t kernel[3], stride[3], dilation[3], pad[3];
-    int64_t pad_end[3];                             /* -1: as pad. */
-    int64_t mask, bias;                             /* Convolution. */
+    int64_t pad_end[3];                         /* -1: as pad. */
+    int64_t mask, bias;                         /* Convolution. */
+    int64_t sigmoid_mask, residual, activation; /* Convolution, which then has no backward. */
+    double clamp_low, clamp_high, negative_slope;
     int64_t ceil, indices;                          /* Pooling; a type or VERIFY_NO_INDICES. */
     int64_t packed, remove_center;                  /* DCN. */
     double offset_scale;                            /* DCN. */
@@ -84,10 +87,10 @@ typedef struct verify_field {
         VERIFY_SWITCH,
         VERIFY_WORD,    /* An index into words. */
         VERIFY_LETTERS, /* A bit for each letter of words[0]. */
-        VERIFY_REAL,
-        VERIFY_SIZES, /* As many numbers as are given, then zeros. */
-        VERIFY_PAIRS, /* The same, in pairs. */
-        VERIFY_AXES   /* One number per axis, or one for all. */
+        VERIFY_REAL,    /* Above 0, unless least is negative. Then it may be infinite too. */
+        VERIFY_SIZES,   /* As many numbers as are given, then zeros. */
+        VERIFY_PAIRS,   /* The same, in pairs. */
+        VERIFY_AXES     /* One number per axis, or one for all. */
     } kind;
     int64_t least, fallback;
     const char *const *words;
@@ -133,6 +136,8 @@ verify_case_text verify_case_format(const verify_case *test);
 const char *verify_op_name(int64_t op);
 int verify_case_axes(const verify_case *test);
 int verify_case_levels(const verify_case *test);
+/* Whether it has an option that only the forward takes. */
+bool verify_case_is_fused(const verify_case *test);
 /* The flags of its cldf_launch. */
 uint32_t verify_case_flags(const verify_case *test);
 

@@ -93,6 +93,7 @@ static magnitude typical_magnitude(const verify_problem *problem, int slot)
     enum { TRIALS = 8 };
     verify_problem trial;
     verify_problem_copy(problem, &trial);
+    trial.test.activation = CLDF_ACTIVATION_NONE;
     rng random = {0};
     magnitude mean = {0, 0};
     for (int round = 0; round < TRIALS; round++) {
@@ -108,6 +109,28 @@ static magnitude typical_magnitude(const verify_problem *problem, int slot)
     }
     verify_problem_free(&trial);
     return mean;
+}
+
+/* An activation keeps the errors of its sums but may hide their size, which this returns. It also
+ * makes numbers of some infinite sums. Those may have become NaN, and then count as right. */
+static magnitude allow_for_activation(const verify_problem *problem, int slot, double *got)
+{
+    verify_problem plain;
+    verify_problem_copy(problem, &plain);
+    plain.test.activation = CLDF_ACTIVATION_NONE;
+    verify_problem_solve(&plain);
+    const verify_tensor *sums = &plain.tensors[slot];
+    for (int64_t i = 0; i < sums->count; i++)
+        if (isinf(sums->real[i]) && isnan(got[i]))
+            got[i] = problem->tensors[slot].real[i];
+    const magnitude size = measure(sums->real, sums->count);
+    verify_problem_free(&plain);
+    return size;
+}
+
+static magnitude larger(magnitude a, magnitude b)
+{
+    return (magnitude){fmax(a.norm, b.norm), fmax(a.largest, b.largest)};
 }
 
 /* Sums may turn an infinity into NaN, so only an exact result must have the same kind. */
@@ -147,10 +170,13 @@ static void report(const verify_problem *problem, int slot, const double *got, d
                  relative_error, want->exact ? 0 : tolerance_of(&problem->test));
 }
 
-static void compare_reals(const verify_problem *problem, int slot, const double *got,
+static void compare_reals(const verify_problem *problem, int slot, double *got,
                           verify_verdict *verdict)
 {
     const verify_tensor *want = &problem->tensors[slot];
+    magnitude size = measure(want->real, want->count);
+    if (problem->test.activation && !want->exact)
+        size = larger(size, allow_for_activation(problem, slot, got));
     magnitude error = {0, 0};
     for (int64_t i = 0; i < want->count; i++) {
         const double distance = element_error(got[i], want->real[i], want->exact);
@@ -160,11 +186,8 @@ static void compare_reals(const verify_problem *problem, int slot, const double 
     error.norm = sqrt(error.norm);
 
     const double tolerance = tolerance_of(&problem->test);
-    magnitude size = measure(want->real, want->count);
-    if (isfinite(error.largest) && share_of_tolerance(error, size, tolerance) > 1) {
-        const magnitude typical = typical_magnitude(problem, slot);
-        size = (magnitude){fmax(size.norm, typical.norm), fmax(size.largest, typical.largest)};
-    }
+    if (isfinite(error.largest) && share_of_tolerance(error, size, tolerance) > 1)
+        size = larger(size, typical_magnitude(problem, slot));
     const double share = share_of_tolerance(error, size, tolerance);
     verdict->worst = fmax(verdict->worst, share);
     if (share > 1) {

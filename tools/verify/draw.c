@@ -6,9 +6,11 @@
 
 #include <math.h>
 
+/* No case reads both the residual and grad_output, so they share their numbers. */
 static rng seeded(const verify_problem *problem, int slot, int stream)
 {
-    return (rng){((uint64_t)problem->test.seed * VERIFY_SLOT_COUNT + (uint64_t)slot) * 2 +
+    const uint64_t number = (uint64_t)(slot - (slot > VERIFY_RESIDUAL));
+    return (rng){((uint64_t)problem->test.seed * (VERIFY_SLOT_COUNT - 1) + number) * 2 +
                  (uint64_t)stream};
 }
 
@@ -116,9 +118,10 @@ static void draw_reals(verify_problem *problem, int slot, rng *random)
     /* Only a few, so that most results stay finite and are compared. */
     static const double spoilers[] = {NAN, INFINITY, -INFINITY};
     const int64_t last = tensor->count - 1;
-    if (slot == VERIFY_INPUT && test->values == VERIFY_NONFINITE)
+    if ((slot == VERIFY_INPUT || slot == VERIFY_RESIDUAL) && test->values == VERIFY_NONFINITE)
         for (int i = 0; i < 3; i++)
-            tensor->real[i == 0 ? 0 : rng_between(random, 0, last)] = spoilers[i];
+            tensor->real[i == 0 && slot == VERIFY_INPUT ? 0 : rng_between(random, 0, last)] =
+                spoilers[i];
     if (slot == VERIFY_OFFSET && test->offsets == VERIFY_NAN)
         for (int i = 0; i < 2; i++) {
             const int64_t element = rng_between(random, 0, last);

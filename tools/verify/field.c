@@ -118,12 +118,24 @@ static cldf_status read_numbers(const verify_field *field, const char *text, int
     return CLDF_OK;
 }
 
+static cldf_status read_real(const verify_field *field, const char *text, double *real)
+{
+    const bool is_signed = field->least < 0;
+    if (is_signed && spells(text + (*text == '-'), "inf")) {
+        *real = *text == '-' ? -INFINITY : INFINITY;
+        return CLDF_OK;
+    }
+    *real = take_number(&text);
+    if (*text || !isfinite(*real) || (!is_signed && *real <= 0))
+        return cldf_invalid(is_signed ? "a number, inf or -inf" : "a number above 0");
+    return CLDF_OK;
+}
+
 cldf_status verify_field_read(const verify_field *field, const char *text, int axes,
                               verify_case *test)
 {
     void *place = (char *)test + field->offset;
     int64_t *values = place;
-    double *real = place;
     switch (field->kind) {
     case VERIFY_SWITCH:
         return read_switch(field, text, values);
@@ -139,8 +151,7 @@ cldf_status verify_field_read(const verify_field *field, const char *text, int a
                    ? cldf_invalid("letters from %s", field->words[0])
                    : CLDF_OK;
     case VERIFY_REAL:
-        *real = take_number(&text);
-        return *text || !isfinite(*real) || *real <= 0 ? cldf_invalid("a number above 0") : CLDF_OK;
+        return read_real(field, text, place);
     default:
         return read_numbers(field, text, axes, values);
     }

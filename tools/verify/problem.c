@@ -12,9 +12,10 @@
 enum { MAX_HOST_ELEMENTS = 1 << 26, MAX_SHIFT = 4096, MAX_UNITS = 4096 };
 
 const char *const verify_direction_names[] = {"forward", "backward"};
-const char *const verify_slot_roles[] = {
-    "input",  "offset",  "mask",       "weight",      "bias",      "grad_output", "indices",
-    "output", "indices", "grad_input", "grad_offset", "grad_mask", "grad_weight", "grad_bias"};
+const char *const verify_slot_roles[] = {"input",     "offset",      "mask",        "weight",
+                                         "bias",      "residual",    "grad_output", "indices",
+                                         "output",    "indices",     "grad_input",  "grad_offset",
+                                         "grad_mask", "grad_weight", "grad_bias"};
 
 const char *verify_slot_name(const verify_problem *problem, int slot)
 {
@@ -27,7 +28,7 @@ const char *verify_slot_name(const verify_problem *problem, int slot)
 
 bool verify_slot_is_touched(const verify_problem *problem, int slot, cldf_direction direction)
 {
-    const bool forward = slot <= VERIFY_BIAS || slot == VERIFY_OUTPUT || slot == VERIFY_INDICES;
+    const bool forward = slot <= VERIFY_RESIDUAL || slot == VERIFY_OUTPUT || slot == VERIFY_INDICES;
     const bool both = slot < VERIFY_BIAS && !verify_operator_of(problem)->selects;
     return problem->tensors[slot].used && (both || forward == (direction == CLDF_FORWARD));
 }
@@ -40,7 +41,8 @@ void verify_declare(verify_problem *problem, verify_slot slot, const int64_t *sp
     const bool is_index = slot == VERIFY_INDICES || slot == VERIFY_GIVEN_INDICES;
     tensor->view.dtype = (uint32_t)(is_index ? test->indices : test->dtype);
     const bool is_place = slot == VERIFY_OFFSET || (slot == VERIFY_WEIGHT && test->references);
-    if ((is_place && test->offset_f32) || (slot == VERIFY_MASK && test->mask_f32))
+    if ((is_place && test->offset_f32) || (slot == VERIFY_MASK && test->mask_f32) ||
+        (slot == VERIFY_BIAS && test->bias_f32))
         tensor->view.dtype = CLDF_F32;
     for (size_t axis = 0; axis < leading_count; axis++)
         tensor->view.shape[tensor->view.rank++] = leading[axis];
@@ -64,6 +66,11 @@ static cldf_status check_common_fields(const verify_case *test)
         (!verify_operators[test->op]->selects && !cldf_dtype_is_float((uint32_t)test->dtype)))
         return cldf_invalid("the dtype %s does not suit %s", verify_dtype_words[test->dtype],
                             verify_op_name(test->op));
+    if (test->op != CLDF_OP_DEFORM_CONV &&
+        (verify_case_is_fused(test) || test->bias_f32 || test->grads_f32))
+        return cldf_invalid(
+            "residual, activation, sigmoid_mask, bias_f32 and grads_f32 do not suit %s",
+            verify_op_name(test->op));
     if (test->shift > MAX_SHIFT || test->units > MAX_UNITS)
         return cldf_invalid("shift must be at most %d, and units %d", MAX_SHIFT, MAX_UNITS);
     return verify_require_divisor("groups", test->groups, test->channels);
@@ -74,6 +81,8 @@ cldf_status verify_problem_describe(const verify_case *test, verify_problem *pro
     *problem = (verify_problem){.test = *test};
     if (test->filters == 0)
         problem->test.filters = test->channels;
+    if (verify_case_is_fused(test))
+        problem->test.grads = 0;
     CLDF_TRY(check_common_fields(test));
     CLDF_TRY(verify_operator_of(problem)->describe(problem));
 
@@ -82,6 +91,9 @@ cldf_status verify_problem_describe(const verify_case *test, verify_problem *pro
     for (int slot = VERIFY_INPUT; slot <= VERIFY_BIAS; slot++) {
         t[VERIFY_GRAD_INPUT + slot] = t[slot];
         t[VERIFY_GRAD_INPUT + slot].used = t[slot].view.rank && (problem->test.grads >> slot & 1);
+        if (test->op == CLDF_OP_DEFORM_CONV && slot >= VERIFY_WEIGHT)
+            t[VERIFY_GRAD_INPUT + slot].view.dtype =
+                test->grads_f32 ? CLDF_F32 : (uint32_t)test->dtype;
     }
     for (int slot = 0; slot < VERIFY_SLOT_COUNT; slot++) {
         cldf_tensor *view = &t[slot].view;

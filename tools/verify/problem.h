@@ -15,6 +15,7 @@ typedef enum verify_slot {
     VERIFY_MASK,
     VERIFY_WEIGHT,
     VERIFY_BIAS,
+    VERIFY_RESIDUAL,
     VERIFY_GRAD_OUTPUT,
     VERIFY_GIVEN_INDICES, /* What pooling's backward reads. */
     VERIFY_OUTPUT,        /* Results start here. */
@@ -41,7 +42,7 @@ typedef struct verify_tensor {
 } verify_tensor;
 
 typedef struct verify_problem {
-    verify_case test; /* With filters and pad_end resolved. */
+    verify_case test; /* With filters and pad_end resolved, and no grads if it is fused. */
     int axes;
     int64_t out[3];
     int64_t pixels, positions, taps; /* The products of in, out and kernel. */

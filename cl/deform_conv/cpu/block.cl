@@ -1,7 +1,7 @@
 /* What the CPU kernels share: sampling into a private block, and products of such blocks.
  * Work-groups hold one work-item, whose blocks stay in its core's caches.
  *
- * DTYPE: the real type, to which images are staged.  OUTPUT_TYPE, BIAS_TYPE: the caller's type.
+ * DTYPE: the real type, to which images are staged.  CALLER_TYPE: the caller's type.
  * TILE_WIDTH: the columns of a register tile.  DEPTHWISE: each channel has its own filter. */
 #include "deform_conv/cpu/params.h"
 #include "sampling/geometry.cl"

@@ -46,17 +46,46 @@ INLINE void sum_depthwise(points all, images input, const cldf_cpu_channels *cha
     }
 }
 
+/* Where each row has channel `first`. */
+INLINE void find_rows(const cldf_image_strides *layout, const block *b, int first, index_t *row_at)
+{
+    ROLLED (int row = 0; row < b->rows; row++)
+        row_at[row] = output_origin(layout, b->pixels[row], 0) + first * (index_t)layout->channel;
+}
+
+#if RESIDUAL
+/* Reads as store_block writes. */
+INLINE void add_residuals(epilogue e, const block *b, int first, int count, real *sums)
+{
+    index_t row_at[BLOCK_ROWS];
+    find_rows(&e.residual_layout, b, first, row_at);
+    if (e.residual_layout.channel == 1)
+        ROLLED (int row = 0; row < b->rows; row++)
+            for (int k = 0; k < count; k++)
+                sums[row * SUM_PITCH + k] += load_residual(e, row_at[row], k);
+    else
+        ROLLED (int k = 0; k < count; k++)
+#pragma unroll 4
+            for (int row = 0; row < b->rows; row++)
+                sums[row * SUM_PITCH + k] += load_residual(e, row_at[row], k);
+}
+#endif
+
+INLINE void activate_block(epilogue e, const block *b, real *sums)
+{
+    ROLLED (int row = 0; row < b->rows; row++) {
+        vec *line = VECTORS(vec, sums + row * SUM_PITCH);
+        ROLLED (int v = 0; v < b->width / VEC; v++)
+            line[v] = activate(e, line[v]);
+    }
+}
+
 /* Stores `count` columns as the channels from `first` on, in the order that is denser in memory. */
 INLINE void store_block(epilogue e, const cldf_image_strides *layout, const block *b, int first,
                         int count, const real *sums)
 {
     index_t row_at[BLOCK_ROWS];
-    ROLLED (int row = 0; row < b->rows; row++) {
-        row_at[row] =
-            b->pixels[row].image * (index_t)layout->image + first * (index_t)layout->channel;
-        UNROLLED (int a = 0; a < RANK; a++)
-            row_at[row] += b->pixels[row].out[a] * (index_t)layout->axis[AXIS(a)];
-    }
+    find_rows(layout, b, first, row_at);
     if (layout->channel == 1)
         ROLLED (int row = 0; row < b->rows; row++)
             for (int k = 0; k < count; k++)
@@ -98,5 +127,11 @@ kernel GROUP_OF(1) void cpu_forward(POINT_PARAMS, CONST_BUFFER(input), cldf_imag
         sum_depthwise(OPEN_POINTS, input, &channels, weights, &b, samples, sums);
     else
         sum_dense(OPEN_POINTS, input, &channels, weights, &b, samples, sums);
+#if RESIDUAL
+    add_residuals(OPEN_EPILOGUE, &b, first_output, outputs, sums);
+#endif
+#if ACTIVATION
+    activate_block(OPEN_EPILOGUE, &b, sums);
+#endif
     store_block(OPEN_EPILOGUE, &output_layout, &b, first_output, outputs, sums);
 }

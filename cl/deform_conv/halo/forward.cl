@@ -87,9 +87,16 @@ kernel WARPS_GROUP void halo_forward(POINT_PARAMS, cldf_halo_tiles tiles, cldf_h
     UNROLLED (int block = 0; block < OUTPUT_BLOCKS; block++) {
         const int vector = 4 * block + QUAD_LANE;
         const vec biases = load_biases(OPEN_EPILOGUE, width, group, vector);
-        UNROLLED (int r = 0; r < OWN_ROWS; r++)
+        UNROLLED (int r = 0; r < OWN_ROWS; r++) {
+            vec addends = biases;
+#if RESIDUAL
+            addends += load_residuals(
+                OPEN_EPILOGUE, output_origin(&residual_layout, rows.at[r].p, group), width, vector);
+#endif
             if (rows.at[r].exists && vector < stacks.output_vectors)
                 store_row(OPEN_EPILOGUE, &output_layout, whole_vectors, width, rows.at[r].p, group,
-                          vector, vector_of_sums(&sums[4 * block], r) + biases);
+                          vector,
+                          activate(OPEN_EPILOGUE, vector_of_sums(&sums[4 * block], r) + addends));
+        }
     }
 }

@@ -35,3 +35,23 @@ kernel void add_bias(EPILOGUE_PARAMS, int count, cldf_divisor outputs)
                      load_real(REAL_TYPE, OPEN(output), at) +
                          load_bias(OPEN_EPILOGUE, peel(&row, outputs)));
 }
+
+#if RESIDUAL || ACTIVATION
+/* As add_bias, with all of the epilogue. The rows start at first_row. */
+kernel void finish_outputs(EPILOGUE_PARAMS, int count, cldf_divisor outputs, cldf_geometry geometry,
+                           int first_row)
+{
+    const int at = get_global_id(0);
+    if (at >= count)
+        return;
+    int row = at;
+    const int channel = peel(&row, outputs);
+    real sum = load_real(REAL_TYPE, OPEN(output), at) + load_bias(OPEN_EPILOGUE, channel);
+#if RESIDUAL
+    sum += load_residual(OPEN_EPILOGUE,
+                         output_origin(&residual_layout, pixel_at(&geometry, first_row + row), 0),
+                         channel);
+#endif
+    store_output(OPEN_EPILOGUE, at, activate(OPEN_EPILOGUE, sum));
+}
+#endif

@@ -43,10 +43,20 @@ kernel TILE_KERNEL void forward(POINT_PARAMS, CONST_BUFFER(image), cldf_image_st
     UNROLLED (int i = 0; i < SUM_ROWS; i++) {
         const int row = t.first_row + sum_row(me, i);
         const index_t origin = output_origin(&output_layout, pixel_of_row(&geometry, row), t.group);
+#if RESIDUAL
+        const index_t residual_origin =
+            output_origin(&residual_layout, pixel_of_row(&geometry, min(row, rows - 1)), t.group);
+        vec addends[SUM_VECTORS];
+        UNROLLED (int v = 0; v < SUM_VECTORS; v++)
+            addends[v] = biases[v] + load_residuals(OPEN_EPILOGUE, residual_origin, tiles.outputs,
+                                                    first_vector + sum_vector(me, v));
+#else
+        const vec *addends = biases;
+#endif
         UNROLLED (int v = 0; v < SUM_VECTORS; v++)
             if (row < rows)
                 store_channels(OPEN_EPILOGUE, origin, output_layout.channel, whole_vectors,
                                tiles.outputs, first_vector + sum_vector(me, v),
-                               vector_of_sums(&own, i, v) + biases[v]);
+                               activate(OPEN_EPILOGUE, vector_of_sums(&own, i, v) + addends[v]));
     }
 }

@@ -9,14 +9,6 @@
 /* The output may have any strides, in elements. With `whole_vectors` each vector is one store. */
 #define OUTPUT_PARAMS EPILOGUE_PARAMS, cldf_image_strides output_layout, int whole_vectors
 
-INLINE index_t output_origin(const cldf_image_strides *layout, pixel p, int group)
-{
-    index_t at = p.image * (index_t)layout->image + group * (index_t)layout->group;
-    UNROLLED (int a = 0; a < RANK; a++)
-        at += p.out[a] * (index_t)layout->axis[AXIS(a)];
-    return at;
-}
-
 INLINE void store_channels(epilogue e, index_t origin, index_t stride, bool whole_vectors,
                            int outputs, int vector, vec value)
 {
@@ -51,9 +43,14 @@ kernel void finish_forward(cldf_geometry geometry, cldf_conv_tiles tiles, int ro
     for (int split = 0; split < tiles.splits.value; split++)
         sum += load_vec(REAL_TYPE, OPEN(partials),
                         partial_at(&tiles, rows, split, row, group) + vector);
-    store_channels(OPEN_EPILOGUE,
-                   output_origin(&output_layout, pixel_of_row(&geometry, row), group),
-                   output_layout.channel, whole_vectors, tiles.outputs, vector, sum);
+#if RESIDUAL
+    sum += load_residuals(OPEN_EPILOGUE,
+                          output_origin(&residual_layout, pixel_of_row(&geometry, row), group),
+                          tiles.outputs, vector);
+#endif
+    store_channels(
+        OPEN_EPILOGUE, output_origin(&output_layout, pixel_of_row(&geometry, row), group),
+        output_layout.channel, whole_vectors, tiles.outputs, vector, activate(OPEN_EPILOGUE, sum));
 }
 
 #endif

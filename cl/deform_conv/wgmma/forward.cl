@@ -34,7 +34,36 @@ INLINE int sum_vector(tile_place t, int v)
     return (t.first_column + FIRST_COLUMN) / VEC + 4 * v + ALONG;
 }
 
-/* Whole sums start from the bias, which loads while the first stage fills. */
+INLINE vec vector_of_sums(const sums *own, int i, int v)
+{
+    vec value;
+    UNROLLED (int e = 0; e < VEC; e++)
+        ELEMENT(value, e) = SUM(own, i, v * VEC + e);
+    return value;
+}
+
+INLINE void set_sums(sums *own, int i, int v, vec value)
+{
+    UNROLLED (int e = 0; e < VEC; e++)
+        SUM(own, i, v * VEC + e) = ELEMENT(value, e);
+}
+
+#if RESIDUAL
+INLINE void add_residuals(const product *p, tile_place t, sums *own)
+{
+    WARP_LOOP (int i = 0; i < SUM_ROWS; i++) {
+        const int row = min(t.first_row + row_of_line(sum_row(i)), p->a.rows - 1);
+        const int origin =
+            output_origin(&p->end.residual_layout, pixel_of_row(p->a.all.g, row), t.group);
+        WARP_LOOP (int v = 0; v < SUM_VECTORS; v++)
+            set_sums(own, i, v,
+                     vector_of_sums(own, i, v) +
+                         load_residuals(p->end, origin, p->a.tiles->outputs, sum_vector(t, v)));
+    }
+}
+#endif
+
+/* Whole sums start from the bias and the residual, which load while the first stage fills. */
 INLINE void begin_sums(const product *p, tile_place t, sums *own)
 {
     *own = (sums){{0}};
@@ -45,14 +74,10 @@ INLINE void begin_sums(const product *p, tile_place t, sums *own)
                 UNROLLED (int i = 0; i < SUM_ROWS; i++)
                     SUM(own, i, v * VEC + e) = ELEMENT(biases, e);
         }
-}
-
-INLINE vec vector_of_sums(const sums *own, int i, int v)
-{
-    vec value;
-    UNROLLED (int e = 0; e < VEC; e++)
-        ELEMENT(value, e) = SUM(own, i, v * VEC + e);
-    return value;
+#if RESIDUAL
+    if (p->a.tiles->splits.value == 1)
+        add_residuals(p, t, own);
+#endif
 }
 
 INLINE void save_partial_sums(const product *p, tile_place t, const sums *own, int i, int row)
@@ -76,6 +101,14 @@ INLINE void save_neighbours(const product *p, tile_place t, const sums *own, int
 
 INLINE void save_sums(const product *p, tile_place t, const sums *own, bool is_first_run)
 {
+#if ACTIVATION
+    sums activated = *own;
+    if (p->a.tiles->splits.value == 1)
+        WARP_LOOP (int i = 0; i < SUM_ROWS; i++)
+            WARP_LOOP (int v = 0; v < SUM_VECTORS; v++)
+                set_sums(&activated, i, v, activate(p->end, vector_of_sums(own, i, v)));
+    own = &activated;
+#endif
     const cldf_image_strides *layout = p->output_layout;
     WARP_LOOP (int i = 0; i < SUM_ROWS; i += 2) {
         const int row = t.first_row + row_of_line(sum_row(i));

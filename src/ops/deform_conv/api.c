@@ -23,9 +23,9 @@ static cldf_status run(cldf_context *ctx, const cldf_deform_conv *op, const cldf
 {
     cldf_conv_problem p;
     CLDF_TRY(cldf_conv_parse(op, output, grads, &p));
-    cldf_view *const views[] = {&p.input,     &p.offset,      &p.mask,       &p.weight,
-                                &p.bias,      &p.output,      &p.grad_input, &p.grad_offset,
-                                &p.grad_mask, &p.grad_weight, &p.grad_bias};
+    cldf_view *const views[] = {&p.input,       &p.offset,    &p.mask,        &p.weight,
+                                &p.bias,        &p.residual,  &p.output,      &p.grad_input,
+                                &p.grad_offset, &p.grad_mask, &p.grad_weight, &p.grad_bias};
     const cldf_request request = {.table = &cldf_deform_conv_paths,
                                   .direction = grads ? CLDF_BACKWARD : CLDF_FORWARD,
                                   CLDF_PROBLEM(&p),

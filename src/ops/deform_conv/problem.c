@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "base/dtype.h"
 #include "base/growable.h"
+#include "ops/deform_conv/activation.h"
 
 #include <inttypes.h>
 
@@ -13,8 +14,10 @@ static cldf_status copy_op(const cldf_deform_conv *given, cldf_deform_conv *op)
 {
     CLDF_TRY(
         cldf_growable_copy(op, sizeof *op, CLDF_SIZE_THROUGH(cldf_deform_conv, bias), given, "op"));
-    if (op->flags & ~(uint32_t)CLDF_ZERO_SLOPE_AT_MINUS_ONE)
+    if (op->flags & ~(uint32_t)(CLDF_ZERO_SLOPE_AT_MINUS_ONE | CLDF_CONV_SIGMOID_MASK))
         return cldf_invalid("op.flags is 0x%x, which has unknown bits", op->flags);
+    if (op->reserved)
+        return cldf_invalid("op.reserved is %u; it must be 0", op->reserved);
     return CLDF_OK;
 }
 
@@ -119,10 +122,23 @@ static cldf_status check_types(const cldf_conv_problem *p)
 {
     CLDF_TRY(cldf_view_expect_float(&p->input));
     CLDF_TRY(cldf_view_expect_dtype(&p->weight, &p->input));
-    CLDF_TRY(cldf_view_expect_dtype(&p->bias, &p->input));
+    CLDF_TRY(cldf_view_expect_coordinate_dtype(&p->bias, &p->input));
+    CLDF_TRY(cldf_view_expect_dtype(&p->residual, &p->input));
     CLDF_TRY(cldf_view_expect_dtype(&p->output, &p->input));
     CLDF_TRY(cldf_view_expect_coordinate_dtype(&p->offset, &p->input));
     return cldf_view_expect_coordinate_dtype(&p->mask, &p->input);
+}
+
+static cldf_status refuse_forward_options(const cldf_deform_conv *op)
+{
+    if (op->activation != CLDF_ACTIVATION_NONE)
+        return cldf_invalid("op.activation is %u, but only the forward takes an activation",
+                            op->activation);
+    if (op->residual)
+        return cldf_invalid("op.residual is given, but only the forward takes a residual");
+    if (op->flags & CLDF_CONV_SIGMOID_MASK)
+        return cldf_invalid("op.flags has CLDF_CONV_SIGMOID_MASK, which only the forward takes");
+    return CLDF_OK;
 }
 
 static cldf_status parse_grads(const cldf_deform_conv_grads *grads, cldf_conv_problem *p)
@@ -135,10 +151,12 @@ static cldf_status parse_grads(const cldf_deform_conv_grads *grads, cldf_conv_pr
     CLDF_TRY(cldf_view_parse_gradient(known.input, "grads.input", &p->input, &p->grad_input));
     CLDF_TRY(cldf_view_parse_gradient(known.offset, "grads.offset", &p->offset, &p->grad_offset));
     CLDF_TRY(cldf_view_parse_gradient(known.mask, "grads.mask", &p->mask, &p->grad_mask));
-    CLDF_TRY(cldf_view_parse_gradient(known.weight, "grads.weight", &p->weight, &p->grad_weight));
+    CLDF_TRY(cldf_view_parse(known.weight, "grads.weight", CLDF_RESULT, &p->grad_weight));
+    CLDF_TRY(cldf_view_expect_shape(&p->grad_weight, p->weight.rank, p->weight.shape));
+    CLDF_TRY(cldf_view_expect_coordinate_dtype(&p->grad_weight, &p->weight));
     CLDF_TRY(cldf_view_parse(known.bias, "grads.bias", CLDF_RESULT, &p->grad_bias));
     CLDF_TRY(cldf_view_expect_shape(&p->grad_bias, 1, &p->outputs));
-    return cldf_view_expect_dtype(&p->grad_bias, &p->input);
+    return cldf_view_expect_coordinate_dtype(&p->grad_bias, &p->input);
 }
 
 /* The view has `per_tap` channels for each tap of each offset group. */
@@ -160,9 +178,11 @@ static void describe_sampling(cldf_conv_problem *p, uint32_t flags)
     const int axes = p->window.axes;
     p->sampler = (cldf_sampler){
         .open_border = (flags & CLDF_ZERO_SLOPE_AT_MINUS_ONE) != 0,
+        .sigmoid_mask = (flags & CLDF_CONV_SIGMOID_MASK) != 0,
         .dtype = p->dtype,
-        .wide = cldf_view_is_wide(&p->bias) || cldf_view_is_wide(&p->input) ||
-                cldf_view_is_wide(&p->output) || cldf_view_is_wide(&p->grad_input),
+        .wide = cldf_view_is_wide(&p->bias) || cldf_view_is_wide(&p->residual) ||
+                cldf_view_is_wide(&p->input) || cldf_view_is_wide(&p->output) ||
+                cldf_view_is_wide(&p->grad_input),
         .images = p->images,
         .groups = p->offset_groups,
         .offset = points_of(p, &p->offset, axes),
@@ -181,19 +201,39 @@ cldf_status cldf_conv_parse(const cldf_deform_conv *op, const cldf_tensor *outpu
     int64_t shape[CLDF_MAX_RANK] = {0};
     cldf_deform_conv known;
     CLDF_TRY(copy_op(op, &known));
+    if (grads)
+        CLDF_TRY(refuse_forward_options(&known));
     CLDF_TRY(parse_shape(&known, p, shape));
+    CLDF_TRY(cldf_activation_parse(&known, p->dtype, &p->activation));
+    if ((known.flags & CLDF_CONV_SIGMOID_MASK) && !known.mask)
+        return cldf_invalid("op.flags has CLDF_CONV_SIGMOID_MASK, but mask is NULL");
     CLDF_TRY(cldf_view_require(known.offset, "offset", CLDF_OPERAND, &p->offset));
     CLDF_TRY(cldf_view_parse(known.mask, "mask", CLDF_OPERAND, &p->mask));
     CLDF_TRY(cldf_view_parse(known.bias, "bias", CLDF_OPERAND, &p->bias));
+    CLDF_TRY(cldf_view_parse(known.residual, "residual", CLDF_OPERAND, &p->residual));
     CLDF_TRY(cldf_view_require_output(output, grads != NULL, &p->output));
     CLDF_TRY(check_points(p, shape));
     CLDF_TRY(cldf_view_expect_shape(&p->bias, 1, &p->outputs));
     CLDF_TRY(cldf_view_expect_shape(&p->output, p->input.rank, shape));
+    CLDF_TRY(cldf_view_expect_shape(&p->residual, p->input.rank, shape));
     CLDF_TRY(check_types(p));
     if (grads)
         CLDF_TRY(parse_grads(grads, p));
     describe_sampling(p, known.flags);
     return CLDF_OK;
+}
+
+cldf_epilogue cldf_conv_epilogue(const cldf_conv_problem *p, int64_t groups, int vec)
+{
+    cldf_epilogue epilogue = {.bias = p->bias,
+                              .real_bias = p->bias.present && p->bias.dtype != p->dtype,
+                              .real = cldf_dtype_real(p->dtype),
+                              .activation = p->activation};
+    if (p->residual.present) {
+        const cldf_image residual = cldf_image_of_view(&p->residual, 1, groups);
+        cldf_epilogue_add_residual(&epilogue, &residual, vec);
+    }
+    return epilogue;
 }
 
 bool cldf_conv_staging_is_wasteful(const cldf_conv_problem *p, uint32_t dtype, int64_t channels)

@@ -2,6 +2,7 @@
 #ifndef CLDF_OPS_DEFORM_CONV_PROBLEM_H
 #define CLDF_OPS_DEFORM_CONV_PROBLEM_H
 
+#include "prims/epilogue.h"
 #include "sampling/budget.h"
 
 typedef struct cldf_conv_problem {
@@ -10,9 +11,10 @@ typedef struct cldf_conv_problem {
     int64_t images, channels, outputs, taps;
     int64_t groups, offset_groups;
     int64_t group_channels, group_outputs; /* Per weight group. */
-    cldf_view input, offset, mask, weight, bias;
+    cldf_view input, offset, mask, weight, bias, residual;
     cldf_view output; /* In the backward pass, its gradient. */
     cldf_view grad_input, grad_offset, grad_mask, grad_weight, grad_bias;
+    cldf_activation activation;
     cldf_sampler sampler; /* Its groups are the offset groups. */
 } cldf_conv_problem;
 
@@ -22,6 +24,9 @@ cldf_status cldf_conv_parse_shape(const cldf_deform_conv *op, cldf_conv_problem 
 /* For the forward pass, grads is NULL. */
 cldf_status cldf_conv_parse(const cldf_deform_conv *op, const cldf_tensor *output,
                             const cldf_deform_conv_grads *grads, cldf_conv_problem *problem);
+
+/* Of all images, for kernels that see the outputs in `groups`, as vectors of `vec` channels. */
+cldf_epilogue cldf_conv_epilogue(const cldf_conv_problem *p, int64_t groups, int vec);
 
 static inline bool cldf_conv_wants_coordinates(const cldf_conv_problem *p)
 {

@@ -39,7 +39,7 @@ static void forward(cldf_call *call, const void *problem)
     const cldf_conv_problem *p = problem;
     cldf_aggregation job = aggregation_of(p);
     job.mixes = cldf_pack_mixes(call, p, false);
-    job.bias = &p->bias;
+    job.epilogue = cldf_conv_epilogue(p, p->offset_groups, vec_of(p));
     cldf_aggregate_forward(call, &job);
 }
 

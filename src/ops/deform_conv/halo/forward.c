@@ -2,7 +2,6 @@
 
 #include "ops/deform_conv/halo/tiles.h"
 #include "ops/deform_conv/tiled/product.h"
-#include "prims/epilogue.h"
 
 enum { VEC = CLDF_HALO_VEC, MOST_OUTPUTS = 64, FEW_TAPS = 9 };
 
@@ -17,9 +16,12 @@ bool cldf_halo_blocking_forward(const cldf_device *device, const cldf_conv_probl
 }
 
 static void run_batch(cldf_call *call, const cldf_halo_blocking *blocking,
-                      const cldf_sampler *batch, const cldf_image *input, cldf_span packed,
+                      const cldf_batches *batches, const cldf_image *input, cldf_span packed,
                       const cldf_image *output)
 {
+    const cldf_sampler *batch = &batches->batch;
+    const cldf_epilogue epilogue =
+        cldf_epilogue_from(cldf_conv_epilogue(blocking->p, output->groups, VEC), batches->first);
     const int64_t copies = batch->images * blocking->p->groups;
     const cldf_halo_tiles tiles = cldf_halo_tiles_for(call->device, blocking, copies);
     const cldf_spec spec =
@@ -28,12 +30,13 @@ static void run_batch(cldf_call *call, const cldf_halo_blocking *blocking,
     const cldf_staging as_it_is = cldf_staging_unpadded(output);
     const bool whole_vectors =
         output->width % VEC == 0 && cldf_image_fits(output, batch->images, &as_it_is, VEC, false);
-    CLDF_LAUNCH(call, &spec, "halo_forward",
-                CLDF_GRID(blocking->group.threads, cldf_halo_tile_count(&tiles) * copies, 1, 1),
-                CLDF_POINT_ARGS(batch), CLDF_VALUE(tiles), CLDF_VALUE(blocking->stacks),
-                CLDF_SPAN(input->span), CLDF_VALUE(layout), CLDF_SPAN(packed),
-                CLDF_EPILOGUE_ARGS(output->span, &blocking->p->bias), CLDF_VALUE(output->stride),
-                CLDF_INT(output->width), CLDF_INT(whole_vectors));
+    CLDF_LAUNCH_WITH_EPILOGUE(
+        call, &epilogue, &spec, "halo_forward",
+        CLDF_GRID(blocking->group.threads, cldf_halo_tile_count(&tiles) * copies, 1, 1),
+        CLDF_POINT_ARGS(batch), CLDF_VALUE(tiles), CLDF_VALUE(blocking->stacks),
+        CLDF_SPAN(input->span), CLDF_VALUE(layout), CLDF_SPAN(packed),
+        CLDF_EPILOGUE_ARGS(output->span), CLDF_VALUE(output->stride), CLDF_INT(output->width),
+        CLDF_INT(whole_vectors));
 }
 
 void cldf_halo_forward(cldf_call *call, const cldf_halo_blocking *blocking)
@@ -56,5 +59,5 @@ void cldf_halo_forward(cldf_call *call, const cldf_halo_blocking *blocking)
 
     cldf_batches_begin(call, &b);
     while (cldf_batches_next(call, &b))
-        run_batch(call, blocking, &b.batch, input, packed, output);
+        run_batch(call, blocking, &b, input, packed, output);
 }

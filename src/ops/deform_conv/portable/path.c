@@ -6,7 +6,6 @@
 #include "ops/deform_conv/pack.h"
 #include "ops/deform_conv/paths.h"
 #include "ops/deform_conv/position_sums.h"
-#include "prims/epilogue.h"
 #include "prims/fill.h"
 #include "sampling/backward.h"
 #include "sampling/batches.h"
@@ -109,12 +108,14 @@ static bool next_chunk(const cldf_call *call, const layer *l, chunk *c)
     return c->extent.images > 0 && call->status == CLDF_OK;
 }
 
-static void launch_flat(cldf_call *call, const layer *l, const char *kernel, int64_t items,
-                        const cldf_arg *args, size_t count)
+static cldf_spec columns_spec(const layer *l)
 {
-    const cldf_spec spec = cldf_sampler_spec(&l->sampler, "deform_conv/portable/columns.cl", 1);
-    const int group = cldf_call_group_size(call, 256);
-    cldf_call_kernel(call, &spec, kernel, cldf_grid_over(items, group), args, count);
+    return cldf_sampler_spec(&l->sampler, "deform_conv/portable/columns.cl", 1);
+}
+
+static cldf_grid flat_grid(const cldf_call *call, int64_t items)
+{
+    return cldf_grid_over(items, cldf_call_group_size(call, 256));
 }
 
 static void im2col(cldf_call *call, const layer *l, const chunk *c)
@@ -122,23 +123,27 @@ static void im2col(cldf_call *call, const layer *l, const chunk *c)
     const cldf_sampler batch = cldf_sampler_batch(&l->sampler, c->first_image, c->extent.images);
     const cldf_image input = cldf_image_from(&l->input, c->first_image);
     const cldf_rows rows = {(int32_t)c->extent.first_position, (int32_t)rows_of(c->extent)};
-    const cldf_divisor offset_width = cldf_divisor_of(input.width);
-    const cldf_divisor group_width = cldf_divisor_of(l->p->group_channels);
-    const cldf_arg args[] = {CLDF_POINT_ARGS(&batch),  CLDF_SPAN(input.span),
-                             CLDF_VALUE(input.stride), CLDF_VALUE(rows),
-                             CLDF_VALUE(offset_width), CLDF_VALUE(group_width),
-                             CLDF_SPAN(c->columns)};
-    launch_flat(call, l, "im2col", rows.count * l->p->groups * l->terms, args, CLDF_COUNT(args));
+    const cldf_spec spec = columns_spec(l);
+    CLDF_LAUNCH(call, &spec, "im2col", flat_grid(call, rows.count * l->p->groups * l->terms),
+                CLDF_POINT_ARGS(&batch), CLDF_SPAN(input.span), CLDF_VALUE(input.stride),
+                CLDF_VALUE(rows), CLDF_DIVISOR(input.width), CLDF_DIVISOR(l->p->group_channels),
+                CLDF_SPAN(c->columns));
 }
 
-static void add_bias(cldf_call *call, const layer *l, const chunk *c)
+static void finish_outputs(cldf_call *call, const layer *l, const chunk *c)
 {
     const cldf_conv_problem *p = l->p;
+    const cldf_epilogue epilogue = cldf_epilogue_from(cldf_conv_epilogue(p, 1, 1), c->first_image);
     const int64_t count = rows_of(c->extent) * p->outputs;
-    const cldf_divisor outputs = cldf_divisor_of(p->outputs);
-    const cldf_arg args[] = {CLDF_EPILOGUE_ARGS(c->outputs.span, &p->bias), CLDF_INT(count),
-                             CLDF_VALUE(outputs)};
-    launch_flat(call, l, "add_bias", count, args, CLDF_COUNT(args));
+    const cldf_spec spec = columns_spec(l);
+#define SUM_ARGS CLDF_EPILOGUE_ARGS(c->outputs.span), CLDF_INT(count), CLDF_DIVISOR(p->outputs)
+    if (cldf_epilogue_is_fused(&epilogue))
+        CLDF_LAUNCH_WITH_EPILOGUE(call, &epilogue, &spec, "finish_outputs", flat_grid(call, count),
+                                  SUM_ARGS, CLDF_GEOMETRY_ARG(&l->sampler),
+                                  CLDF_INT(c->extent.first_position));
+    else if (p->bias.present)
+        CLDF_LAUNCH_WITH_EPILOGUE(call, &epilogue, &spec, "add_bias", flat_grid(call, count),
+                                  SUM_ARGS);
 }
 
 /* CLBlast adds a sum's terms one after another, so in f32 long sums go in runs. */
@@ -171,8 +176,7 @@ static void forward(cldf_call *call, const void *problem)
     do {
         im2col(call, &l, &c);
         multiply_columns(call, &l, &c);
-        if (p->bias.present)
-            add_bias(call, &l, &c);
+        finish_outputs(call, &l, &c);
         const cldf_image output = cldf_image_from(&l.output, c.first_image);
         cldf_unstage(call, &output, &c.outputs, &l.output_staging, c.extent);
     } while (next_chunk(call, &l, &c));

@@ -3,7 +3,6 @@
 
 #include "base/arith.h"
 #include "base/dtype.h"
-#include "prims/epilogue.h"
 
 /* f32 sums of more terms than this are split anyway, for accuracy. */
 enum { LONGEST_SUM = 8192 };
@@ -27,10 +26,13 @@ static cldf_conv_tiles tiles_for(const cldf_call *call, const pass *f, int64_t r
     return tiles;
 }
 
-static void run_batch(cldf_call *call, const pass *f, const cldf_sampler *batch)
+static void run_batch(cldf_call *call, const pass *f, const cldf_batches *batches)
 {
+    const cldf_sampler *batch = &batches->batch;
     const cldf_image *output = f->output;
     const int vec = f->product.channels.vec;
+    const cldf_epilogue epilogue =
+        cldf_epilogue_from(cldf_conv_epilogue(f->p, output->groups, vec), batches->first);
     const int64_t rows = batch->images * batch->rows, mark = cldf_scratch_mark(call);
     cldf_conv_tiles tiles = tiles_for(call, f, rows);
     const bool is_split = tiles.splits.value > 1;
@@ -43,18 +45,19 @@ static void run_batch(cldf_call *call, const pass *f, const cldf_sampler *batch)
     const bool whole_vectors =
         output->width % vec == 0 && cldf_image_fits(output, batch->images, &as_it_is, vec, false);
 #define OUTPUT_ARGS                                                                                \
-    CLDF_EPILOGUE_ARGS(output->span, &f->p->bias), CLDF_VALUE(output->stride),                     \
-        CLDF_INT(whole_vectors)
+    CLDF_EPILOGUE_ARGS(output->span), CLDF_VALUE(output->stride), CLDF_INT(whole_vectors)
     for (cldf_grid grid = {0}; cldf_tiles_next_launch(call, &f->product, &tiles, &grid);)
-        CLDF_LAUNCH(call, &spec, "forward", grid, CLDF_POINT_ARGS(batch), CLDF_SPAN(f->input->span),
-                    CLDF_VALUE(layout), CLDF_SPAN(f->packed), CLDF_VALUE(tiles), CLDF_INT(rows),
-                    CLDF_SPAN(partials), OUTPUT_ARGS);
+        CLDF_LAUNCH_WITH_EPILOGUE(call, &epilogue, &spec, "forward", grid, CLDF_POINT_ARGS(batch),
+                                  CLDF_SPAN(f->input->span), CLDF_VALUE(layout),
+                                  CLDF_SPAN(f->packed), CLDF_VALUE(tiles), CLDF_INT(rows),
+                                  CLDF_SPAN(partials), OUTPUT_ARGS);
     if (is_split) {
         const int64_t items = cldf_round_up(rows, 8) * f->p->groups * tiles.output_vectors;
-        CLDF_LAUNCH(call, &spec, "finish_forward",
-                    cldf_grid_over(items, cldf_call_group_size(call, 128)),
-                    CLDF_GEOMETRY_ARG(batch), CLDF_VALUE(tiles), CLDF_INT(rows),
-                    CLDF_DIVISOR(tiles.output_vectors), CLDF_SPAN(partials), OUTPUT_ARGS);
+        CLDF_LAUNCH_WITH_EPILOGUE(call, &epilogue, &spec, "finish_forward",
+                                  cldf_grid_over(items, cldf_call_group_size(call, 128)),
+                                  CLDF_GEOMETRY_ARG(batch), CLDF_VALUE(tiles), CLDF_INT(rows),
+                                  CLDF_DIVISOR(tiles.output_vectors), CLDF_SPAN(partials),
+                                  OUTPUT_ARGS);
     }
     cldf_scratch_release_to(call, mark);
 }
@@ -80,5 +83,5 @@ void cldf_tiled_forward(cldf_call *call, const cldf_conv_problem *p, const cldf_
 
     cldf_batches_begin(call, &batches);
     while (cldf_batches_next(call, &batches))
-        run_batch(call, &f, &batches.batch);
+        run_batch(call, &f, &batches);
 }
