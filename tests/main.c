@@ -23,6 +23,7 @@ static const struct suite_entry {
     {"fallback", add_fallback},
     {"faults", add_faults},
     {"field-cases", add_field_cases},
+    {"fused", add_fused},
     {"halo", add_halo},
     {"halo-choice", add_halo_choice},
     {"kernels", add_kernels},

@@ -13,6 +13,7 @@ const char *add_fact_cases(TCase *tests);
 const char *add_fallback(TCase *tests);
 const char *add_faults(TCase *tests);
 const char *add_field_cases(TCase *tests);
+const char *add_fused(TCase *tests);
 const char *add_halo(TCase *tests);
 const char *add_halo_choice(TCase *tests);
 const char *add_kernels(TCase *tests);

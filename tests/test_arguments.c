@@ -5,6 +5,7 @@
 #include "suites.h"
 #include "verify/geometry.h"
 
+#include <math.h>
 #include <string.h>
 
 static staged call;
@@ -136,6 +137,72 @@ START_TEST(convolution_shapes)
     INVALID_WITH(call.stage.arguments[VERIFY_MASK], NULL, CLDF_BACKWARD, "mask");
     INVALID_WITH(call.stage.arguments[VERIFY_OFFSET], NULL, CLDF_FORWARD, "offset");
     end_untouched();
+}
+END_TEST
+
+START_TEST(the_residual)
+{
+    begin(CLDF_OP_DEFORM_CONV, "c=12 k=6 residual=1");
+    cldf_tensor *t = call.stage.tensors;
+    spoil_view(VERIFY_RESIDUAL);
+    INVALID_WITH(t[VERIFY_RESIDUAL].shape[1], 1, CLDF_FORWARD, "residual", "(2, 1, 9, 11)",
+                 "(2, 6, 9, 11)");
+    INVALID_WITH(t[VERIFY_RESIDUAL].memory, t[VERIFY_OUTPUT].memory, CLDF_FORWARD, "output",
+                 "overlaps residual");
+    INVALID(CLDF_BACKWARD, "op.residual", "only the forward");
+    end_untouched();
+}
+END_TEST
+
+START_TEST(the_activation_and_the_sigmoid)
+{
+    begin(CLDF_OP_DEFORM_CONV, "");
+    verify_case *test = &call.problem.test;
+    INVALID_WITH(test->activation, 5, CLDF_FORWARD, "op.activation is 5");
+    INVALID_WITH(test->activation, CLDF_ACTIVATION_RELU, CLDF_BACKWARD, "op.activation",
+                 "only the forward");
+    INVALID_WITH(test->sigmoid_mask, 1, CLDF_BACKWARD, "SIGMOID_MASK", "only the forward");
+    INVALID_WITH(test->clamp_low, -1, CLDF_BACKWARD, "op.clamp_low is -1");
+    test->activation = CLDF_ACTIVATION_RELU;
+    INVALID_WITH(test->clamp_high, 6, CLDF_FORWARD, "op.clamp_high is 6", "ACTIVATION_CLAMP");
+    INVALID_WITH(test->negative_slope, NAN, CLDF_FORWARD, "op.negative_slope", "LEAKY_RELU");
+    test->activation = CLDF_ACTIVATION_CLAMP;
+    INVALID_WITH(test->clamp_low, 0.5, CLDF_FORWARD, "op.clamp_low is 0.5", "op.clamp_high");
+    INVALID_WITH(test->clamp_low, NAN, CLDF_FORWARD, "op.clamp_low is NaN");
+    INVALID_WITH(test->clamp_high, NAN, CLDF_FORWARD, "op.clamp_high is NaN");
+    INVALID_WITH(test->negative_slope, 0.1, CLDF_FORWARD, "op.negative_slope is 0.1");
+    test->activation = CLDF_ACTIVATION_LEAKY_RELU;
+    INVALID_WITH(test->negative_slope, NAN, CLDF_FORWARD, "op.negative_slope is NaN");
+    INVALID_WITH(test->negative_slope, 1e39, CLDF_FORWARD, "op.negative_slope is 1e+39", "f32");
+    test->sigmoid_mask = 1;
+    INVALID_WITH(call.stage.arguments[VERIFY_MASK], NULL, CLDF_FORWARD, "SIGMOID_MASK",
+                 "mask is NULL");
+    ASSERT_REFUSED(
+        cldf_deform_conv_shape(&CLDF_INIT(cldf_deform_conv, .reserved = 7), &(cldf_tensor){0}),
+        CLDF_ERROR_INVALID, "op.reserved is 7");
+    end_untouched();
+}
+END_TEST
+
+/* Only beside 16-bit data, and never the weight, the residual or the input's gradient. */
+START_TEST(where_f32_is_refused)
+{
+    static const struct {
+        const char *changes, *name;
+        int slot;
+    } refused[] = {{"dtype=f64", "bias", VERIFY_BIAS},
+                   {"dtype=f64", "grads.weight", VERIFY_GRAD_WEIGHT},
+                   {"dtype=f64", "grads.bias", VERIFY_GRAD_BIAS},
+                   {"dtype=f16", "weight", VERIFY_WEIGHT},
+                   {"dtype=f16", "grads.input", VERIFY_GRAD_INPUT},
+                   {"dtype=f16 residual=1", "residual", VERIFY_RESIDUAL}};
+    for (size_t i = 0; i < CLDF_COUNT(refused); i++) {
+        const int slot = refused[i].slot;
+        begin(CLDF_OP_DEFORM_CONV, refused[i].changes);
+        INVALID_WITH(call.stage.tensors[slot].dtype, CLDF_F32, verify_slot_direction(slot),
+                     refused[i].name, "has type f32");
+        end_untouched();
+    }
 }
 END_TEST
 
@@ -284,6 +351,9 @@ const char *add_arguments(TCase *tests)
     tcase_add_loop_test(tests, the_launch, 0, VERIFY_OP_COUNT);
     tcase_add_loop_test(tests, the_window, 0, CLDF_OP_DCN + 1);
     tcase_add_test(tests, convolution_shapes);
+    tcase_add_test(tests, the_residual);
+    tcase_add_test(tests, the_activation_and_the_sigmoid);
+    tcase_add_test(tests, where_f32_is_refused);
     tcase_add_test(tests, pooling_shapes);
     tcase_add_test(tests, dcn_shapes);
     tcase_add_test(tests, attention_shapes);
