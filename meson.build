@@ -39,6 +39,7 @@ subdir('src')
 if install_c_library
   subdir('cmake')
 endif
+subdir('plugins/onnxruntime')
 
 if get_option('tools') or build_tests
   subdir('tools/verify')
@@ -61,5 +62,6 @@ if build_tests
     subdir('tests/cuda')
   endif
   subdir('tests/fuzz')
+  subdir('tests/onnxruntime')
   subdir('tests/offline')
 endif

@@ -51,6 +51,9 @@ carried = {
   '_native.abi3.so': extension,
   'cldeform-command': cldeform_cli,
 }
+if is_variable('onnxruntime_plugin')
+  carried += {'libcldeform_onnxruntime.so': onnxruntime_plugin}
+endif
 foreach name, target : carried
   custom_target(name,
     input: target,

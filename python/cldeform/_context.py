@@ -44,6 +44,7 @@ class HostDevice:
     def __init__(self, selector: str | None) -> None:
         cl_context, device, queue, name = native().open_device(selector)
         _release_with(self, native().close_device, cl_context, queue)
+        self.selector = selector
         self.name: str = name
         self.queue: int = queue
         self.context = Context(native().create_context, cl_context, device)
@@ -93,6 +94,11 @@ def set_device(selector: str | None) -> None:
     _fork.claim_driver()
     with _lock:
         _host_device = HostDevice(None if selector is None else str(selector))
+
+
+def chosen_selector() -> str | None:
+    """What `set_device` was last given. Opens no device."""
+    return _host_device.selector if _host_device else None
 
 
 def device_name() -> str:

@@ -20,6 +20,7 @@ examples:
   tools/compare --from-python --set dense --dtype f16,f32
   tools/compare --layers tools/layers/attention.csv --deformops
   tools/compare --models all
+  tools/compare --onnxruntime --models resnet50-dcn
   tools/compare --load conv.json --dtype f16 --layout nhwc --chart speed.svg
 """
 PASSED_VALUES = {
@@ -51,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--deformops", action="store_true", help="time deformops as the peer, both from a graph")
     add("--fused", action="store_true", help="with either: attention from offsets and logits")
     add("--models", metavar="LIST", help='time whole models under patch() instead; or "all"')
+    add("--onnxruntime", action="store_true", help="time it without our operators and with them")
     add("--also-neutral", action="store_true", help="add f32 with --path neutral")
     add("--compile", action="store_true", help="also time grid_sample under torch.compile")
     add("--no-check", action="store_true", help="do not check the results")
@@ -94,7 +96,10 @@ def _check(options: argparse.Namespace) -> None:
     if options.fused and not (options.from_python or options.deformops):
         raise CompareError("--fused needs --from-python or --deformops")
     options.from_python |= options.deformops
-    for name in NOT_FROM_PYTHON if options.from_python or options.models else ():
+    if options.onnxruntime and (options.dtype or "f32") != "f32":
+        raise CompareError(f"--onnxruntime times f32, but --dtype is {options.dtype}")
+    in_process = options.from_python or options.models or options.onnxruntime
+    for name in NOT_FROM_PYTHON if in_process else ():
         if getattr(options, name):
             raise CompareError(f"--{name.replace('_', '-')} does not apply to calls from Python")
     for path in filter(None, (options.save, options.chart)):

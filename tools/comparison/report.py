@@ -58,13 +58,13 @@ def _row(result: Result) -> Cells:
 def _model_row(model: ModelResult) -> Cells:
     cells = {
         "model": model.name,
-        "stock ms": f"{model.stock_ms:.1f}",
-        "patched ms": f"{model.patched_ms:.1f}",
+        "stock ms": f"{model.stock_ms:.2f}",
+        "with cldeform ms": f"{model.patched_ms:.2f}",
         "speed-up": _ratios([model.stock_ms / model.patched_ms]),
     }
     if model.stock_bytes and model.patched_bytes:
         cells["stock MiB"] = f"{model.stock_bytes / MIB:.0f}"
-        cells["patched MiB"] = f"{model.patched_bytes / MIB:.0f}"
+        cells["with cldeform MiB"] = f"{model.patched_bytes / MIB:.0f}"
     return cells
 
 

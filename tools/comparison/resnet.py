@@ -12,10 +12,10 @@ OFFSET_PIXELS = 2  # The offsets' standard deviation, as in the layer benchmarks
 
 
 class Deformable(nn.Module):
-    def __init__(self, conv: Any) -> None:
+    def __init__(self, conv: Any, layer: Any) -> None:
         super().__init__()
         channels, window = conv.in_channels, (3, conv.stride, 1)
-        self.conv = torchvision.ops.DeformConv2d(channels, conv.out_channels, *window, bias=False)
+        self.conv = layer(channels, conv.out_channels, *window, bias=False)
         self.branch = nn.Conv2d(channels, 27, *window)
         # The input is a rectified unit normal, whose mean square is a half.
         nn.init.normal_(self.branch.weight, std=OFFSET_PIXELS / math.sqrt(9 * channels / 2))
@@ -25,12 +25,16 @@ class Deformable(nn.Module):
         return self.conv(x, offset, logits.sigmoid())
 
 
-def training_step(device: torch.device) -> Callable[[], object]:
-    """4 x 800 x 1344 under f16 autocast; on a CPU, 2 x 64 x 64 in f32."""
+def resnet50_dcn(layer: Any = torchvision.ops.DeformConv2d) -> Any:
     model = torchvision.models.resnet50()
     for block in (*model.layer2, *model.layer3, *model.layer4):
-        block.conv2 = Deformable(block.conv2)
-    model.to(device)
+        block.conv2 = Deformable(block.conv2, layer)
+    return model
+
+
+def training_step(device: torch.device) -> Callable[[], object]:
+    """4 x 800 x 1344 under f16 autocast; on a CPU, 2 x 64 x 64 in f32."""
+    model = resnet50_dcn().to(device)
     on_gpu = device.type == "cuda"
     images = torch.randn((4, 3, 800, 1344) if on_gpu else (2, 3, 64, 64), device=device)
     labels = torch.arange(len(images), device=device)

@@ -55,7 +55,7 @@ class Result:
 
 @dataclass(frozen=True)
 class ModelResult:
-    """A step's time and peak memory, without patch() and with it."""
+    """A step's time and peak memory, without cldeform and with it."""
 
     name: str
     stock_ms: float

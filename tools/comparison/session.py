@@ -10,7 +10,7 @@ import torch
 import torchvision
 from tqdm import tqdm
 
-from .bench import REPOSITORY, CompareError, find_command, run_bench
+from .bench import REPOSITORY, CompareError, Layer, find_command, run_bench
 from .measure import DTYPES, PeerBench
 from .results import Comparison, Result
 
@@ -48,6 +48,13 @@ def run_comparison(options: argparse.Namespace, arguments: list[str]) -> tuple[C
     where = torch.cuda.get_device_name() if on_gpu else f"{torch.get_num_threads()} CPU threads"
     software = f"PyTorch {torch.__version__} and torchvision {torchvision.__version__}"
     _use_package(command, device)
+    if options.onnxruntime:
+        from .onnx_runtime import compare_sessions
+
+        if not options.set and not options.name:
+            arguments = [*arguments, *_default_sets(command, options.layers, on_gpu)]
+        layers = [Layer(**row) for row in run_bench(command, [*arguments, "--list"])[0]]
+        return compare_sessions(layers, options.models, options.time or 1000), True
     if options.models:
         from .whole_models import compare_models
 
