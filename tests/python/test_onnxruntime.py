@@ -333,6 +333,26 @@ def test_threads_sessions_and_changing_shapes():
         list(pool.map(work, range(4)))
 
 
+def test_memory_stays_flat():
+    """Keeping the evicted plans would add 57 MB, and those of ended sessions 113 MB."""
+    weight = torch.randn(128, 128, 3, 3)
+    problems = [
+        dict(input=torch.ones(1, 128, 3, 2 + n), offset=torch.ones(1, 18, 1, n), weight=weight)
+        for n in range(1, 7)
+    ]
+    model = make_model("DeformConv", problems[0], {}, constants=["weight"])
+
+    def resident_bytes_after(sessions):
+        for _ in range(sessions):
+            session = start(model)
+            for problem in problems:
+                infer(session, problem)
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    warm = resident_bytes_after(4)
+    assert resident_bytes_after(48) - warm < 25e6
+
+
 CONV, MMCV = "DeformConv", "MMCVModulatedDeformConv2d"
 ATTENTION, DCN = "MMCVMultiScaleDeformableAttention", "TRTDCNv3"
 
