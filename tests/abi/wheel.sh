@@ -14,7 +14,7 @@ cd "$work"
 [[ $(echo ./*.whl) == *-cp310-abi3-manylinux_* ]] || die "$1 is not a manylinux wheel for abi3"
 
 "$python" -m venv environment
-environment/bin/pip download --quiet --only-binary :all: --dest needed ./*.whl
+environment/bin/pip download --quiet --only-binary :all: --dest needed ./*.whl onnxruntime
 
 as_user=(env -i HOME="$work" PATH=/usr/bin:/bin)
 if ((EUID == 0)); then
@@ -22,7 +22,7 @@ if ((EUID == 0)); then
     as_user=(setpriv --reuid nobody --regid nogroup --clear-groups "${as_user[@]}")
 fi
 "${as_user[@]}" environment/bin/pip install --quiet --no-compile --no-index --find-links needed \
-    ./*.whl
+    ./*.whl onnxruntime
 
 # These hide the system's loader and CLBlast, from all but libraries that say where theirs are.
 mkdir broken

@@ -1,4 +1,4 @@
-"""What wheel.sh runs where only the wheel and NumPy are installed."""
+"""What wheel.sh runs where only the wheel, NumPy and ONNX Runtime are installed."""
 
 import importlib.metadata
 import os
@@ -6,8 +6,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 
 import cldeform
+import cldeform.onnxruntime
 
 
 def mapped(name: str) -> list[str]:
@@ -40,6 +42,11 @@ assert_carried("libOpenCL")
 assert not mapped("libclblast")
 np.testing.assert_allclose(cldeform.deform_conv2d(x, offset, weight, path="portable"), y, atol=1e-5)
 assert_carried("libclblast")
+
+options = onnxruntime.SessionOptions()
+cldeform.onnxruntime.register(options)
+assert_carried("libcldeform_onnxruntime")
+assert_carried("libcldeform.so")
 
 package = importlib.metadata.distribution("cldeform")
 licences = package.metadata.get_all("License-File") or []

@@ -34,6 +34,13 @@ ssize_t stopping_write(int file, const void *data, size_t size)
     return written;
 }
 
+/* PoCL 7 copies a string onto itself as it unpacks a binary into an empty cache of its own. */
+const char *asan_suppressions(void) __asm__("__asan_default_suppressions");
+const char *asan_suppressions(void)
+{
+    return "interceptor_via_fun:recursively_deserialize_path\n";
+}
+
 typedef struct tally {
     int compiles, warnings, self_tests;
 } tally;
