@@ -60,6 +60,9 @@ if build_tests
     subdir('tests/abi')
     subdir('tests/driver')
     subdir('tests/cuda')
+    if get_option('tools') and host_machine.system() == 'linux'
+      subdir('tests/engines')
+    endif
   endif
   subdir('tests/fuzz')
   subdir('tests/onnxruntime')

@@ -40,6 +40,7 @@ suite = executable('suite',
   'test_selection.c',
   'test_self_test.c',
   'test_semantics.c',
+  'test_subgroup.c',
   'test_threads.c',
   'test_variants.c',
   'test_wgmma.c',
@@ -97,3 +98,10 @@ test('tiny-halo', suite, args: ['tiny-halo', 'exact'], suite: ['core', 'variants
   timeout: 900, env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})
 test('tiny-wgmma', suite, args: ['tiny-wgmma', 'exact,sm90,large226'],
   suite: ['core', 'variants', 'oclgrind'], timeout: 900, env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})
+
+# PoCL takes three times as long to optimise the software models as to build and run them plainly.
+unoptimised = {'POCL_EXTRA_BUILD_FLAGS': '-cl-opt-disable'}
+test('subgroup', suite, args: ['subgroup', 'aligned'], suite: ['core', 'variants'], timeout: 900,
+  env: unoptimised)
+test('tiny-subgroup', suite, args: ['tiny-subgroup', 'exact'],
+  suite: ['core', 'variants', 'oclgrind'], timeout: 900, env: unoptimised)

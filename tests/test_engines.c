@@ -113,6 +113,48 @@ START_TEST(tuning_overrides_the_architecture)
 }
 END_TEST
 
+static const char *const switched[][2] = {
+    {"gfx1100", "wmma-gfx11"}, {"gfx1201", "wmma-gfx12"}, {"gfx90a", "mfma"},
+    {"gfx942", "mfma"},        {"dg2", "dpas-8"},         {"xe2", "dpas-16"},
+};
+
+static void turn_on(const char *engine, const char *type)
+{
+    char name[CLDF_KNOB_NAME_SIZE];
+    snprintf(name, sizeof name, "conv.engine.%s.%s", engine, type);
+    ASSERT_OK(cldf_tuning_set(&stub.ctx->tuning, name, (cldf_choice){{1}}));
+}
+
+START_TEST(an_engine_is_off_but_for_its_own_switch)
+{
+    const char *engine = switched[_i][1];
+    pretend(switched[_i][0], "");
+    for (size_t other = 0; other < CLDF_COUNT(switched); other++)
+        if (strcmp(switched[other][1], engine) != 0)
+            turn_on(switched[other][1], "f16");
+    turn_on(engine, "bf16");
+    ck_assert_str_eq(prepare_forward(CLDF_BF16, 9, 1, NULL, 0).engine, engine);
+    ck_assert_ptr_nonnull(strstr(forward_options, "-DSOFTWARE_MODEL=0"));
+    ck_assert_str_eq(prepare_forward(CLDF_F16, 9, 1, NULL, 0).engine, "plain");
+    ck_assert_str_eq(prepare_forward(CLDF_F16, 9, 1, "tensor", 0).engine, engine);
+    turn_on(engine, "f16");
+    ck_assert_str_eq(prepare_forward(CLDF_F16, 9, 1, NULL, 0).engine, engine);
+    ck_assert_str_eq(prepare_forward(CLDF_F16, 9, 1, "neutral", 0).engine, "plain");
+    ck_assert_str_eq(prepare_forward(CLDF_F32, 9, 1, NULL, 0).engine, "plain");
+}
+END_TEST
+
+/* Both tiled paths defer to "portable" on this layer, and that one declines. */
+START_TEST(an_engine_that_is_off_is_no_last_resort)
+{
+    pretend("gfx1100", "");
+    stub.ctx->device.lacks_clblast = true;
+    ck_assert_str_eq(prepare_forward(CLDF_F16, 9000, 100, NULL, 0).path, "gather");
+    turn_on("wmma-gfx11", "f16");
+    ck_assert_str_eq(prepare_forward(CLDF_F16, 9000, 100, NULL, 0).path, "tensor");
+}
+END_TEST
+
 START_TEST(an_old_driver_gets_no_ptx_that_it_lacks)
 {
     static const char *const rows[][3] = {{"460.91.03", "tensor", "-DCACHE_HINTS=0"},
@@ -127,7 +169,7 @@ END_TEST
 
 static knob_set knobs_of_fixed_cases(void)
 {
-    static const char *const profiles[] = {"", "sm90", "sm80"};
+    static const char *const profiles[] = {"", "sm90", "sm80", "gfx1100"};
     knob_set knobs = {0};
     verify_case_list cases = {0};
     ASSERT_OK(verify_list_add_fixed(&cases, false));
@@ -179,6 +221,8 @@ const char *add_engines(TCase *tests)
     tcase_add_test(tests, tiles_are_sized_for_the_staged_image);
     tcase_add_loop_test(tests, the_architecture_chooses_the_engine, 0, 8);
     tcase_add_test(tests, tuning_overrides_the_architecture);
+    tcase_add_loop_test(tests, an_engine_is_off_but_for_its_own_switch, 0, CLDF_COUNT(switched));
+    tcase_add_test(tests, an_engine_that_is_off_is_no_last_resort);
     tcase_add_loop_test(tests, an_old_driver_gets_no_ptx_that_it_lacks, 0, 4);
     tcase_add_test(tests, every_line_of_the_defaults_takes_effect);
     return NULL;

@@ -1,4 +1,5 @@
 /* The kernels that other devices and other tuning would select, on this device. */
+#include "engines/engine.h"
 #include "fixture.h"
 #include "knobs.h"
 #include "operators/operator.h"
@@ -97,6 +98,8 @@ const char *add_fact_cases(TCase *tests)
 /* ---- Knobs. The stub back end finds the cases that read them. ---- */
 
 static const char *const devices[] = {"", "gpu", "sm90", "sm80"};
+/* Their engines share the knobs of their tiles, and have kernels of their own. */
+static const char *const subgroup_devices[] = {"gfx1100", "gfx1201", "gfx90a", "dg2", "xe2"};
 
 /* A case that is the first to read some knobs, the longest of which has this many choices. */
 typedef struct carrier {
@@ -135,15 +138,31 @@ static int by_cost(const void *first, const void *second)
     return order ? order : memcmp(first, second, sizeof(verify_case));
 }
 
-static void try_as_carrier(const verify_session *session, carrier candidate)
+static void try_as_carrier(const verify_session *session, carrier candidate, knob_set *carried)
 {
-    const int before = every_knob.count;
-    ASSERT_OK(knobs_read_by(session, &candidate.test, candidate.path, &every_knob));
-    for (int i = before; i < every_knob.count; i++)
-        if (every_knob.knobs[i]->choice_count > candidate.choices)
-            candidate.choices = every_knob.knobs[i]->choice_count;
+    const int before = carried->count;
+    ASSERT_OK(knobs_read_by(session, &candidate.test, candidate.path, carried));
+    for (int i = before; i < carried->count; i++)
+        if (carried->knobs[i]->choice_count > candidate.choices)
+            candidate.choices = carried->knobs[i]->choice_count;
     if (candidate.choices)
         carriers[carrier_count++] = candidate;
+}
+
+static void find_subgroup_carriers(const verify_case_list *cases)
+{
+    const knob_set common = every_knob;
+    for (size_t device = 0; device < CLDF_COUNT(subgroup_devices); device++) {
+        const char *profile = subgroup_devices[device];
+        const verify_session session = open_stub(profile);
+        knob_set carried = common;
+        for (const verify_case *test = cases->items; test < cases->items + cases->count; test++)
+            if (test->op == CLDF_OP_DEFORM_CONV)
+                try_as_carrier(&session, (carrier){profile, "tensor", *test, 0}, &carried);
+        for (int i = 0; i < carried.count; i++)
+            knob_set_add(&every_knob, carried.knobs[i]);
+        cldf_context_destroy(session.ctx);
+    }
 }
 
 static void find_carriers(void)
@@ -156,12 +175,13 @@ static void find_carriers(void)
         const char *path;
         for (const verify_case *test = cases.items; test < cases.items + cases.count; test++)
             for (size_t i = 0; (path = cldf_path_name((int32_t)test->op, i)); i++)
-                try_as_carrier(&session, (carrier){devices[device], path, *test, 0});
+                try_as_carrier(&session, (carrier){devices[device], path, *test, 0}, &every_knob);
         /* Some knobs decide between paths. */
         for (const verify_case *test = cases.items; test < cases.items + cases.count; test++)
-            try_as_carrier(&session, (carrier){devices[device], NULL, *test, 0});
+            try_as_carrier(&session, (carrier){devices[device], NULL, *test, 0}, &every_knob);
         cldf_context_destroy(session.ctx);
     }
+    find_subgroup_carriers(&cases);
     free(cases.items);
 }
 
@@ -169,6 +189,9 @@ static void find_carriers(void)
 static knob_set knobs_of_layers(const char *profile, bool as_tune, knob_set found)
 {
     const verify_session session = open_stub(profile);
+    const cldf_knob *engine = cldf_engine_switch(&session.ctx->device, CLDF_F16);
+    if (engine)
+        ASSERT_OK(cldf_tuning_set(&session.ctx->tuning, engine->name, (cldf_choice){{1}}));
     for (int op = 0; op < VERIFY_OP_COUNT; op++) {
         for (const verify_layer *layer = verify_operators[op]->layers; layer->shape; layer++) {
             verify_case test;
@@ -205,6 +228,7 @@ START_TEST(the_fixed_cases_and_tune_reach_every_knob)
         tuned = knobs_of_layers(devices[device], true, tuned);
         of_any_layer = knobs_of_layers(devices[device], false, of_any_layer);
     }
+    tuned = knobs_of_layers(subgroup_devices[0], true, tuned);
     assert_includes(every_knob, &of_any_layer, "no fixed case reads");
     assert_includes(tuned, &every_knob, "tune's layers never read");
     ck_assert_int_ge(every_knob.count, RELEASED_KNOBS);

@@ -119,6 +119,8 @@ static bool is_candidate(const job *j, const cldf_path *path, bool second_round)
     }
     const cldf_call call = {
         .device = &ctx->device, .flags = j->launch.flags, .tuning = &ctx->tuning};
+    if (path->is_off && path->is_off(&call, request->problem))
+        return false;
     return second_round == (path->defer && path->defer(&call, request->problem));
 }
 

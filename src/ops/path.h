@@ -11,6 +11,8 @@ typedef struct cldf_path {
     bool vendor_code; /* Left out of "neutral". */
     /* Optional. Why the path cannot run this problem, or NULL. flags are the launch's. */
     const char *(*decline)(const cldf_device *device, const void *problem, uint32_t flags);
+    /* Optional. Whether the tuning keeps the path from every call that does not name it. */
+    bool (*is_off)(const cldf_call *call, const void *problem);
     /* Optional. Whether a later path is probably faster. Naming the path overrides it. */
     bool (*defer)(const cldf_call *call, const void *problem);
     cldf_path_function *run[2]; /* By cldf_direction. */

@@ -82,6 +82,15 @@ cldf_status cldf_tuning_set(cldf_tuning *tuning, const char *name, cldf_choice c
     return CLDF_OK;
 }
 
+void cldf_tuning_unset(cldf_tuning *tuning, const char *name)
+{
+    cldf_setting *setting = find(tuning, name);
+    if (!setting)
+        return;
+    const cldf_setting *last = &tuning->settings[--tuning->count];
+    memmove(setting, setting + 1, (size_t)(last - setting) * sizeof *setting);
+}
+
 void cldf_tuning_free(cldf_tuning *tuning)
 {
     free(tuning->settings);

@@ -16,7 +16,8 @@ typedef struct cldf_choice {
     int value[CLDF_CHOICE_VALUES]; /* Unused entries are 0. */
 } cldf_choice;
 
-/* One decision that affects speed alone: every choice gives right results. Knobs are static
+/* One decision that affects speed alone: every choice gives right results, though an engine's
+ * switch has yet to show it. Knobs are static
  * constants beside the code that reads them. Tuning files store the name, so it never changes. */
 typedef struct cldf_knob {
     const char *name;
@@ -43,6 +44,8 @@ cldf_choice cldf_tuning_get(const cldf_tuning *tuning, const cldf_device *device
                             const cldf_knob *knob);
 /* Adds or replaces a setting. Not safe while calls run on the same context. */
 cldf_status cldf_tuning_set(cldf_tuning *tuning, const char *name, cldf_choice choice);
+/* Removes a setting, if there is one. The same holds. */
+void cldf_tuning_unset(cldf_tuning *tuning, const char *name);
 void cldf_tuning_free(cldf_tuning *tuning);
 
 #endif

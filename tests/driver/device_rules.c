@@ -9,7 +9,7 @@
 
 enum { F32_ATOMICS = 0x4231, ATOMIC_SCOPES = 0x1063, GLOBAL_ADD = 1 << 1, DEVICE_SCOPE = 1 << 5 };
 
-enum { INTEL_EUS_PER_CORE = 0x4254 };
+enum { INTEL_EUS_PER_CORE = 0x4254, INTEL_SUB_GROUP_SIZES = 0x4108, AMD_WAVE_LANES = 0x4043 };
 
 typedef struct answer {
     cl_device_info what;
@@ -31,6 +31,10 @@ cl_int changed_info(cl_device_id id, cl_device_info what, size_t size, void *val
         const answer *a = &answers[i];
         if (a->what != what)
             continue;
+        if (what == INTEL_SUB_GROUP_SIZES) { /* 32, and the answer. */
+            memcpy(value, (size_t[]){32, a->number}, 2 * sizeof(size_t));
+            return CL_SUCCESS;
+        }
         if (used)
             *used = a->text ? strlen(a->text) + 1 : size;
         if (value)
@@ -162,6 +166,45 @@ START_TEST(cores_and_architectures_follow_each_vendors_habits)
 }
 END_TEST
 
+#define AMD "AMD Accelerated Parallel Processing", "cl_amd_device_attribute_query"
+#define INTEL "Intel(R) OpenCL Graphics", "cl_intel_required_subgroup_size"
+#define INTEL_MATRIX INTEL " cl_intel_subgroup_matrix_multiply_accumulate"
+
+static const struct {
+    const char *platform, *extensions, *name;
+    cl_ulong lanes;
+    cldf_matrix_unit unit;
+} matrix_units[] = {
+    {AMD, "gfx1100", 32, CLDF_UNIT_WMMA_GFX11},
+    {AMD, "gfx1151", 32, CLDF_UNIT_WMMA_GFX11},
+    {AMD, "gfx1201", 32, CLDF_UNIT_WMMA_GFX12},
+    {AMD, "gfx90a:sramecc+:xnack-", 64, CLDF_UNIT_MFMA},
+    {AMD, "gfx942:sramecc+:xnack-", 64, CLDF_UNIT_MFMA},
+    {AMD, "gfx1100", 64, CLDF_UNIT_NONE},
+    {AMD, "gfx1030", 32, CLDF_UNIT_NONE},
+    {AMD, "gfx908", 64, CLDF_UNIT_NONE},
+    {AMD, "gfx1250", 32, CLDF_UNIT_NONE},
+    {"rusticl", "", "gfx1100", 32, CLDF_UNIT_NONE},
+    {INTEL_MATRIX, "Arc A770", 8, CLDF_UNIT_DPAS_8},
+    {INTEL_MATRIX, "Arc B580", 16, CLDF_UNIT_DPAS_16},
+    {INTEL_MATRIX, "Another", 32, CLDF_UNIT_NONE},
+    {INTEL, "Iris Xe", 8, CLDF_UNIT_NONE},
+};
+
+START_TEST(a_matrix_unit_needs_its_target_and_its_lanes)
+{
+    const answer changes[] = {{CL_PLATFORM_NAME, matrix_units[_i].platform, 0},
+                              {CL_DEVICE_NAME, matrix_units[_i].name, 0},
+                              {CL_DEVICE_EXTENSIONS, matrix_units[_i].extensions, 0},
+                              {CL_DEVICE_TYPE, NULL, CL_DEVICE_TYPE_GPU},
+                              {AMD_WAVE_LANES, NULL, matrix_units[_i].lanes},
+                              {INTEL_SUB_GROUP_SIZES, NULL, matrix_units[_i].lanes}};
+    cldf_device device;
+    ck_assert_int_eq(query_with(changes, CLDF_COUNT(changes), &device), CLDF_OK);
+    ck_assert_int_eq(device.matrix_unit, matrix_units[_i].unit);
+}
+END_TEST
+
 int main(void)
 {
     Suite *suite = suite_create("device rules");
@@ -174,6 +217,8 @@ int main(void)
                         CLDF_COUNT(embedded));
     tcase_add_loop_test(cases, cores_and_architectures_follow_each_vendors_habits, 0,
                         CLDF_COUNT(vendors));
+    tcase_add_loop_test(cases, a_matrix_unit_needs_its_target_and_its_lanes, 0,
+                        CLDF_COUNT(matrix_units));
     suite_add_tcase(suite, cases);
     SRunner *runner = srunner_create(suite);
     srunner_set_fork_status(runner, CK_NOFORK);

@@ -2,7 +2,9 @@
 #include "backend/cuda/cuda.h"
 #include "backend/opencl/device.h"
 #include "command.h"
+#include "engines/engine.h"
 #include "verify/case.h"
+#include "verify/profile.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,6 +12,21 @@
 static const char *yes_or_no(bool value)
 {
     return value ? "yes" : "no";
+}
+
+static void print_engine(const cldf_device *device)
+{
+    const bool is_off = cldf_engine_switch(device, CLDF_F16) != NULL;
+    printf("  tensor cores   %s", yes_or_no(device->nvidia_capability >= 80 || is_off));
+    if (device->nvidia_capability != 0)
+        printf(" (compute capability %d.%d; they need 8.0)", device->nvidia_capability / 10,
+               device->nvidia_capability % 10);
+    if (is_off)
+        printf(": the engine %s, for f16 and bf16, is off until this device proves it.\n"
+               "                 To try it, run `cldeform tune --out FILE` and set "
+               "CLDEFORM_TUNING=FILE",
+               cldf_matrix_engine(device, CLDF_F16, 0)->name);
+    putchar('\n');
 }
 
 static void print_device(int number, const cldf_device *device, bool is_default)
@@ -26,11 +43,8 @@ static void print_device(int number, const cldf_device *device, bool is_default)
            device->global_bytes >> 20, device->max_alloc_bytes >> 20, device->local_bytes >> 10);
     printf("  shares memory  %s\n", yes_or_no(device->shares_host_memory));
     printf("  f64            %s\n", yes_or_no(device->fp64));
-    printf("  tensor cores   %s", yes_or_no(device->nvidia_capability >= 80));
-    if (device->nvidia_capability != 0)
-        printf(" (compute capability %d.%d; they need 8.0)", device->nvidia_capability / 10,
-               device->nvidia_capability % 10);
-    printf("\n  atomic add     %s: %s\n\n",
+    print_engine(device);
+    printf("  atomic add     %s: %s\n\n",
            device->atomic_add == CLDF_ATOMIC_COMPARE_AND_SWAP ? "compare-and-swap" : "native",
            device->atomic_reason);
 }
@@ -40,6 +54,8 @@ void command_info(void)
     const bool cuda = session_is_cuda();
     cl_device_id ids[CLDF_MAX_DEVICES];
     int count = 0;
+    unsigned profile = 0;
+    require(verify_profile_parse(given.as, &profile));
     require(cuda ? cldf_cuda_device_count(&count) : cldf_device_list(ids, &count));
     /* The list matters most when the default cannot be opened. */
     if (!cuda &&
@@ -47,11 +63,13 @@ void command_info(void)
         printf("No default device: %s\n\n", cldf_last_error());
     for (int i = 0; i < count; i++) {
         cldf_device device;
-        if ((cuda ? cldf_cuda_device_query(i, &device) : cldf_device_query(ids[i], &device)) ==
-            CLDF_OK)
-            print_device(i, &device, cuda ? i == 0 : ids[i] == session.device);
-        else
+        if ((cuda ? cldf_cuda_device_query(i, &device) : cldf_device_query(ids[i], &device)) !=
+            CLDF_OK) {
             printf("Device %d: %s\n\n", i, cldf_last_error());
+            continue;
+        }
+        verify_profile_apply(profile, &device);
+        print_device(i, &device, cuda ? i == 0 : ids[i] == session.device);
     }
     puts("Paths, best first:");
     for (int32_t op = 0; op < VERIFY_OP_COUNT; op++) {

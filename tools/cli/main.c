@@ -30,7 +30,9 @@ static const struct {
      "  cldeform bench --case 'op=max-pool n=8 c=64 in=112x112 stride=2 pad=1' --json\n"},
     {"tune", TUNE, command_tune, "Find this device's fastest tile sizes, and save them",
      "Measure the library's tile sizes on this device, and save the fastest. By default it\n"
-     "uses built-in layers in both layouts, in f32 and, on a GPU, f16.\n\nExamples:\n"
+     "uses built-in layers in both layouts, in f32 and, on a GPU, f16. It also tries the\n"
+     "matrix engine of an AMD or Intel GPU, and turns it on if it is right and "
+     "faster.\n\nExamples:\n"
      "  cldeform tune --out my-gpu.tuning\n"
      "  cldeform tune --layers my-model.csv --dtype f16 --out my-gpu.tuning\n"},
     {"worker", WORKER, command_worker, NULL, "Serves check, bench and tune, which start it.\n"},

@@ -1,6 +1,7 @@
 cldeform_cli = executable('cldeform',
   files('bench.c', 'bench_json.c', 'buffers.c', 'check.c', 'files.c', 'info.c',
-    'layers.c', 'main.c', 'messages.c', 'npy.c', 'options.c', 'run.c', 'run_files.c', 'session.c',
+    'layers.c', 'main.c', 'messages.c', 'npy.c', 'options.c', 'proof.c', 'run.c',
+    'run_files.c', 'session.c',
     'table.c', 'timing.c', 'tune.c', 'tuner.c', 'workers.c', 'workload.c'),
   dependencies: [verify_dep, dependency('iconv')],
   install: install_c_library,

@@ -46,7 +46,8 @@ cli_option options[MAX_OPTIONS] = {
     {"tuning", "FILE", &given.tuning, DEVICE, "Load a file that `cldeform tune` wrote"},
     {"scratch-limit", "SIZE", &given.scratch_limit, DEVICE, "Scratch per call, such as 256M"},
     {"trace", NULL, &given.trace, DEVICE, "Log each kernel build, and each path skipped or chosen"},
-    {"as", "LIST", &given.as, DEVICE, "For tests: make the device look like another, such as sm90"},
+    {"as", "LIST", &given.as, DEVICE | INFO,
+     "For tests: make the device look like another, such as sm90"},
 };
 
 void options_add(const char *name, const char *placeholder, const char **value, unsigned takers,

@@ -1,4 +1,5 @@
 /* cldeform tune: measures the library's choices on this device, and saves the best. */
+#include "engines/engine.h"
 #include "files.h"
 #include "operators/operator.h"
 #include "runtime/tuning_file.h"
@@ -22,12 +23,15 @@ static void add_built_in_layers(void)
     }
 }
 
-/* CPUs have no gain from 16-bit types, and need far less work to be busy. */
+/* CPUs have no gain from 16-bit types, and need far less work to be busy. An engine that is off
+ * has a switch for each type. */
 static void choose_variants(void)
 {
     const bool cpu = session.ctx->device.family == CLDF_FAMILY_CPU;
     if (!given.dtype && !cpu)
         work.dtypes = (choice_list){2, {CLDF_F32, CLDF_F16}};
+    if (!given.dtype && cldf_engine_switch(&session.ctx->device, CLDF_BF16))
+        work.dtypes.items[work.dtypes.count++] = CLDF_BF16;
     if (!given.layout)
         work.layouts = (choice_list){2, {VERIFY_DENSE, VERIFY_CHANNELS_LAST}};
     if (!given.layers && !given.batch_scale && cpu)

@@ -1,7 +1,11 @@
 /* A round measures every choice of every new knob against the settings so far. The winners may lead
  * calls to further knobs, which the next round takes. A pass is one direction of one variant, and
- * its number is 2 * variant + direction. */
+ * its number is 2 * variant + direction.
+ *
+ * An engine's switch comes last, so that both sides of its contest have their best tiles. */
+#include "engines/engine.h"
 #include "measure.h"
+#include "proof.h"
 #include "verify/allocate.h"
 #include "workload.h"
 
@@ -24,6 +28,9 @@ typedef struct contest {
 static contest *contests;
 static int64_t count, decided; /* The contests from `decided` on belong to this round. */
 
+static const uint32_t switched_types[] = {CLDF_F16, CLDF_BF16};
+static contest switches[CLDF_COUNT(switched_types)]; /* With no knob if no pass reads it. */
+
 typedef struct choice_text {
     char text[12 * CLDF_CHOICE_VALUES];
 } choice_text;
@@ -43,19 +50,38 @@ static cldf_choice present_choice(const cldf_knob *knob)
 
 /* ---- Finding knobs ---- */
 
+static contest new_contest(const cldf_knob *knob)
+{
+    return (contest){knob, verify_allocate(2 * work.count, sizeof(bool)),
+                     verify_allocate(knob->choice_count, sizeof(double)), 0};
+}
+
+static void add_contest(contest match)
+{
+    contests = verify_grow(contests, count, sizeof(contest));
+    contests[count++] = match;
+}
+
+static contest *contest_of(const cldf_knob *knob)
+{
+    for (size_t i = 0; i < CLDF_COUNT(switches); i++) {
+        if (knob != cldf_engine_switch(&session.ctx->device, switched_types[i]))
+            continue;
+        if (!switches[i].knob)
+            switches[i] = new_contest(knob);
+        return &switches[i];
+    }
+    for (int64_t i = 0; i < count; i++)
+        if (strcmp(contests[i].knob->name, knob->name) == 0)
+            return &contests[i];
+    add_contest(new_contest(knob));
+    return &contests[count - 1];
+}
+
 static void observe(void *pass, const cldf_knob *knob)
 {
-    if (knob->choice_count < 2 || !option_matches(given.knob, knob->name))
-        return;
-    int64_t i = 0;
-    while (i < count && strcmp(contests[i].knob->name, knob->name) != 0)
-        i++;
-    if (i == count) {
-        contests = verify_grow(contests, count++, sizeof(contest));
-        contests[i] = (contest){knob, verify_allocate(2 * work.count, sizeof(bool)),
-                                verify_allocate(knob->choice_count, sizeof(double)), 0};
-    }
-    contests[i].read_by[*(int64_t *)pass] = true;
+    if (knob->choice_count > 1 && option_matches(given.knob, knob->name))
+        contest_of(knob)->read_by[*(int64_t *)pass] = true;
 }
 
 static void find_knobs(void)
@@ -74,18 +100,21 @@ static void find_knobs(void)
                 cldf_last_error());
         for (int64_t i = decided; i < count; i++)
             contests[i].read_by[pass] &= works;
+        for (size_t i = 0; i < CLDF_COUNT(switches); i++)
+            if (switches[i].knob)
+                switches[i].read_by[pass] &= works;
     }
     if (!any_works)
         fail("none of the layers can run");
 }
 
-static void build_choices(void)
+static void build_choices(const char *path)
 {
-    for (const contest *match = contests; match < contests + count; match++)
+    for (const contest *match = contests + decided; match < contests + count; match++)
         for (int choice = 0; choice < match->knob->choice_count; choice++)
             for (int64_t i = 0; i < work.count; i++)
                 if (match->read_by[2 * i] || match->read_by[2 * i + 1])
-                    workers_add((task){&work.variants[i].test, given.path, match->knob, choice});
+                    workers_add((task){&work.variants[i].test, path, match->knob, choice});
     workers_build();
 }
 
@@ -188,20 +217,97 @@ static void decide(const contest *match)
     require(cldf_tuning_set(&session.ctx->tuning, knob->name, knob->choices[best]));
 }
 
+static void play_round(void)
+{
+    for (int64_t number = 0; number < work.count; number++)
+        measure_variant(number);
+    progress_clear();
+    for (; decided < count; decided++)
+        decide(&contests[decided]);
+}
+
+/* Decides the knobs that have been found, and those that they lead to. Workers, which do not have
+ * this process's settings, reach the knobs' kernels on `path`. */
+static void play_rounds(const char *path)
+{
+    build_choices(path);
+    while (decided < count) {
+        play_round();
+        find_knobs();
+    }
+}
+
+/* ---- Engines that are off ---- */
+
+/* What an earlier file turned on must prove itself again, and the plain engine needs its turn. */
+static void turn_engines_off(void)
+{
+    bool was_on = false;
+    for (size_t i = 0; i < CLDF_COUNT(switches); i++) {
+        if (!switches[i].knob)
+            continue;
+        was_on |= present_choice(switches[i].knob).value[0] != 0;
+        cldf_tuning_unset(&session.ctx->tuning, switches[i].knob->name);
+    }
+    if (!was_on)
+        return;
+    while (count > 0) {
+        free(contests[--count].read_by);
+        free(contests[count].log_ms_sums);
+    }
+    find_knobs();
+}
+
+static bool is_right(const contest *match)
+{
+    for (int64_t i = 0; i < work.count; i++) {
+        if (!match->read_by[2 * i] && !match->read_by[2 * i + 1])
+            continue;
+        progress_show("Checking %s on %s", match->knob->name, work.variants[i].label);
+        if (!proof_passes(&work.variants[i].test))
+            return false;
+    }
+    return true;
+}
+
+/* Returns whether the engine is still right with the tiles that won. */
+static bool tune_tiles(const contest *match)
+{
+    const int64_t before = count;
+    require(cldf_tuning_set(&session.ctx->tuning, match->knob->name, (cldf_choice){{1}}));
+    find_knobs();
+    play_rounds("tensor");
+    cldf_tuning_unset(&session.ctx->tuning, match->knob->name);
+    return count == before || is_right(match);
+}
+
+static void try_engine(const contest *match, uint32_t dtype)
+{
+    const char *outcome = "stays off: it failed its check";
+    if (is_right(match) && tune_tiles(match)) {
+        add_contest(*match);
+        play_round();
+        outcome = "is on: it is right, and faster";
+        if (!present_choice(match->knob).value[0]) {
+            cldf_tuning_unset(&session.ctx->tuning, match->knob->name);
+            outcome = "stays off: it is right, but no faster";
+        }
+    }
+    progress_clear();
+    printf("In %s, the engine %s %s.\n", verify_dtype_words[dtype],
+           cldf_matrix_engine(&session.ctx->device, dtype, 0)->name, outcome);
+}
+
 void workload_tune(void)
 {
     workload_prebuild();
     find_knobs();
-    if (count == 0 && given.knob)
+    turn_engines_off();
+    if (count == 0 && !switches[0].knob && !switches[1].knob && given.knob)
         fail("these layers read no knob that matches --knob %s", given.knob);
-    build_choices();
-    while (decided < count) {
-        for (int64_t number = 0; number < work.count; number++)
-            measure_variant(number);
-        progress_clear();
-        for (; decided < count; decided++)
-            decide(&contests[decided]);
-        find_knobs();
-    }
+    play_rounds(given.path);
+    for (size_t i = 0; i < CLDF_COUNT(switches); i++)
+        if (switches[i].knob)
+            try_engine(&switches[i], switched_types[i]);
     progress_clear();
 }

@@ -19,7 +19,7 @@ const char *const verify_layout_words[] = {"nchw", "nhwc", "mixed", "strided", "
 const char *const verify_offset_words[] = {"near", "zero",    "spread",    "integer",
                                            "pile", "extreme", "nan",       "normal",
                                            "wide", "smooth",  "one-pixel", NULL};
-static const char *const value_words[] = {"normal", "ties", "nonfinite", NULL};
+static const char *const value_words[] = {"normal", "ties", "nonfinite", "tiny", NULL};
 static const char *const activation_words[] = {"none", "relu", "clamp", "leaky-relu", "silu", NULL};
 static const char *const grad_letters[] = {"iomwb"};
 

@@ -38,8 +38,9 @@ enum verify_offsets {
 
 enum verify_values {
     VERIFY_NORMAL,
-    VERIFY_TIES,     /* The input takes a few values only: for integers, the type's ends. */
-    VERIFY_NONFINITE /* Some of the input, and of a residual, is infinite or NaN. */
+    VERIFY_TIES,      /* The input takes a few values only: for integers, the type's ends. */
+    VERIFY_NONFINITE, /* Some of the input, and of a residual, is infinite or NaN. */
+    VERIFY_TINY       /* Two thirds of the input would be subnormal in f16. */
 };
 
 /* Integers are all int64_t, so that one table reads and writes them. */

@@ -100,7 +100,7 @@ static double draw_pixel(const verify_case *test, rng *random)
     if (test->values == VERIFY_NONFINITE && verify_operators[test->op]->selects &&
         !rng_one_in(random, 8))
         return rng_one_in(random, 12) ? NAN : -INFINITY;
-    return rng_normal(random);
+    return rng_normal(random) * (test->values == VERIFY_TINY ? 0x1p-14 : 1);
 }
 
 static void draw_reals(verify_problem *problem, int slot, rng *random)

@@ -85,7 +85,7 @@ static bool defer_tensor(const cldf_call *call, const void *problem)
 {
     const cldf_conv_problem *p = problem;
     const bool is_split = p->dtype == CLDF_F32 && !(call->flags & CLDF_ALLOW_TF32);
-    return tensor_is_off(call, p) || (is_split && !cldf_call_choice(call, &split_knob).value[0]) ||
+    return (is_split && !cldf_call_choice(call, &split_knob).value[0]) ||
            pads_too_much(p, matrix_engine(call, p));
 }
 
@@ -102,6 +102,7 @@ static void tensor_backward(cldf_call *call, const void *problem)
 const cldf_path cldf_conv_tensor_path = {.name = "tensor",
                                          .vendor_code = true,
                                          .decline = decline_tensor,
+                                         .is_off = tensor_is_off,
                                          .defer = defer_tensor,
                                          .run = {tensor_forward, tensor_backward}};
 
