@@ -177,17 +177,18 @@ INLINE void multiply_step(sums *own, lane_place me, local const tile_vector *til
     local uint *model = (local uint *)me.engine_memory + 4 * B_TILE_VECTORS;
     first_operand columns[ROW_MADS];
     b_operands(columns, b, me, k_block, step);
+    mad_sums parts[SUM_ROWS][ROW_MADS];
+    UNROLLED (int i = 0; i < SUM_ROWS; i++)
+        UNROLLED (int j = 0; j < SUM_COLUMNS; j++)
+            ELEMENT(parts[i][j / MAD_SUMS], j % MAD_SUMS) = own->at[i][j];
     WARP_LOOP (int i = 0; i < SUM_ROWS; i++) {
         const second_operand row = load_operand(tile, me, me.first_row, LANES_M * i, step);
-        WARP_LOOP (int j = 0; j < ROW_MADS; j++) {
-            mad_sums part;
-            UNROLLED (int e = 0; e < MAD_SUMS; e++)
-                ELEMENT(part, e) = own->at[i][j * MAD_SUMS + e];
-            part = matrix_mad(columns[j], row, part, model);
-            UNROLLED (int e = 0; e < MAD_SUMS; e++)
-                own->at[i][j * MAD_SUMS + e] = ELEMENT(part, e);
-        }
+        WARP_LOOP (int j = 0; j < ROW_MADS; j++)
+            parts[i][j] = matrix_mad(columns[j], row, parts[i][j], model);
     }
+    UNROLLED (int i = 0; i < SUM_ROWS; i++)
+        UNROLLED (int j = 0; j < SUM_COLUMNS; j++)
+            own->at[i][j] = ELEMENT(parts[i][j / MAD_SUMS], j % MAD_SUMS);
 }
 #endif
 
