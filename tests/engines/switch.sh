@@ -49,6 +49,9 @@ RIGHT_TEXT='get_local_id(0) % B_HOLDERS' \
     WRONG_TEXT='(get_local_id(0) % 16 ^ get_local_id(0) / 16 % 2)' \
     tune '*FAILED*output*nan*stays off: it failed its check*' '' --tuning earlier
 
+# Only the weights' gradient is wrong, and the layer does not ask for it.
+RIGHT_TEXT='2 * i + me.along' WRONG_TEXT='i + 8 * me.along' tune '*FAILED*grad_weight*stays off*' ''
+
 # A unit that takes subnormal numbers for zero.
 RIGHT_TEXT='return decode(DTYPE, *word' \
     WRONG_TEXT='return !(*word >> place.y % 2 * 16 & 0x7c00) ? 0 : decode(DTYPE, *word' \

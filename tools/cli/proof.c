@@ -37,27 +37,34 @@ static verify_case shrunk(const verify_case *layer)
     return test;
 }
 
+static bool passes(const verify_case *test)
+{
+    verify_verdict verdict;
+    verify_run_case(&session, test, "tensor", &verdict);
+    if (verdict.outcome == VERIFY_PASSED && !verdict.partial)
+        return true;
+    progress_clear();
+    printf("FAILED: cldeform check --path tensor --case '%s'\n  %s%s",
+           verify_case_format(test).text, verdict.message + strspn(verdict.message, " "),
+           verdict.outcome == VERIFY_FAILED ? "" : "\n");
+    return false;
+}
+
 bool proof_passes(const verify_case *layer)
 {
-    /* Sums in one piece and in many. Some matrix units take f16's subnormal numbers for zero. */
-    static const struct {
-        int64_t units, values;
-    } forms[] = {{1, VERIFY_NORMAL}, {128, VERIFY_NONFINITE}, {0, VERIFY_TINY}};
-    verify_case test = shrunk(layer);
-    for (size_t i = 0; i < CLDF_COUNT(forms); i++) {
-        test.units = forms[i].units;
-        test.values = forms[i].values;
-        test.bias = layer->bias && test.values != VERIFY_TINY; /* It would drown the sums. */
-        verify_verdict verdict;
-        verify_run_case(&session, &test, "tensor", &verdict);
-        if (verdict.outcome == VERIFY_PASSED && !verdict.partial)
-            continue;
-        progress_clear();
-        const char *reason = verdict.message + strspn(verdict.message, " ");
-        printf("FAILED: cldeform check --path tensor --case '%s'\n  %s%s",
-               verify_case_format(&test).text, reason,
-               verdict.outcome == VERIFY_FAILED ? "" : "\n");
-        return false;
-    }
-    return true;
+    verify_case given_form = shrunk(layer);
+    given_form.units = 1;
+
+    /* The switch serves all three products, whichever the layer has. Nothing may drown their sums,
+     * which are now cut into many parts. */
+    verify_case bare = given_form;
+    bare.grads = verify_case_default().grads;
+    bare.bias = bare.sigmoid_mask = bare.residual = bare.activation = 0;
+    bare.units = 128;
+
+    /* Some matrix units take f16's subnormal numbers for zero. */
+    verify_case tiny = bare, nonfinite = bare;
+    tiny.values = VERIFY_TINY;
+    nonfinite.values = VERIFY_NONFINITE;
+    return passes(&given_form) && passes(&tiny) && passes(&nonfinite);
 }
