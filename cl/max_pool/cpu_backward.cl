@@ -1,14 +1,12 @@
 /* The backward pass on a CPU, whose cost does not depend on the window. One work-item owns a block
- * of one image's channels. It clears them, and adds each output's gradient to the element that its
- * index names, in row-major order. The grid is blocks, images.
+ * of one image's channels. It clears a slab of them at a time, and adds each output's gradient to
+ * the element that its index names, in a fixed order. The grid is blocks, images.
  *
- * CHANNELS_LAST: channels have stride 1 in every tensor, and otherwise columns. The input's
- *   positions are evenly spaced.
+ * CHANNELS_LAST: channels have stride 1 in every tensor, and the input's positions are evenly
+ *   spaced. Otherwise an image of each tensor is dense. A slab spans fewer than 2^31 elements.
  * STAGED: sums need more bits than grad_input has, and are kept in scratch until they are done.
  * HAS_DEPTH: there are three spatial axes.  DILATED: some axis has gaps between its taps. */
-#define LANES 8
-#define SIMD 1
-#include "max_pool/elements.cl"
+#include "max_pool/cpu_lanes.cl"
 
 #if STAGED
 typedef SUM total;
@@ -17,146 +15,155 @@ typedef STORED total;
 #endif
 
 /* Divides *values in place, and returns the remainders. */
-INLINE int8 peel_each(int8 *values, cldf_divisor by)
+INLINE int16 peel_each(int16 *values, cldf_divisor by)
 {
-    const uint8 whole = as_uint8(*values);
-    const ulong4 pairs = as_ulong4(whole);
-    const ulong4 high = (pairs & UINT_MAX) * by.multiplier >> 32 |
+    const uint16 whole = as_uint16(*values);
+    const ulong8 pairs = as_ulong8(whole);
+    const ulong8 high = (pairs & UINT_MAX) * by.multiplier >> 32 |
                         ((pairs >> 32) * by.multiplier & (ulong)UINT_MAX << 32);
-    *values = as_int8((as_uint8(high) + whole) >> by.shift);
-    return as_int8(whole - as_uint8(*values) * (uint)by.value);
+    *values = as_int16((as_uint16(high) + whole) >> by.shift);
+    return as_int16(whole - as_uint16(*values) * (uint)by.value);
 }
 
-INLINE int8 has_tap(cldf_pool_axis axis, int8 window, int8 at)
+INLINE int16 has_tap(cldf_pool_axis axis, int16 window, int16 at)
 {
-    int8 distance =
-        as_int8(as_uint8(at) + (uint)axis.pad - as_uint8(window) * (uint)axis.stride.value);
-    const int8 within = as_uint8(distance) <= (uint)((axis.taps - 1) * axis.dilation.value);
+    int16 distance =
+        as_int16(as_uint16(at) + (uint)axis.pad - as_uint16(window) * (uint)axis.stride.value);
+    const int16 within = as_uint16(distance) <= (uint)((axis.taps - 1) * axis.dilation.value);
     return DILATED ? within & (peel_each(&distance, axis.dilation) == 0) : within;
 }
 
-/* The positions that the indices name, or -1 where the window at (z, y, x) has no tap there. */
-INLINE int8 checked_positions(const cldf_pool_walk *walk, int count, PART(INDEX) indices, int z,
-                              int y, int8 x)
-{
-    const int8 positions = index_as_position(indices, 0);
-    int8 rest = positions, is_tap = as_uint8(positions) < (uint)count;
-    is_tap &= has_tap(walk->axis[2], x, peel_each(&rest, walk->size[2]));
-    is_tap &= has_tap(walk->axis[1], y, HAS_DEPTH ? peel_each(&rest, walk->size[1]) : rest);
-    if (HAS_DEPTH)
-        is_tap &= has_tap(walk->axis[0], z, rest);
-    return positions | ~is_tap;
-}
-
-#define LANES_OF(type)                                                                             \
-    union {                                                                                        \
-        PART(type) whole;                                                                          \
-        type lane[LANES];                                                                          \
-    }
-
-/* Loads `count` elements, at most LANES, into a LANES_OF. */
-#define LOAD_SOME(lanes, from, count)                                                              \
-    do {                                                                                           \
-        if ((count) == LANES)                                                                      \
-            (lanes).whole = vload8(0, from);                                                       \
-        else                                                                                       \
-            UNROLLED (int l = 0; l < LANES; l++)                                                   \
-                (lanes).lane[l] = (from)[MIN(l, (count)-1)];                                       \
-    } while (0)
-
-/* One channel's elements, or with CHANNELS_LAST those of the whole block. */
-typedef struct planes {
+/* Channels that are summed together. */
+typedef struct slab {
     global total *sums;
-    long pitch; /* Of the sums' positions. */
     int channels, positions;
-    global const STORED *gradients;
-    global const INDEX *indices;
-} planes;
+    int channel_step, position_step; /* Of the sums. */
+} slab;
 
-/* Adds `count` outputs of a run, from its element `first` on. The run starts at (z, y, x), and
- * follows the axis that has stride 1. */
-INLINE void add_lanes(const planes *p, const cldf_pool_tensors *t, const cldf_pool_walk *walk,
-                      int z, int y, int x, long first, int count)
+/* Each lane's output. */
+typedef struct outputs {
+    int16 channel, z, y, x;
+} outputs;
+
+/* The sums that the indices name, or -1 where the output's window has no tap there. */
+INLINE int16 targets_of(const slab *s, const cldf_pool_walk *walk, outputs o, PART(INDEX) indices)
 {
-    LANES_OF(INDEX) indices;
-    LANES_OF(STORED) stored;
-    LOAD_SOME(indices,
-              p->indices + z * t->indices.depth + y * t->indices.row + x * t->indices.column +
-                  first,
-              count);
-    LOAD_SOME(stored,
-              p->gradients + z * t->output.depth + y * t->output.row + x * t->output.column + first,
-              count);
-    const int8 columns = CHANNELS_LAST ? (int8)x : (int)first + (int8)(0, 1, 2, 3, 4, 5, 6, 7);
-    const LANES_OF(int) at = {checked_positions(walk, p->positions, indices.whole, z, y, columns)};
-    const LANES_OF(SUM) gradients = {CONVERT(SUM, widen(stored.whole))};
-    UNROLLED (int l = 0; l < LANES; l++)
-        if (l < count && at.lane[l] >= 0) {
-            global total *sum =
-                p->sums + (CHANNELS_LAST ? at.lane[l] * p->pitch + first + l : at.lane[l]);
-            *sum = (total)((SUM)*sum + gradients.lane[l]);
-        }
+    const int16 positions = index_as_position(indices, 0);
+    int16 rest = positions, is_tap = as_uint16(positions) < (uint)s->positions;
+    is_tap &= has_tap(walk->axis[2], o.x, peel_each(&rest, walk->size[2]));
+    is_tap &= has_tap(walk->axis[1], o.y, HAS_DEPTH ? peel_each(&rest, walk->size[1]) : rest);
+    if (HAS_DEPTH)
+        is_tap &= has_tap(walk->axis[0], o.z, rest);
+    return ((positions & is_tap) * s->position_step + o.channel * s->channel_step) | ~is_tap;
 }
 
-INLINE void add_planes(const planes *p, const cldf_pool_tensors *t, const cldf_pool_walk *walk)
+/* Outputs go through two loops, this many at a time. The first is all vectors, and the second,
+ * which adds, has nothing else to do. */
+#define BATCH (16 * LANES)
+#define STRANDS 4
+
+INLINE void add_term(const slab *s, int target, SUM term)
 {
-    ROLLED (long line = 0; line < (CHANNELS_LAST ? p->positions : 1); line++)
-        for (long i = 0; i < (CHANNELS_LAST ? p->channels : p->positions); i++)
-            p->sums[line * p->pitch + i] = 0;
-    const int run = CHANNELS_LAST ? p->channels : t->out[2], whole = run - run % LANES;
-    ROLLED (int z = 0; z < t->out[0]; z++)
-        ROLLED (int y = 0; y < t->out[1]; y++)
-            ROLLED (int x = 0; x < (CHANNELS_LAST ? t->out[2] : 1); x++) {
-                ROLLED (long first = 0; first < whole; first += LANES)
-                    add_lanes(p, t, walk, z, y, x, first, LANES);
-                if (whole < run)
-                    add_lanes(p, t, walk, z, y, x, whole, run - whole);
+    if (target >= 0)
+        s->sums[target] = (total)((SUM)s->sums[target] + term);
+}
+
+/* Adds a run of outputs that lie together. With CHANNELS_LAST they are the channels at (z, y, x),
+ * and otherwise the whole slab. */
+INLINE void add_run(const slab *s, const cldf_pool_walk *walk, const cldf_pool_sizes *out,
+                    global const STORED *gradients, global const INDEX *indices, int run, int z,
+                    int y, int x)
+{
+    ROLLED (int first = 0; first < run; first += BATCH) {
+        const int count = min(BATCH, run - first);
+        int targets[BATCH];
+        SUM terms[BATCH];
+        ROLLED (int i = 0; i < count; i += LANES) {
+            const int some = min(LANES, count - i);
+            outputs o = {first + i + (LANE_NUMBERS & (LANE_NUMBERS < some)), z, y, x};
+            if (!CHANNELS_LAST) {
+                o.x = peel_each(&o.channel, out->size[2]);
+                o.y = peel_each(&o.channel, out->size[1]);
+                o.z = HAS_DEPTH ? peel_each(&o.channel, out->size[0]) : 0;
             }
+            LANES_OF(INDEX) index;
+            LANES_OF(STORED) stored;
+            LOAD_SOME(index, indices + first + i, some);
+            LOAD_SOME(stored, gradients + first + i, some);
+            vstore16(targets_of(s, walk, o, index.whole), 0, targets + i);
+            vstore16(CONVERT(SUM, widen(stored.whole)), 0, terms + i);
+        }
+        /* Neighbouring outputs often share a winner, and then each add waits for the last. So the
+         * batch is taken as several strands in turn. */
+        const int strand = CHANNELS_LAST ? 0 : count / STRANDS;
+        ROLLED (int i = 0; i < strand; i++)
+            UNROLLED (int k = 0; k < STRANDS; k++)
+                add_term(s, targets[k * strand + i], terms[k * strand + i]);
+#pragma unroll 4
+        for (int i = STRANDS * strand; i < count; i++)
+            add_term(s, targets[i], terms[i]);
+    }
 }
 
 #if STAGED
 INLINE void round_run(global STORED *to, global const SUM *from, int count)
 {
-    ROLLED (long first = 0; first < count; first += LANES) {
-        const int some = min(count - first, (long)LANES);
+    ROLLED (int first = 0; first < count; first += LANES) {
+        const int some = min(count - first, LANES);
         LANES_OF(SUM) sums;
         LOAD_SOME(sums, from + first, some);
         const LANES_OF(STORED) rounded = {round_sum(sums.whole)};
-        if (some == LANES)
-            vstore8(rounded.whole, 0, to + first);
-        else
-            ROLLED (int l = 0; l < some; l++)
-                to[first + l] = rounded.lane[l];
+        STORE_SOME(rounded, to + first, some);
     }
 }
 #endif
 
-/* walk's sizes are the input's. */
+/* The tensors start at the slab's first channel. */
+INLINE void sum_slab(const slab *s, const cldf_pool_tensors *t, const cldf_pool_walk *walk,
+                     const cldf_pool_sizes *out, global STORED *result,
+                     global const STORED *gradients, global const INDEX *indices)
+{
+    /* The slab's elements, as runs that lie together. */
+    const bool has_gaps = CHANNELS_LAST && t->input.column != s->channels;
+    const int runs = has_gaps ? s->positions : 1, run = s->channels * (s->positions / runs);
+    ROLLED (long line = 0; line < runs; line++)
+        for (long i = 0; i < run; i++)
+            s->sums[line * s->position_step + i] = 0;
+
+    if (CHANNELS_LAST)
+        ROLLED (int z = 0; z < t->out[0]; z++)
+            ROLLED (int y = 0; y < t->out[1]; y++)
+                ROLLED (int x = 0; x < t->out[2]; x++)
+                    add_run(s, walk, out, gradients + along_image(t->output, z, y, x),
+                            indices + along_image(t->indices, z, y, x), s->channels, z, y, x);
+    else
+        add_run(s, walk, out, gradients, indices, s->channels * t->out[0] * t->out[1] * t->out[2],
+                0, 0, 0);
+#if STAGED
+    ROLLED (long line = 0; line < runs; line++)
+        round_run(result + line * t->input.column, s->sums + line * s->position_step, run);
+#endif
+}
+
+/* walk's sizes are the input's. A block is cut into slabs of `slab_channels`. */
 kernel GROUP_OF(1) void cpu_pool_backward(BUFFER(grad_input), CONST_BUFFER(grad_output),
                                           CONST_BUFFER(indices), cldf_pool_tensors t,
-                                          cldf_pool_walk walk, int block, BUFFER(scratch))
+                                          cldf_pool_walk walk, int block, cldf_pool_sizes out,
+                                          int slab_channels, BUFFER(scratch))
 {
     const long image = get_group_id(1), first = get_group_id(0) * block;
-    const int channels = min((long)block, walk.channel_count - first);
-    const int positions = t.in[0] * t.in[1] * t.in[2], together = CHANNELS_LAST ? channels : 1;
-    ROLLED (long c = first; c < first + channels; c += together) {
-        global STORED *result =
-            (global STORED *)OPEN(grad_input) + image * t.input.batch + c * t.input.channel;
-        const planes p = {
-            STAGED
-                ? (global total *)OPEN(scratch) + (image * walk.channel_count + first) * positions
-                : (global total *)result,
-            STAGED ? together : t.input.column,
-            together,
-            positions,
-            (global const STORED *)OPEN(grad_output) + image * t.output.batch +
-                c * t.output.channel,
-            (global const INDEX *)OPEN(indices) + image * t.indices.batch + c * t.indices.channel};
-        add_planes(&p, &t, &walk);
-#if STAGED
-        ROLLED (long line = 0; line < (CHANNELS_LAST ? positions : 1); line++)
-            round_run(result + line * t.input.column, p.sums + line * p.pitch,
-                      CHANNELS_LAST ? together : positions);
-#endif
+    const long end = min(first + block, walk.channel_count);
+    const int positions = t.in[0] * t.in[1] * t.in[2];
+    ROLLED (long c = first; c < end; c += slab_channels) {
+        global STORED *result = (global STORED *)OPEN(grad_input) + start_of(t.input, image, c);
+        global total *staged =
+            (global total *)OPEN(scratch) + (image * walk.channel_count + first) * positions;
+        const int channels = min((long)slab_channels, end - c);
+        const int pitch = STAGED ? channels : t.input.column;
+        const slab s = {STAGED ? staged : (global total *)result, channels, positions,
+                        CHANNELS_LAST ? 1 : positions, CHANNELS_LAST ? pitch : 1};
+        sum_slab(&s, &t, &walk, &out, result,
+                 (global const STORED *)OPEN(grad_output) + start_of(t.output, image, c),
+                 (global const INDEX *)OPEN(indices) + start_of(t.indices, image, c));
     }
 }

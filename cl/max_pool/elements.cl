@@ -122,6 +122,17 @@ INLINE PART(VALUE_MASK) takes_over(PART(VALUE) later, PART(VALUE) best)
     return (later > best) | (later != later);
 }
 
+typedef struct maximum {
+    PART(VALUE) value;
+    PART(int) at;
+} maximum;
+
+INLINE maximum merge(maximum best, maximum later)
+{
+    const PART(VALUE_MASK) take = takes_over(later.value, best.value);
+    return (maximum){take ? later.value : best.value, CONVERT(int, take) ? later.at : best.at};
+}
+
 /* -1, which matches no element, for an index beyond 32 bits or if `missing` is not 0. */
 INLINE PART(int) index_as_position(PART(INDEX) index, PART(int) missing)
 {

@@ -35,4 +35,8 @@ typedef struct cldf_pool_walk {
     int32_t channels_fastest, padding;
 } cldf_pool_walk;
 
+typedef struct cldf_pool_sizes {
+    cldf_divisor size[3];
+} cldf_pool_sizes;
+
 #endif

@@ -3,16 +3,12 @@
 #define LANES 1
 #define SIMD 0
 #include "max_pool/elements.cl"
+#include "max_pool/window.cl"
 
 typedef struct element {
     index_t batch, channel;
     int at[3];
 } element;
-
-/* Half-open. */
-typedef struct range {
-    int first, end;
-} range;
 
 INLINE index_t split_off(index_t *flat, long size, cldf_divisor divisor)
 {
@@ -50,19 +46,6 @@ INLINE index_t offset_of(cldf_pool_strides s, const element *e, int z, int y, in
 INLINE index_t position_of(const cldf_pool_tensors *t, int z, int y, int x)
 {
     return ((index_t)z * t->in[1] + y) * t->in[2] + x;
-}
-
-INLINE int reach_of(cldf_pool_axis axis)
-{
-    return (axis.taps - 1) * axis.dilation.value + 1;
-}
-
-/* The input coordinates of a window that are not padding, to be walked in steps of the dilation. */
-INLINE range real_taps(cldf_pool_axis axis, int window, int size)
-{
-    const int start = window * axis.stride.value - axis.pad;
-    const int skipped = quotient(max(-start, 0) + axis.dilation.value - 1, axis.dilation);
-    return (range){start + skipped * axis.dilation.value, min(start + reach_of(axis), size)};
 }
 
 INLINE VALUE lowest_value(void)

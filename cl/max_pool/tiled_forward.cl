@@ -10,17 +10,6 @@ DEFINE_READER(read_input, STORED, stored_lanes, STRIDE_W, INPUT_RUN)
 
 #define INPUT_ROWS ((ROWS - 1) * STRIDE_H + KERNEL_H)
 
-typedef struct maximum {
-    PART(VALUE) value;
-    PART(int) at;
-} maximum;
-
-INLINE maximum merge(maximum best, maximum later)
-{
-    const PART(VALUE_MASK) take = takes_over(later.value, best.value);
-    return (maximum){take ? later.value : best.value, CONVERT(int, take) ? later.at : best.at};
-}
-
 /* The first and last real coordinates that are a whole number of steps from start. */
 INLINE bounds real_taps(int start, int dilation, int size)
 {

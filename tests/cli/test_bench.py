@@ -91,7 +91,7 @@ def test_scratch_limit_holds(cli):
 
 def test_tune_saves_a_measured_choice_and_keeps_unknown_settings(cli):
     built_in_layer = ("--name=pool-2x2", "--batch-scale=0.01", "--layout=nhwc", "--dtype=f32")
-    options = (*built_in_layer, "--time=1", "--verbose")
+    options = (*built_in_layer, "--path=channels_last", "--time=1", "--verbose")
     text = cli("tune", *options, f"--knob={KNOB}", f"--tuning={STORED_TUNING}", "--out=new").stdout
     version, device, setting, unknown = (cli.folder / "new").read_text().splitlines()
     assert version == "cldeform-tuning 1"

@@ -155,6 +155,9 @@ static const char *const pooling[] = {
     "offsets=extreme", "offsets=extreme layout=nhwc deterministic=1",
     "indices=none", "indices=none layout=nhwc values=nonfinite", "n=0", NULL};
 /* clang-format on */
+static const char *const hard_values[] = {"values=ties", "values=ties layout=nhwc units=8",
+                                          "values=nonfinite",
+                                          "values=nonfinite layout=nhwc planned=1", NULL};
 static const char *const pooled_integers[] = {"", "values=ties layout=nhwc", NULL};
 static const char *const index_types[] = {"indices=i32", "indices=i16 layout=nhwc", "indices=u16",
                                           "indices=i8",  "indices=u8 layout=nhwc",  NULL};
@@ -168,6 +171,8 @@ static const verify_family families[] = {
     {F32, F32, verify_layouts,
      "n=2 c=5 in=9x14 kernel=2x4 stride=3x2 dilation=2x3 pad=3x1 pad-end=1x5 ceil=1"},
     {F32, 0, verify_layouts, "n=2 c=12 in=7x7 kernel=7"},
+    {F32, F32, hard_values, "n=2 c=85 in=6x19 kernel=6x19"},
+    {F32, F32, hard_values, "c=3 in=7x40 kernel=2x35 stride=3 pad=1"},
     {USUAL, 0, verify_layouts, "n=2 c=12 in=131 kernel=4 stride=3 pad=2"},
     {USUAL, F32, verify_layouts, "n=2 c=12 in=5x8x9 stride=2 pad=1"},
     {F32, 0, index_types, "n=2 c=16 in=9x12 stride=2 pad=1"},

@@ -1,36 +1,63 @@
-/* The pooling path for CPUs, whose backward pass follows the indices instead of the windows. What
- * that cannot do runs as on the next path, so that CLDEFORM_PATH=cpu suits every call on a CPU. */
+/* The pooling path for CPUs. Its forward sweeps each window in loops, and its backward follows the
+ * indices instead of the windows. What these cannot do runs as on the next path, so that
+ * CLDEFORM_PATH=cpu suits every call on a CPU. */
 #include "base/arith.h"
 #include "base/dtype.h"
 #include "ops/max_pool/kernel.h"
 #include "ops/max_pool/paths.h"
 
-enum {
-    CHANNEL_AXIS = 1,
-    LARGEST_BLOCK = 4096,
-    CACHE_LINE_CHANNELS = 16,
-    TILED_WINDOWS = 4,
-    TILED_TAPS = 9
-};
+enum { CHANNEL_AXIS = 1, LANES = 16, LARGEST_BLOCK = 4096, SLAB_ELEMENTS = 4096 };
+/* Up to these, the tiled backward is faster with channels last. */
+enum { TILED_WINDOWS = 4, TILED_TAPS = 9 };
 enum { MOST_IMAGES = 65535, STAGING_BYTES = 32 << 20 };
+/* Of a slab, with room for the kernels' last vector. */
+static const int64_t most_elements = INT32_MAX - SLAB_ELEMENTS;
 
-/* The step between the input's positions, or 0 if it varies. */
-static int64_t pitch_of(const cldf_view *input)
+/* The step between a view's positions, or 0 if it varies. */
+static int64_t pitch_of(const cldf_view *view)
 {
     int64_t pitch = 0, positions = 1;
-    for (int axis = input->rank - 1; axis > CHANNEL_AXIS; positions *= input->shape[axis--]) {
+    for (int axis = view->rank - 1; axis > CHANNEL_AXIS; positions *= view->shape[axis--]) {
         if (positions == 1)
-            pitch = input->shape[axis] > 1 ? input->stride[axis] : 1;
-        else if (input->shape[axis] > 1 && input->stride[axis] != pitch * positions)
+            pitch = view->shape[axis] > 1 ? view->stride[axis] : 1;
+        else if (view->shape[axis] > 1 && view->stride[axis] != pitch * positions)
             return 0;
     }
     return pitch;
 }
 
+static bool has_dense_images(const cldf_view *view)
+{
+    cldf_view image = *view;
+    image.shape[0] = 1;
+    return cldf_view_is_dense(&image);
+}
+
+/* Whether the kernel's lanes can be neighbouring columns. */
 static bool is_channels_first(const cldf_pool_problem *problem)
 {
-    return pitch_of(&problem->input) == 1 &&
-           cldf_pool_has_unit_strides(problem, problem->input.rank - 1);
+    if (problem->direction == CLDF_FORWARD)
+        return cldf_pool_has_unit_strides(problem, problem->input.rank - 1) &&
+               problem->window.dilation[2] == 1;
+    return has_dense_images(&problem->input) && has_dense_images(&problem->output) &&
+           has_dense_images(&problem->indices);
+}
+
+static bool has_own_kernel(const cldf_pool_problem *problem)
+{
+    const cldf_sliding *window = &problem->window;
+    const int64_t positions = cldf_max(cldf_volume(window->in), cldf_volume(window->out));
+    if (positions > most_elements ||
+        (problem->direction == CLDF_FORWARD && cldf_pool_may_have_empty_window(window)))
+        return false;
+    if (is_channels_first(problem))
+        return true;
+    if (!cldf_pool_has_unit_strides(problem, CHANNEL_AXIS))
+        return false;
+    const int64_t pitch = pitch_of(&problem->input);
+    return problem->direction == CLDF_FORWARD ||
+           (pitch > 0 && cldf_mul_sat(cldf_max(pitch, problem->input.shape[CHANNEL_AXIS]),
+                                      positions) <= most_elements);
 }
 
 static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
@@ -38,14 +65,6 @@ static const char *decline(const cldf_device *device, const void *problem, uint3
     (void)problem;
     (void)flags;
     return device->family == CLDF_FAMILY_CPU ? NULL : "the device is not a CPU";
-}
-
-static bool can_follow_indices(const cldf_pool_problem *problem)
-{
-    const bool channels_last =
-        pitch_of(&problem->input) != 0 && cldf_pool_has_unit_strides(problem, CHANNEL_AXIS);
-    return problem->direction == CLDF_BACKWARD && cldf_volume(problem->window.in) <= INT32_MAX &&
-           (channels_last || is_channels_first(problem));
 }
 
 static const cldf_path *next_path(const cldf_call *call, const cldf_pool_problem *problem)
@@ -57,14 +76,72 @@ static const cldf_path *next_path(const cldf_call *call, const cldf_pool_problem
                : &cldf_pool_channels_first;
 }
 
-/* The tiled paths look at every window over an element, which is cheaper while those are few and
- * small. */
+/* With channels first, the tiled forward fills its lanes with neighbouring windows, if there are
+ * any. The sweep needs a window's own rows to fill them. */
+static bool sweep_is_faster(const cldf_pool_problem *problem, bool can_tile)
+{
+    const cldf_sliding *window = &problem->window;
+    if (!is_channels_first(problem))
+        return problem->input.shape[CHANNEL_AXIS] >= LANES;
+    const bool whole_rows = window->out[2] == 1 && window->kernel[2] >= window->in[2];
+    const int64_t run = (int64_t)window->kernel[2] * (whole_rows ? window->kernel[1] : 1);
+    return run >= LANES && (whole_rows || !can_tile);
+}
+
+/* The tiled backward looks at every window over an element, and writes each element once. */
+static bool following_is_faster(const cldf_pool_problem *problem, bool can_tile)
+{
+    return !can_tile || is_channels_first(problem) ||
+           cldf_pool_reads_per_result(problem) > TILED_WINDOWS ||
+           cldf_volume(problem->window.kernel) > TILED_TAPS;
+}
+
 static bool defer(const cldf_call *call, const void *opaque)
 {
     const cldf_pool_problem *problem = opaque;
-    return !can_follow_indices(problem) || (next_path(call, problem) != &cldf_pool_portable &&
-                                            cldf_pool_reads_per_result(problem) <= TILED_WINDOWS &&
-                                            cldf_volume(problem->window.kernel) <= TILED_TAPS);
+    if (!has_own_kernel(problem))
+        return true;
+    const bool can_tile = next_path(call, problem) != &cldf_pool_portable;
+    return problem->direction == CLDF_FORWARD ? !sweep_is_faster(problem, can_tile)
+                                              : !following_is_faster(problem, can_tile);
+}
+
+/* The channels of a work-item, if each block makes `items` of them. Channels that lie together are
+ * cut only as far as the cores need. */
+static int64_t block_of(const cldf_call *call, const cldf_pool_problem *problem, int64_t items)
+{
+    const bool first = is_channels_first(problem);
+    const int64_t blocks = cldf_ceil_div((first ? 4LL : 1LL) * call->device->compute_units, items);
+    const int64_t even = cldf_ceil_div(problem->input.shape[CHANNEL_AXIS], blocks);
+    return cldf_min(cldf_round_up(even, first ? 1 : LANES), LARGEST_BLOCK);
+}
+
+static cldf_pool_sizes sizes_of(const int32_t *size)
+{
+    return (cldf_pool_sizes){
+        {cldf_divisor_of(size[0]), cldf_divisor_of(size[1]), cldf_divisor_of(size[2])}};
+}
+
+static void sweep_windows(cldf_call *call, const cldf_pool_problem *problem)
+{
+    const cldf_sliding *window = &problem->window;
+    cldf_spec spec = cldf_pool_spec(call->device, "max_pool/cpu_forward.cl", problem);
+    cldf_define(&spec, "CHANNELS_LAST", !is_channels_first(problem));
+    const int64_t batch = problem->input.shape[0], images = cldf_even_piece(batch, MOST_IMAGES);
+    const int64_t lines = (int64_t)window->out[0] * window->out[1];
+    const int64_t block = block_of(call, problem, images * lines);
+    const cldf_pool_walk walk = cldf_pool_walk_of(problem);
+    const cldf_pool_tensors tensors = cldf_pool_tensors_of(problem);
+    const cldf_pool_sizes in = sizes_of(window->in);
+    for (int64_t first = 0; first < batch; first += images) {
+        const cldf_pool_problem part = cldf_pool_from_image(problem, first);
+        CLDF_LAUNCH(call, &spec, "cpu_pool_forward",
+                    CLDF_GRID(1, cldf_max(walk.channel_count / block, 1), lines,
+                              cldf_min(images, batch - first)),
+                    CLDF_SPAN(part.input.span), CLDF_SPAN(part.output.span),
+                    CLDF_SPAN(part.indices.span), CLDF_VALUE(tensors), CLDF_VALUE(walk),
+                    CLDF_INT(block), CLDF_VALUE(in));
+    }
 }
 
 static void follow_indices(cldf_call *call, const cldf_pool_problem *problem)
@@ -78,40 +155,41 @@ static void follow_indices(cldf_call *call, const cldf_pool_problem *problem)
     cldf_define(&spec, "HAS_DEPTH", window->axes == 3);
     cldf_define(&spec, "DILATED", cldf_volume(window->dilation) > 1);
 
-    const int64_t batch = problem->input.shape[0], channels = problem->input.shape[CHANNEL_AXIS];
+    const int64_t batch = problem->input.shape[0];
     const int64_t image_bytes =
         staged ? cldf_mul_sat(problem->input.count / batch, sizeof(float)) : 0;
     const int64_t budget = cldf_min(STAGING_BYTES, cldf_call_scratch_left(call));
     const int64_t images =
         cldf_even_piece(batch, cldf_min(MOST_IMAGES, staged ? budget / image_bytes : batch));
     const cldf_span scratch = cldf_call_scratch(call, images * image_bytes);
-    /* Channels that lie together are cut only as far as the cores need. */
-    const int64_t blocks =
-        cldf_ceil_div((channels_last ? 1LL : 4LL) * call->device->compute_units, images);
-    const int64_t block = cldf_min(
-        cldf_round_up(cldf_ceil_div(channels, blocks), channels_last ? CACHE_LINE_CHANNELS : 1),
-        LARGEST_BLOCK);
+    const int64_t block = block_of(call, problem, images);
+    const int64_t plane = cldf_max(cldf_volume(window->in), cldf_volume(window->out));
+    const int64_t slab = channels_last ? block : cldf_max(SLAB_ELEMENTS / plane, 1);
 
     const cldf_pool_walk walk = cldf_pool_walk_of(problem);
+    const cldf_pool_sizes out = sizes_of(window->out);
     cldf_pool_tensors tensors = cldf_pool_tensors_of(problem);
     tensors.input.column = pitch_of(&problem->input);
     for (int64_t first = 0; first < batch; first += images) {
         const cldf_pool_problem part = cldf_pool_from_image(problem, first);
-        CLDF_LAUNCH(
-            call, &spec, "cpu_pool_backward",
-            CLDF_GRID(1, cldf_ceil_div(channels, block), cldf_min(images, batch - first), 1),
-            CLDF_SPAN(part.input.span), CLDF_SPAN(part.output.span), CLDF_SPAN(part.indices.span),
-            CLDF_VALUE(tensors), CLDF_VALUE(walk), CLDF_INT(block), CLDF_SPAN(scratch));
+        CLDF_LAUNCH(call, &spec, "cpu_pool_backward",
+                    CLDF_GRID(1, cldf_ceil_div(walk.channel_count, block),
+                              cldf_min(images, batch - first), 1),
+                    CLDF_SPAN(part.input.span), CLDF_SPAN(part.output.span),
+                    CLDF_SPAN(part.indices.span), CLDF_VALUE(tensors), CLDF_VALUE(walk),
+                    CLDF_INT(block), CLDF_VALUE(out), CLDF_INT(slab), CLDF_SPAN(scratch));
     }
 }
 
 static void run(cldf_call *call, const void *opaque)
 {
     const cldf_pool_problem *problem = opaque;
-    if (can_follow_indices(problem))
-        follow_indices(call, problem);
-    else
+    if (!has_own_kernel(problem))
         next_path(call, problem)->run[problem->direction](call, problem);
+    else if (problem->direction == CLDF_FORWARD)
+        sweep_windows(call, problem);
+    else
+        follow_indices(call, problem);
 }
 
 const cldf_path cldf_pool_cpu = {

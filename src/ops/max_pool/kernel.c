@@ -102,14 +102,30 @@ cldf_pool_problem cldf_pool_from_image(const cldf_pool_problem *problem, int64_t
     return rest;
 }
 
+int cldf_pool_reach(const cldf_sliding *window, int axis)
+{
+    return (window->kernel[axis] - 1) * window->dilation[axis] + 1;
+}
+
+bool cldf_pool_may_have_empty_window(const cldf_sliding *window)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        const int pad = window->pad_begin[axis], size = window->in[axis];
+        const int64_t last_start = (window->out[axis] - 1LL) * window->stride[axis] - pad;
+        if (pad >= cldf_pool_reach(window, axis) || last_start >= size ||
+            window->dilation[axis] > size)
+            return true;
+    }
+    return false;
+}
+
 int64_t cldf_pool_reads_per_result(const cldf_pool_problem *problem)
 {
     const cldf_sliding *window = &problem->window;
     int64_t reads = 1;
     for (int axis = 0; axis < 3; axis++) {
-        const int64_t reach = (window->kernel[axis] - 1LL) * window->dilation[axis] + 1;
-        const int64_t windows =
-            cldf_min(cldf_ceil_div(reach, window->stride[axis]), window->out[axis]);
+        const int64_t windows = cldf_min(
+            cldf_ceil_div(cldf_pool_reach(window, axis), window->stride[axis]), window->out[axis]);
         reads = cldf_mul_sat(reads, problem->direction == CLDF_FORWARD
                                         ? cldf_min(window->kernel[axis], window->in[axis])
                                         : windows);

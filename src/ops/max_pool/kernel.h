@@ -17,6 +17,10 @@ cldf_pool_walk cldf_pool_walk_of(const cldf_pool_problem *problem);
 bool cldf_pool_has_unit_strides(const cldf_pool_problem *problem, int axis);
 /* The problem with its tensors starting at image `first`. Their shapes stay. */
 cldf_pool_problem cldf_pool_from_image(const cldf_pool_problem *problem, int64_t first);
+/* From a window's first tap to its last, inclusive. */
+int cldf_pool_reach(const cldf_sliding *window, int axis);
+/* Errs towards true where the taps are further apart than the input is long. */
+bool cldf_pool_may_have_empty_window(const cldf_sliding *window);
 /* The most taps of a window, or in the backward pass, the most windows over an element. */
 int64_t cldf_pool_reads_per_result(const cldf_pool_problem *problem);
 /* How many of the result's elements one launch should compute at most. */

@@ -14,31 +14,18 @@ enum { MAX_STRIDE = 1 << 16 };
 /* Leaves room to round a launch up to whole work-groups. */
 static const int64_t max_items = INT32_MAX - (1 << 16);
 
-static int reach_of(const cldf_sliding *window, int axis)
-{
-    return (window->kernel[axis] - 1) * window->dilation[axis] + 1;
-}
-
-/* Errs towards true where the taps are further apart than the input is long. */
-static bool may_have_empty_window(const cldf_sliding *window, int axis)
-{
-    const int last_start = (window->out[axis] - 1) * window->stride[axis] - window->pad_begin[axis];
-    return window->pad_begin[axis] >= reach_of(window, axis) || last_start >= window->in[axis] ||
-           window->dilation[axis] > window->in[axis];
-}
-
 const char *cldf_pool_tiled_decline(const cldf_pool_problem *problem, int lane_axis)
 {
     const cldf_sliding *window = &problem->window;
     if (!cldf_pool_has_unit_strides(problem, lane_axis))
         return "a tensor has another layout";
     for (int axis = 0; axis < 3; axis++) {
-        if (window->kernel[axis] > MAX_TAPS || reach_of(window, axis) > MAX_REACH ||
+        if (window->kernel[axis] > MAX_TAPS || cldf_pool_reach(window, axis) > MAX_REACH ||
             window->stride[axis] > MAX_STRIDE)
             return "the window or its stride is too large";
-        if (may_have_empty_window(window, axis))
-            return "a window may lie wholly in the padding";
     }
+    if (cldf_pool_may_have_empty_window(window))
+        return "a window may lie wholly in the padding";
     if (cldf_volume(window->in) > max_items || cldf_volume(window->out) > max_items ||
         problem->input.shape[1] > max_items)
         return "there are 2^31 channels, or that many elements in one";
@@ -52,7 +39,7 @@ cldf_pool_tile cldf_pool_tile_wanted(const cldf_call *call, const cldf_pool_prob
     const cldf_choice choice =
         cldf_call_choice(call, cldf_pool_tile_knob(channels_last, problem->direction, stride == 1));
     const bool has_cells = problem->direction == CLDF_BACKWARD && stride <= MAX_CELL;
-    const bool narrow_window = reach_of(&problem->window, 2) <= MAX_TAPS / 2;
+    const bool narrow_window = cldf_pool_reach(&problem->window, 2) <= MAX_TAPS / 2;
     return (cldf_pool_tile){
         .channels_last = channels_last,
         .simd = call->device->family == CLDF_FAMILY_CPU,
@@ -80,8 +67,8 @@ static int taps_of(const cldf_pool_problem *problem, int window_rows)
     const cldf_sliding *window = &problem->window;
     if (problem->direction == CLDF_FORWARD)
         return ((window_rows - 1) * window->stride[1] + window->kernel[1]) * window->kernel[2];
-    return (window_rows + (reach_of(window, 1) - 1) / window->stride[1]) *
-           (1 + (reach_of(window, 2) - 1) / window->stride[2]);
+    return (window_rows + (cldf_pool_reach(window, 1) - 1) / window->stride[1]) *
+           (1 + (cldf_pool_reach(window, 2) - 1) / window->stride[2]);
 }
 
 /* A tile that lost lanes makes up for them with rows. */
