@@ -205,8 +205,7 @@ typedef struct cldf_launch {
      * CLDF_PREPARE_ONLY reports, the work is cut finer, or fails with CLDF_ERROR_SCRATCH. It is in
      * use until the call's commands have run. */
     const cldf_memory *workspace;
-    /* Optional, with CLDF_PREPARE_ONLY. Set on success to a plan of this call, which you destroy.
-     */
+    /* Optional, with CLDF_PREPARE_ONLY. Set on success to a new plan of this call. */
     cldf_plan **plan;
 } cldf_launch;
 enum { CLDF_WORKSPACE_ALIGNMENT = 128 };
