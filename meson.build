@@ -18,6 +18,10 @@ add_project_arguments({
     '-D_CRT_SECURE_NO_WARNINGS', '-D_CRT_NONSTDC_NO_WARNINGS'],
   'darwin': ['-D_DARWIN_C_SOURCE', '-DCL_SILENCE_DEPRECATION'],
 }.get(host_machine.system(), '-D_POSIX_C_SOURCE=200809L'), language: 'c')
+# GCC's thread-local variables would need one of its own DLLs.
+if on_windows and cc.get_id() == 'gcc'
+  add_project_link_arguments('-static-libgcc', language: 'c')
+endif
 
 opencl_dep = dependency('OpenCL',
   not_found_message: 'On Debian or Ubuntu: apt install pkg-config ocl-icd-opencl-dev')
@@ -42,6 +46,7 @@ endif
 subdir('plugins/onnxruntime')
 
 if get_option('tools') or build_tests
+  subdir('tools/system')
   subdir('tools/verify')
 endif
 if get_option('tools')

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -18,9 +19,10 @@ def cache_dir() -> str | None:
     """Where compiled programs are kept, by the same rule as the cldeform command."""
     if "CLDEFORM_CACHE_DIR" in os.environ:
         return os.environ["CLDEFORM_CACHE_DIR"] or None
-    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    if not base.is_absolute():
-        base = Path(os.path.expanduser("~/.cache"))
+    base = Path(os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME", ""))
+    if not base.is_absolute() and sys.platform != "win32":
+        caches = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+        base = Path(os.path.expanduser(caches))
     return str(base / "cldeform") if base.is_absolute() else None
 
 

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import importlib.util
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,23 @@ from ._errors import Error
 PACKAGE_DIR = Path(__file__).parent
 VERSION = 0x010100  # CLDF_VERSION.
 
-_EXTENSION = "_native.abi3.so"
+if sys.platform == "win32":  # MinGW starts the DLL's name with "lib", and clang-cl does not.
+    _LIBRARY, _EXTENSION, COMMAND = "*cldeform-1.dll", "_native.pyd", "cldeform-command.exe"
+    _LOADER = "OpenCL.dll, which comes with the GPU's driver"
+else:
+    _LIBRARY, _EXTENSION, COMMAND = "libcldeform.so", "_native.abi3.so", "cldeform-command"
+    _LOADER = "on Debian or Ubuntu: `sudo apt install ocl-icd-libopencl1`"
 _HINT = (
-    "It needs an OpenCL loader (on Debian or Ubuntu: `sudo apt install ocl-icd-libopencl1`). In a "
-    "source tree, set CLDEFORM_LIBRARY to src/libcldeform.so of a build folder that had Python's "
-    "headers"
+    f"It needs an OpenCL loader ({_LOADER}). In a source tree, set CLDEFORM_LIBRARY to "
+    f"src/{_LIBRARY} of a build folder that had Python's headers"
 )
 
 
 @functools.cache
 def native() -> Any:
     """The module of _native.pyi. It binds to the library that is loaded just before it."""
-    library = Path(os.environ.get("CLDEFORM_LIBRARY") or PACKAGE_DIR / "libcldeform.so")
+    carried = next(PACKAGE_DIR.glob(_LIBRARY), PACKAGE_DIR / _LIBRARY)
+    library = Path(os.environ.get("CLDEFORM_LIBRARY") or carried)
     extension = PACKAGE_DIR / _EXTENSION
     if not extension.exists():
         extension = library.resolve().parent.parent / "python" / _EXTENSION

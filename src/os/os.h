@@ -13,11 +13,19 @@
 /* A SRWLOCK. <windows.h> would bring macros such as `small` and `near` to every file. */
 typedef void *cldf_lock;
 #define CLDF_LOCK_INIT NULL
+/* GetLastError, as the nearest errno value. */
+int cldf_last_errno(void);
 #else
 #include <pthread.h>
 #include <strings.h>
 typedef pthread_mutex_t cldf_lock;
 #define CLDF_LOCK_INIT PTHREAD_MUTEX_INITIALIZER
+#endif
+
+#ifdef __linux__
+#define CLDF_ON_LINUX 1
+#else
+#define CLDF_ON_LINUX 0
 #endif
 
 #ifdef _MSC_VER
@@ -65,14 +73,6 @@ typedef struct cldf_error_text {
     char text[128];
 } cldf_error_text;
 cldf_error_text cldf_errno_text(int code);
-
-#if defined(_WIN32)
-#define CLDF_LIBRARY_NAME(elsewhere, on_windows, on_macos) on_windows
-#elif defined(__APPLE__)
-#define CLDF_LIBRARY_NAME(elsewhere, on_windows, on_macos) on_macos
-#else
-#define CLDF_LIBRARY_NAME(elsewhere, on_windows, on_macos) elsewhere
-#endif
 
 /* NULL if it cannot be loaded. Libraries are never unloaded, since drivers keep threads. Windows
  * looks beside the program, in the folders of AddDllDirectory and in its own, but not in the

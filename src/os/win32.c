@@ -31,7 +31,7 @@ void cldf_lock_release(cldf_lock *lock)
     ReleaseSRWLockExclusive((SRWLOCK *)lock);
 }
 
-static int last_errno(void)
+int cldf_last_errno(void)
 {
     switch (GetLastError()) {
     case ERROR_FILE_NOT_FOUND:
@@ -70,7 +70,7 @@ static int last_errno(void)
 
 static int errno_unless(BOOL done)
 {
-    return done ? 0 : last_errno();
+    return done ? 0 : cldf_last_errno();
 }
 
 static int widen(const char *text, wchar_t out[CLDF_PATH_SIZE])
@@ -133,7 +133,7 @@ static int resolve(const char *path, wide_path *out)
         return error;
     const DWORD length = GetFullPathNameW(given, CLDF_PATH_SIZE, full, NULL);
     if (length == 0 || length >= CLDF_PATH_SIZE)
-        return length ? ENAMETOOLONG : last_errno();
+        return length ? ENAMETOOLONG : cldf_last_errno();
     const bool on_drive = full[0] != L'\\';
     const bool on_share = !on_drive && full[2] != L'?' && full[2] != L'.';
     wcscpy(out->text, on_drive ? L"\\\\?\\" : on_share ? L"\\\\?\\UNC" : L"");
@@ -181,7 +181,7 @@ static int read_all(HANDLE file, size_t limit, unsigned char **data, size_t *siz
     if (GetFileType(file) != FILE_TYPE_DISK)
         return EINVAL;
     if (!GetFileSizeEx(file, &length))
-        return last_errno();
+        return cldf_last_errno();
     if ((uint64_t)length.QuadPart > limit)
         return EFBIG;
     const size_t whole = (size_t)length.QuadPart;
@@ -248,7 +248,7 @@ static int write_all(HANDLE file, cldf_bytes bytes)
     DWORD count = 0;
     for (size_t done = 0; done < bytes.size; done += count)
         if (!WriteFile(file, bytes.data + done, piece_of(bytes.size - done), &count, NULL))
-            return last_errno();
+            return cldf_last_errno();
     return 0;
 }
 
@@ -266,7 +266,7 @@ int cldf_file_replace(const char *path, cldf_bytes bytes)
         return error;
     error = write_all(file, bytes);
     if (!CloseHandle(file) && error == 0)
-        error = last_errno();
+        error = cldf_last_errno();
     if (error == 0)
         error = errno_unless(MoveFileExW(temporary.text, target.text, MOVEFILE_REPLACE_EXISTING));
     if (error != 0)
@@ -318,7 +318,7 @@ int cldf_folder_list(const char *folder, void (*visit)(void *user, const cldf_fi
     WIN32_FIND_DATAW entry;
     HANDLE search = FindFirstFileW(pattern.text, &entry);
     if (search == INVALID_HANDLE_VALUE)
-        return last_errno();
+        return cldf_last_errno();
     do {
         char name[3 * MAX_PATH];
         if (!(entry.dwFileAttributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT)) &&

@@ -1,6 +1,7 @@
 #include "self_test/drivers.h"
 
 #include "base/error.h"
+#include "os/os.h"
 
 #include <string.h>
 
@@ -36,6 +37,7 @@ static bool is_listed(const driver *list, size_t count, const cldf_device *devic
     return false;
 }
 
+/* On another system, a driver of the same name and version is another program. */
 bool cldf_driver_is_tested(const cldf_device *device)
 {
 #ifdef __x86_64__
@@ -43,8 +45,9 @@ bool cldf_driver_is_tested(const cldf_device *device)
 #else
     const bool on_x86 = false;
 #endif
-    return is_listed(tested_on_gpus, CLDF_COUNT(tested_on_gpus), device) ||
-           (on_x86 && is_listed(tested_on_x86, CLDF_COUNT(tested_on_x86), device));
+    return CLDF_ON_LINUX &&
+           (is_listed(tested_on_gpus, CLDF_COUNT(tested_on_gpus), device) ||
+            (on_x86 && is_listed(tested_on_x86, CLDF_COUNT(tested_on_x86), device)));
 }
 
 const char *cldf_driver_fault(const cldf_device *device, int32_t op, const char *path)

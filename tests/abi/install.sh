@@ -57,6 +57,17 @@ for compiler in "cc -std=c99" "cc -std=c11" "c++ -x c++ -std=c++11"; do
     LD_LIBRARY_PATH=prefix/lib ./alone
 done
 
+say "The header before and after OpenCL's C++ bindings, whose own target stays in force"
+for order in "cldeform.h CL/opencl.hpp" "CL/opencl.hpp cldeform.h"; do
+    read -r first second <<<"$order"
+    c++ -x c++ -std=c++11 -fsyntax-only "${strict[@]}" "${cflags[@]}" - <<EOF 2>bindings.log ||
+#include <$first>
+#include <$second>
+cl_device_svm_capabilities of_opencl_2 = cldf_version();
+EOF
+        die "$order: $(cat bindings.log)"
+done
+
 say "With pkg-config, shared and static"
 cc "${strict[@]}" "${cflags[@]}" snippet.c "${libs[@]}" -o shared
 LD_LIBRARY_PATH=prefix/lib expect_result ./shared

@@ -8,7 +8,7 @@ foreach name, sources : {
 }
   executable(name, name + '.c', sources,
     link_args: '-fsanitize=fuzzer',
-    dependencies: [verify_dep, dependency('iconv')],
+    dependencies: verify_dep,
     build_by_default: false,
   )
 endforeach

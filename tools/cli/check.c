@@ -1,5 +1,6 @@
 /* cldeform check: every path that the device can run, against the reference. */
 #include "operators/operator.h"
+#include "system/system.h"
 #include "workload.h"
 
 #include <inttypes.h>
@@ -114,10 +115,9 @@ static int by_programs(const void *first, const void *second)
 static void print_value(const char *text)
 {
     const bool plain = !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789KMG,./_-")];
-    fputs(plain ? " " : " '", stdout);
-    for (; *text; text++)
-        printf(*text == '\'' ? "'\\'%c" : "%c", *text);
-    fputs(plain ? "" : "'", stdout);
+    char *quoted = system_quote(text);
+    printf(" %s", plain ? text : quoted);
+    free(quoted);
 }
 
 static void show_failure(const task *done, const char *message)
@@ -130,7 +130,9 @@ static void show_failure(const task *done, const char *message)
             print_value(*o->value);
         }
     }
-    printf(" --path %s --case '%s'\n%s", done->path, verify_case_format(done->test).text, message);
+    printf(" --path %s --case", done->path);
+    print_value(verify_case_format(done->test).text);
+    printf("\n%s", message);
     if (failed == MOST_FAILURES_SHOWN)
         puts("Further failures are only counted.");
     fflush(stdout);

@@ -19,7 +19,6 @@ void command_run(int argc, char **argv);
 /* ---- messages.c ---- */
 
 enum { EXIT_USAGE = 2 };
-extern const char *program_name; /* As the process was started. */
 extern const char *command_name; /* "run max-pool" */
 
 /* Removes unfinished files and closes the device first. */

@@ -1,16 +1,15 @@
 #include "files.h"
 
 #include "command.h"
+#include "system/system.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static struct pending {
     FILE *stream;
-    char path[PATH_MAX], temporary[PATH_MAX];
+    char path[CLDF_PATH_SIZE], temporary[CLDF_PATH_SIZE];
 } pending[16];
 static int pending_count;
 
@@ -22,35 +21,37 @@ static void check(bool good, const char *verb, const char *path)
 
 char *file_read(const char *path, size_t limit, size_t *size)
 {
-    char *bytes = NULL, block[1 << 16];
-    FILE *copy = open_memstream(&bytes, size), *file = fopen(path, "rb");
-    check(copy && file, "read", path);
-    for (size_t total = 0; !feof(file);) {
-        total += fwrite(block, 1, fread(block, 1, sizeof block, file), copy);
-        check(!ferror(file) && !ferror(copy), "read", path);
-        if (total > limit)
+    FILE *file = fopen(path, "rb");
+    check(file, "read", path);
+    char *bytes = NULL;
+    *size = 0;
+    for (size_t room = 1 << 16; !feof(file); room *= 2) {
+        check((bytes = realloc(bytes, room)), "read", path);
+        *size += fread(bytes + *size, 1, room - *size, file);
+        check(!ferror(file), "read", path);
+        if (*size > limit)
             fail("%s is larger than the limit of %zu bytes", path, limit);
     }
-    check(fclose(file) == 0 && fclose(copy) == 0, "read", path);
+    check(fclose(file) == 0, "read", path);
     return bytes;
 }
 
 FILE *file_create(const char *folder, const char *name)
 {
     struct pending *file = &pending[pending_count];
-    char path[PATH_MAX];
-    snprintf(path, PATH_MAX, "%s%s%s", folder ? folder : "", folder ? "/" : "", name);
-    memcpy(file->path, path, PATH_MAX);
-    if (snprintf(file->temporary, PATH_MAX, "%s.%ld.part", path, (long)getpid()) >= PATH_MAX)
+    char *path = file->path;
+    if (snprintf(path, sizeof file->path, "%s%s%s", folder ? folder : "", folder ? "/" : "",
+                 name) >= CLDF_PATH_SIZE)
         fail("the path is too long: %s", path);
-    for (char *slash = path; folder && (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        check(mkdir(path, 0777) == 0 || errno == EEXIST, "create the folder", path);
+    for (char *end = path; folder && (end = strpbrk(end + 1, system_separators));) {
+        const char separator = *end;
+        *end = '\0';
+        check(system_make_folder(path), "create the folder", path);
+        *end = separator;
     }
-    struct stat found;
-    if (stat(path, &found) == 0 && !S_ISREG(found.st_mode))
+    if (system_is_special(path))
         fail("cannot write %s: it exists and is not an ordinary file", path);
-    check((file->stream = fopen(file->temporary, "wbx")), "write", path);
+    check((file->stream = system_create_beside(path, file->temporary)), "write", path);
     pending_count++;
     return file->stream;
 }
@@ -64,7 +65,8 @@ void files_commit(void)
         struct pending *file = &pending[pending_count - 1];
         FILE *stream = file->stream;
         file->stream = NULL;
-        check(fclose(stream) == 0 && rename(file->temporary, file->path) == 0, "write", file->path);
+        check(fclose(stream) == 0 && system_rename(file->temporary, file->path), "write",
+              file->path);
     }
 }
 

@@ -1,13 +1,13 @@
 #include "layers.h"
 
 #include "operators/operator.h"
+#include "os/os.h"
 #include "table.h"
 #include "verify/allocate.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum { MAX_TITLE_LINES = 100 };
 /* A column is an index into verify_fields, or one of these. */

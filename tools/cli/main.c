@@ -1,6 +1,8 @@
 /* The cldeform command: finds the subcommand. */
 #include "command.h"
 
+#include "system/system.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -51,11 +53,11 @@ static void print_help(FILE *stream)
 
 int main(int argc, char **argv)
 {
+    system_start(argv[0]);
     const char *name = argc > 1 ? argv[1] : "";
     size_t i = 0;
     while (i < CLDF_COUNT(commands) && strcmp(name, commands[i].name) != 0)
         i++;
-    program_name = argv[0];
     command_name = i < CLDF_COUNT(commands) ? name : NULL;
     if (command_name && commands[i].run) {
         options_parse(commands[i].bit, commands[i].about, argc - 1, argv + 1);

@@ -3,6 +3,7 @@ cldeform_cli = executable('cldeform',
     'layers.c', 'main.c', 'messages.c', 'npy.c', 'options.c', 'proof.c', 'run.c',
     'run_files.c', 'session.c',
     'table.c', 'timing.c', 'tune.c', 'tuner.c', 'workers.c', 'workload.c'),
-  dependencies: [verify_dep, dependency('iconv')],
+  system_resources,
+  dependencies: verify_dep,
   install: install_c_library,
 )

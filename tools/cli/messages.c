@@ -1,14 +1,14 @@
 #include "command.h"
 
 #include "files.h"
+#include "system/system.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-const char *program_name, *command_name;
+const char *command_name;
 
 void progress_show(const char *format, ...)
 {
@@ -17,8 +17,7 @@ void progress_show(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    const char *terminal = getenv("TERM");
-    if (isatty(STDERR_FILENO) && (!terminal || strcmp(terminal, "dumb") != 0))
+    if (system_has_terminal())
         fprintf(stderr, "\r\033[K%.*s", (int)strcspn(line, "\n"), line);
 }
 

@@ -1,16 +1,14 @@
 #include "command.h"
 
+#include "system/system.h"
 #include "verify/case.h"
 
-#include <fnmatch.h>
-#include <getopt.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_CODE = 256 }; /* getopt's code for the first option, past all short ones. */
 enum { LAYERS = CHECK | BENCH | TUNE, DEVICE = LAYERS | RUN | WORKER };
 
 struct given given;
@@ -72,37 +70,49 @@ static _Noreturn void print_help(unsigned command, const char *about)
     leave(EXIT_SUCCESS);
 }
 
-/* code is what getopt_long gave for word. */
-static void take_option(int code, const char *word)
+/* A word names an option in full, or by a start that no other shares. NULL stands for --help. */
+static const cli_option *find_option(unsigned command, const char *word)
 {
-    const int known = code >= FIRST_CODE ? code : optopt;
-    if (known < FIRST_CODE)
-        misuse("%s has no option \"%.*s\"", command_name, (int)strcspn(word, "="), word);
-    const cli_option *entry = &options[known - FIRST_CODE];
+    if (strncmp(word, "-h", 2) == 0)
+        return NULL;
+    const size_t end = strcspn(word, "=");
+    const size_t length = strncmp(word, "--", 2) == 0 ? end - 2 : 0;
+    const cli_option *found = NULL;
+    int count = length && !word[end] && strncmp("help", word + 2, length) == 0;
+    for (const cli_option *o = options; length && o->value; o++) {
+        if (!(o->takers & command) || strncmp(o->name, word + 2, length) != 0)
+            continue;
+        if (!o->name[length])
+            return o;
+        found = o;
+        count++;
+    }
+    if (count != 1)
+        misuse("%s has no option \"%.*s\"", command_name, (int)end, word);
+    return found;
+}
+
+/* `next` is the following word, or NULL. Returns whether that was the value. */
+static bool take_option(const cli_option *entry, const char *word, const char *next)
+{
+    const char *equals = strchr(word, '=');
     if (*entry->value)
         misuse("--%s is given twice", entry->name);
-    if (code == '?')
+    if (equals && !entry->placeholder)
         misuse("--%s takes no value", entry->name);
-    const char *value = *entry->value = entry->placeholder ? optarg : "1";
-    if (code == ':' || !*value || (!strchr(word, '=') && strncmp(value, "--", 2) == 0))
+    const char *value = *entry->value = !entry->placeholder ? "1" : equals ? equals + 1 : next;
+    if (!value || !*value || (!equals && strncmp(value, "--", 2) == 0))
         misuse("--%s needs a value: --%s %s", entry->name, entry->name, entry->placeholder);
+    return entry->placeholder && !equals;
 }
 
 void options_parse(unsigned command, const char *about, int argc, char **argv)
 {
-    struct option table[MAX_OPTIONS + 1] = {{"help", no_argument, NULL, 'h'}}, *next = table + 1;
-    for (int i = 0; options[i].value; i++)
-        if (options[i].takers & command)
-            *next++ = (struct option){options[i].name,
-                                      options[i].placeholder ? required_argument : no_argument,
-                                      NULL, FIRST_CODE + i};
-    while (optind < argc) {
-        const char *word = argv[optind];
-        optopt = 0;
-        const int code = getopt_long(argc, argv, "+:h", table, NULL);
-        if (code == 'h')
+    for (int i = 1; i < argc; i++) {
+        const cli_option *entry = find_option(command, argv[i]);
+        if (!entry)
             print_help(command, about);
-        take_option(code, word);
+        i += take_option(entry, argv[i], argv[i + 1]);
     }
     for (const cli_option *o = options; o->value; o++)
         if (o->takers & command && o->takers & REQUIRED && !*o->value)
@@ -164,7 +174,7 @@ bool option_matches(const char *patterns, const char *text)
         char pattern[256];
         const size_t length = strcspn(patterns, ",");
         snprintf(pattern, sizeof pattern, "%.*s", (int)length, patterns);
-        if (fnmatch(pattern, text, 0) == 0)
+        if (system_matches(pattern, text))
             return true;
         patterns += length + (patterns[length] == ',');
     }

@@ -4,12 +4,11 @@
 #include "files.h"
 #include "measure.h"
 #include "operators/operator.h"
+#include "system/system.h"
 #include "verify/allocate.h"
 #include "verify/layout.h"
 
-#include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 static void require_of_file(const file_job *job, int slot, cldf_status status)
 {
@@ -94,14 +93,12 @@ static void compute(const file_job *job, buffers *held)
 
 static void save_result(file_job *job, const buffers *held, int slot)
 {
-    char path[PATH_MAX];
+    char path[CLDF_PATH_SIZE];
     const int folder = snprintf(path, sizeof path, "%.4000s/", given.out);
     snprintf(path + folder, sizeof path - (size_t)folder, "%s.npy",
              verify_slot_name(&job->problem, slot));
-    struct stat result, operand;
-    for (int i = 0; i < FILE_OPERANDS && stat(path, &result) == 0; i++)
-        if (job->files[i] && stat(job->files[i], &operand) == 0 &&
-            operand.st_dev == result.st_dev && operand.st_ino == result.st_ino)
+    for (int i = 0; i < FILE_OPERANDS; i++)
+        if (job->files[i] && system_same_file(job->files[i], path))
             fail("%s would replace the %s file; choose another --out folder", path,
                  verify_slot_name(&job->problem, i));
     npy_array *array = &job->arrays[slot];

@@ -1,13 +1,12 @@
 #include "command.h"
 
 #include "backend/cuda/cuda.h"
+#include "system/system.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 verify_session session;
 int session_warnings;
@@ -16,17 +15,11 @@ static size_t scratch_limit;
 
 const char *session_cache_dir(void)
 {
-    static char folder[PATH_MAX];
+    static char folder[CLDF_PATH_SIZE];
     const char *chosen = getenv("CLDEFORM_CACHE_DIR");
-    const char *cache_home = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    int length = 0;
-    if (chosen)
-        length = snprintf(folder, PATH_MAX, "%s", chosen);
-    else if (cache_home && cache_home[0] == '/')
-        length = snprintf(folder, PATH_MAX, "%s/cldeform", cache_home);
-    else if (home && home[0])
-        length = snprintf(folder, PATH_MAX, "%s/.cache/cldeform", home);
-    return length > 0 && length < PATH_MAX ? folder : NULL;
+    const int length = chosen ? snprintf(folder, sizeof folder, "%s", chosen)
+                              : system_cache_folder(folder, sizeof folder);
+    return length > 0 && length < CLDF_PATH_SIZE ? folder : NULL;
 }
 
 static void log_line(void *user, int32_t level, const char *line)

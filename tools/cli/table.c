@@ -1,9 +1,9 @@
 #include "table.h"
 
 #include "base/error.h"
+#include "system/system.h"
 #include "verify/allocate.h"
 
-#include <iconv.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -30,19 +30,11 @@ cldf_status table_decode(const void *bytes, size_t size, char **text)
 {
     const bool utf16 =
         size >= 2 && (memcmp(bytes, "\xFF\xFE", 2) == 0 || memcmp(bytes, "\xFE\xFF", 2) == 0);
-    iconv_t decoder = iconv_open("UTF-8", utf16 ? "UTF-16" : "UTF-8");
-    if ((intptr_t)decoder == -1)
+    *text = verify_allocate(3 * (int64_t)size + 1, 1);
+    const int64_t length = system_decode(bytes, size, utf16, *text);
+    if (length < 0)
         return cldf_invalid("this system cannot decode the file; save it as UTF-8");
-    size_t room = 2 * size;
-    char *in = (char *)bytes, *out = *text = verify_allocate((int64_t)room + 1, 1);
-    while (iconv(decoder, &in, &size, &out, &room) == (size_t)-1 && size > utf16) {
-        in += 1 + utf16;
-        size -= 1 + utf16;
-        *out++ = '?';
-        room--;
-    }
-    iconv_close(decoder);
-    if (*text + strlen(*text) != out)
+    if ((int64_t)strlen(*text) != length)
         return cldf_invalid("this is not text, or is UTF-16 with no byte-order mark; save the "
                             "table as CSV in UTF-8");
     tidy(*text);

@@ -1,11 +1,11 @@
 #include "measure.h"
 
 #include "base/arith.h"
+#include "system/system.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 /* A longer batch could fill the driver's queue, and the wait would count as host time. */
 enum { MAX_CALLS_PER_BATCH = 100, FEWEST_BATCHES = 3, AIMED_BATCHES = 5, MAX_BATCHES = 99 };
@@ -18,22 +18,15 @@ typedef struct subject {
     size_t bytes;
 } subject;
 
-static double now_ms(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec * 1e-6;
-}
-
 static cldf_status run_batch(const subject *what, int calls, double *total_ms, double *host_ms)
 {
-    const double start = now_ms();
+    const double start = system_monotonic_ms();
     for (int call = 0; call < calls; call++)
         CLDF_TRY(what->trial ? verify_trial_call(what->trial, NULL, what->direction)
                              : VERIFY_QUEUE(&session, copy, &what->to, &what->from, what->bytes));
-    *host_ms = (now_ms() - start) / calls;
+    *host_ms = (system_monotonic_ms() - start) / calls;
     CLDF_TRY(VERIFY_DEVICE(&session, finish, &session.launch));
-    *total_ms = (now_ms() - start) / calls;
+    *total_ms = (system_monotonic_ms() - start) / calls;
     return CLDF_OK;
 }
 
@@ -57,9 +50,10 @@ static cldf_status measure(const subject *what, double budget_ms, timing *result
     CLDF_TRY(run_batch(what, 1, total, host));
     const int calls = (int)fmin(ceil(budget_ms / AIMED_BATCHES / total[0]), MAX_CALLS_PER_BATCH);
 
-    const double deadline = now_ms() + budget_ms;
+    const double deadline = system_monotonic_ms() + budget_ms;
     int batches = 0;
-    for (; batches < FEWEST_BATCHES || (batches < MAX_BATCHES && now_ms() < deadline); batches++)
+    for (; batches < FEWEST_BATCHES || (batches < MAX_BATCHES && system_monotonic_ms() < deadline);
+         batches++)
         CLDF_TRY(run_batch(what, calls, &total[batches], &host[batches]));
     *result = (timing){median(total, batches), median(host, batches)};
     return CLDF_OK;

@@ -1,37 +1,28 @@
-/* A worker is this program again, with a socket as its standard input. It sends a verdict on
- * opening the device, and then one for each request. */
+/* A worker is this program again. It sends a verdict on opening the device, and then one for each
+ * request. In the parent, a thread attends to each. */
 #include "workers.h"
 
 #include "base/arith.h"
+#include "system/system.h"
 #include "verify/allocate.h"
 #include "verify/trial.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
-#include <pthread.h>
-#include <spawn.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-extern char **environ;
 
 typedef struct request {
     verify_case test;
     char path[64];
     cldf_setting setting;
-    bool only_build;
+    bool only_build, dismissed;
 } request;
 
-#define SEND(socket, item) (send(socket, item, sizeof *(item), MSG_NOSIGNAL) == sizeof *(item))
-#define RECEIVE(socket, item) (recv(socket, item, sizeof *(item), MSG_WAITALL) == sizeof *(item))
+#define SEND(peer, item) system_send(peer, item, sizeof *(item))
+#define RECEIVE(peer, item) system_receive(peer, item, sizeof *(item))
 
-enum { MAX_WORKERS = 256 };
+enum { MAX_WORKERS = SYSTEM_MAX_THREADS };
 
 struct crew crew;
 static void (*report)(const task *done, const verify_verdict *verdict); /* NULL: only build. */
@@ -70,36 +61,29 @@ static verify_verdict serve(request asked)
     return verdict;
 }
 
-/* However the parent ends, its socket closes. A worker may be deep inside a driver by then. */
-static void *leave_with_parent(void *unused)
-{
-    while (poll(&(struct pollfd){.fd = STDIN_FILENO}, 1, -1) < 1)
-        continue;
-    _exit(EXIT_FAILURE);
-    return unused;
-}
-
 void command_worker(void)
 {
-    pthread_t watcher;
-    if (pthread_create(&watcher, NULL, leave_with_parent, NULL) != 0)
-        fail("a worker could not start a thread");
+    system_peer parent;
+    if (!system_join_parent(&parent))
+        fail("a worker could not start: %s", strerror(errno));
     verify_verdict verdict = open_device();
-    for (request asked; SEND(STDIN_FILENO, &verdict) && RECEIVE(STDIN_FILENO, &asked);)
+    for (request asked; SEND(&parent, &verdict) && RECEIVE(&parent, &asked) && !asked.dismissed;)
         verdict = serve(asked);
 }
 
 /* ---- In the parent ---- */
 
 typedef struct worker {
-    pid_t id;
-    int socket;        /* -1 once it has left. */
+    system_peer peer;
     int64_t next, end; /* Its stretch of the tasks. */
     const task *busy;
 } worker;
 
+/* A thread holds it at all times but while it waits for its worker. */
+static cldf_lock turn = CLDF_LOCK_INIT;
 static worker hands[MAX_WORKERS];
 static int hand_count;
+static verify_verdict refusal = {.message = "no worker could open the device"};
 
 static request request_of(const task *item)
 {
@@ -114,26 +98,19 @@ static request request_of(const task *item)
 
 static void start(worker *hand)
 {
-    char *argv[MAX_OPTIONS] = {(char *)program_name, "worker"}, **next = argv + 2;
+    const char *arguments[MAX_OPTIONS] = {"worker"}, **next = arguments + 1;
     char flags[MAX_OPTIONS][32];
     for (int i = 0; options[i].value; i++) {
         if (!(options[i].takers & WORKER) || !*options[i].value)
             continue;
-        snprintf(*next++ = flags[i], sizeof flags[i], "--%.23s", options[i].name);
+        snprintf(flags[i], sizeof flags[i], "--%.23s", options[i].name);
+        *next++ = flags[i];
         if (options[i].placeholder)
-            *next++ = (char *)*options[i].value;
+            *next++ = *options[i].value;
     }
-    int ends[2];
-    posix_spawn_file_actions_t actions;
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 ||
-        fcntl(ends[0], F_SETFD, FD_CLOEXEC) != 0 ||
-        (errno = posix_spawn_file_actions_init(&actions)) ||
-        (errno = posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO)) ||
-        (errno = posix_spawnp(&hand->id, program_name, &actions, NULL, argv, environ)))
-        fail("cannot start %s as a worker: %s", program_name, strerror(errno));
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    *hand = (worker){hand->id, ends[0], hand->next, hand->end, NULL};
+    if (!system_spawn(arguments, &hand->peer))
+        fail("cannot start a worker: %s", strerror(errno));
+    hand->busy = NULL;
 }
 
 /* A worker with nothing left takes the far half of the longest stretch. */
@@ -148,9 +125,6 @@ static void employ(worker *hand)
         hand->next = busiest->end = (busiest->next + busiest->end) / 2;
     }
     hand->busy = hand->next < hand->end ? &crew.tasks[hand->next++] : NULL;
-    const request asked = hand->busy ? request_of(hand->busy) : (request){0};
-    if (!hand->busy || !SEND(hand->socket, &asked))
-        shutdown(hand->socket, SHUT_WR);
 }
 
 static void finish_task(const task *done, verify_verdict verdict)
@@ -162,66 +136,73 @@ static void finish_task(const task *done, verify_verdict verdict)
         progress_show("Building kernels: %" PRId64 " of %" PRId64, crew.finished, crew.count);
 }
 
+static void take_verdict(worker *hand, const verify_verdict *verdict)
+{
+    if (hand->busy) {
+        finish_task(hand->busy, *verdict);
+    } else if (verdict->outcome == VERIFY_PASSED) {
+        snprintf(crew.device_name, sizeof crew.device_name, "%.127s", verdict->message);
+    } else {
+        /* A device may admit only so many processes. The others then do this one's share. */
+        refusal = *verdict;
+        return;
+    }
+    employ(hand);
+}
+
+/* Until the worker has gone, dismissed or not. */
+static void converse(worker *hand)
+{
+    cldf_lock_release(&turn);
+    for (verify_verdict verdict; RECEIVE(&hand->peer, &verdict);) {
+        cldf_lock_acquire(&turn);
+        take_verdict(hand, &verdict);
+        const request asked = hand->busy ? request_of(hand->busy) : (request){.dismissed = true};
+        cldf_lock_release(&turn);
+        SEND(&hand->peer, &asked);
+    }
+    cldf_lock_acquire(&turn);
+}
+
 static void bury(worker *hand)
 {
-    int status = 0;
-    waitpid(hand->id, &status, 0);
-    close(hand->socket);
-    hand->socket = -1;
+    cldf_error_text how;
+    const bool clean = system_reap(&hand->peer, &how);
     verify_verdict verdict = {0};
-    verify_fault(&verdict, "a worker process died: %s",
-                 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited early");
+    verify_fault(&verdict, "a worker process died: %s", how.text);
     if (hand->busy) {
         finish_task(hand->busy, verdict);
-        start(hand);
-    } else if (status) {
+    } else if (!clean) {
         crew.lost++;
         say("while it opened or closed the device,\n%s", verdict.message);
     }
 }
 
-/* A device may admit only so many processes. The others then do this one's share. */
-static void attend(worker *hand)
+/* A worker that dies at a task has a successor. */
+static void attend(int number)
 {
-    verify_verdict verdict;
-    if (!RECEIVE(hand->socket, &verdict)) {
+    worker *hand = &hands[number];
+    cldf_lock_acquire(&turn);
+    do {
+        start(hand);
+        converse(hand);
         bury(hand);
-    } else if (hand->busy) {
-        finish_task(hand->busy, verdict);
-        employ(hand);
-    } else if (verdict.outcome == VERIFY_PASSED) {
-        snprintf(crew.device_name, sizeof crew.device_name, "%.127s", verdict.message);
-        employ(hand);
-    } else {
-        cldf_set_error("%s", verdict.message);
-        shutdown(hand->socket, SHUT_WR);
-    }
+    } while (hand->busy);
+    cldf_lock_release(&turn);
 }
 
 static void run_in_workers(void)
 {
     hand_count = (int)cldf_min(crew.jobs, crew.count);
-    for (int i = 0; i < hand_count; i++) {
+    for (int i = 0; i < hand_count; i++)
         hands[i] = (worker){.end = i == 0 ? crew.count : 0};
-        start(&hands[i]);
-    }
-    for (int present = hand_count; present > 0;) {
-        struct pollfd sockets[MAX_WORKERS];
-        for (int i = 0; i < hand_count; i++)
-            sockets[i] = (struct pollfd){.fd = hands[i].socket, .events = POLLIN};
-        poll(sockets, (nfds_t)hand_count, -1);
-        for (int i = 0; i < hand_count; i++) {
-            if (sockets[i].revents) {
-                attend(&hands[i]);
-                present -= hands[i].socket < 0;
-            }
-        }
-    }
+    if (!system_run_threads(hand_count, attend))
+        fail("cannot start a thread for each worker: %s", strerror(errno));
 }
 
 void workers_configure(bool many)
 {
-    const int64_t cores = cldf_clamp(sysconf(_SC_NPROCESSORS_ONLN), 1, 8);
+    const int64_t cores = cldf_clamp(system_core_count(), 1, 8);
     crew.jobs = option_integer(&given.jobs, 0, MAX_WORKERS, many ? cores : 1);
 }
 
@@ -234,9 +215,9 @@ void workers_add(task item)
 void workers_check(void (*on_done)(const task *done, const verify_verdict *verdict))
 {
     report = on_done;
-    cldf_set_error("no worker could open the device");
     if (crew.jobs) {
         run_in_workers();
+        cldf_set_error("%s", refusal.message);
     } else if (open_device().outcome == VERIFY_PASSED) {
         memcpy(crew.device_name, session.ctx->device.name, sizeof crew.device_name);
         for (int64_t i = 0; i < crew.count; i++)

@@ -1,6 +1,7 @@
 #include "verify/case.h"
 
 #include "operators/operator.h"
+#include "os/os.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

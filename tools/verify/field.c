@@ -1,12 +1,12 @@
 /* Reads the names and values of a case's fields, as people and spreadsheets write them. */
 #include "base/error.h"
+#include "os/os.h"
 #include "verify/case.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 static bool spells(const char *text, const char *name)
 {

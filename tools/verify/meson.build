@@ -5,12 +5,13 @@ verify_library = static_library('verify',
   files('allocate.c', 'case.c', 'case_list.c', 'compare.c', 'draw.c', 'field.c', 'geometry.c',
     'layout.c', 'problem.c', 'profile.c', 'random_case.c', 'rng.c', 'runner.c', 'scalar.c',
     'session.c', 'stage.c', 'trial.c'),
+  system_source,
   include_directories: include_directories('..'),
-  dependencies: cldeform_internal_dep,
+  dependencies: [cldeform_internal_dep, system_dep],
 )
 
 verify_dep = declare_dependency(
   link_with: verify_library,
   include_directories: include_directories('..'),
-  dependencies: cldeform_internal_dep,
+  dependencies: [cldeform_internal_dep, system_dep],
 )

@@ -1,26 +1,46 @@
 #include "backend/cuda/compiler.h"
 
 #include "backend/opencl/error.h"
+#include "os/libraries.h"
 
-#include <CL/cl_icd.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define LIBRARY "libnvidia-opencl.so.1"
+#define LIBRARY CLDF_NVIDIA_OPENCL_LIBRARY
 
-enum { MAX_GPUS = 64, QUERY_UUID = 0x106A, QUERY_MAJOR = 0x4000, QUERY_MINOR = 0x4001 };
+enum { MAX_PLATFORMS = 16, MAX_GPUS = 64 };
+enum { QUERY_UUID = 0x106A, QUERY_MAJOR = 0x4000, QUERY_MINOR = 0x4001 };
+
+/* The start of the table that cl_khr_icd fixes. Not every system has its header. */
+#define SLOT(function) __typeof__(function) *(function)
+typedef struct dispatch_table {
+    void *slots_0_to_1[2];
+    SLOT(clGetDeviceIDs);
+    SLOT(clGetDeviceInfo);
+    SLOT(clCreateContext);
+    void *slots_5_to_6[2];
+    SLOT(clReleaseContext);
+    void *slots_8_to_25[18];
+    SLOT(clCreateProgramWithSource);
+    void *slots_27_to_28[2];
+    SLOT(clReleaseProgram);
+    SLOT(clBuildProgram);
+    void *slot_31;
+    SLOT(clGetProgramInfo);
+    SLOT(clGetProgramBuildInfo);
+} dispatch_table;
 
 /* Every object of an installable driver starts with a pointer to its functions. */
-static const cl_icd_dispatch *functions_of(const void *object)
+static const dispatch_table *functions_of(const void *object)
 {
-    return *(const cl_icd_dispatch *const *)object;
+    return *(const dispatch_table *const *)object;
 }
 
 cldf_status cldf_ptx_compiler_find(cldf_ptx_compiler *compiler)
 {
-    void *library = cldf_library_open(LIBRARY);
-    if (library &&
-        cldf_library_find(library, "clGetExtensionFunctionAddress", &compiler->find_extension))
+    compiler->library = cldf_library_open(LIBRARY);
+    if (compiler->library && cldf_library_find(compiler->library, "clGetExtensionFunctionAddress",
+                                               &compiler->find_extension))
         return CLDF_OK;
     return cldf_fail(CLDF_ERROR_NO_DEVICE,
                      "NVIDIA's OpenCL driver (" LIBRARY "), which compiles the kernels for CUDA, "
@@ -31,30 +51,46 @@ cldf_status cldf_ptx_compiler_find(cldf_ptx_compiler *compiler)
 /* The GPU itself is best, but any with its compute capability gives the same PTX. */
 static int rate(const cldf_ptx_compiler *compiler, cl_device_id id)
 {
-    const cl_icd_dispatch *cl = functions_of(id);
+    const dispatch_table *cl = functions_of(id);
     unsigned char uuid[sizeof compiler->uuid] = {0};
     cl_uint major = 0, minor = 0;
     (void)cl->clGetDeviceInfo(id, QUERY_UUID, sizeof uuid, uuid, NULL);
     (void)cl->clGetDeviceInfo(id, QUERY_MAJOR, sizeof major, &major, NULL);
     (void)cl->clGetDeviceInfo(id, QUERY_MINOR, sizeof minor, &minor, NULL);
+    if (major == 0) /* Another vendor's driver, perhaps for the same GPU. */
+        return 0;
     if (memcmp(uuid, compiler->uuid, sizeof uuid) == 0)
         return 2;
     return (int)(major * 10 + minor) == compiler->capability;
 }
 
-static cldf_status open_context(cldf_ptx_compiler *compiler)
+/* A driver lists its platforms through an extension, and an ICD loader in the usual way. */
+static cl_uint list_gpus(const cldf_ptx_compiler *compiler, cl_device_id ids[MAX_GPUS])
 {
     cl_int (*list_platforms)(cl_uint, cl_platform_id *, cl_uint *);
     void *address = compiler->find_extension("clIcdGetPlatformIDsKHR");
     memcpy(&list_platforms, &address, sizeof address);
-    cl_platform_id platform = NULL;
-    cl_device_id ids[MAX_GPUS];
+    cl_platform_id platforms[MAX_PLATFORMS] = {0};
+    if ((!address && !cldf_library_find(compiler->library, "clGetPlatformIDs", &list_platforms)) ||
+        list_platforms(MAX_PLATFORMS, platforms, NULL) != CL_SUCCESS)
+        return 0;
     cl_uint count = 0;
-    if (address && list_platforms(1, &platform, NULL) == CL_SUCCESS && platform)
-        (void)functions_of(platform)->clGetDeviceIDs(platform, CL_DEVICE_TYPE_GPU, MAX_GPUS, ids,
-                                                     &count);
+    for (int i = 0; i < MAX_PLATFORMS && platforms[i] && count < MAX_GPUS; i++) {
+        cl_uint more = 0;
+        if (functions_of(platforms[i])
+                ->clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_GPU, MAX_GPUS - count, ids + count,
+                                 &more) == CL_SUCCESS)
+            count += more;
+    }
+    return count < MAX_GPUS ? count : MAX_GPUS;
+}
+
+static cldf_status open_context(cldf_ptx_compiler *compiler)
+{
+    cl_device_id ids[MAX_GPUS];
+    const cl_uint count = list_gpus(compiler, ids);
     int best = 0;
-    for (cl_uint i = 0; i < count && i < MAX_GPUS; i++) {
+    for (cl_uint i = 0; i < count; i++) {
         const int rating = rate(compiler, ids[i]);
         if (rating > best) {
             best = rating;
@@ -66,8 +102,8 @@ static cldf_status open_context(cldf_ptx_compiler *compiler)
                          LIBRARY " lists no GPU of compute capability %d.%d to compile for",
                          compiler->capability / 10, compiler->capability % 10);
     cl_int code;
-    compiler->context =
-        functions_of(platform)->clCreateContext(NULL, 1, &compiler->device, NULL, NULL, &code);
+    compiler->context = functions_of(compiler->device)
+                            ->clCreateContext(NULL, 1, &compiler->device, NULL, NULL, &code);
     return cldf_opencl_check(code, "creating an OpenCL context to compile in");
 }
 
@@ -90,7 +126,7 @@ static cldf_status create_program(cldf_ptx_compiler *compiler, const char *sourc
 
 static cldf_status build(cl_program program, cl_device_id device, const char *options, char **ptx)
 {
-    const cl_icd_dispatch *cl = functions_of(program);
+    const dispatch_table *cl = functions_of(program);
     size_t size = 0;
     const cl_int code = cl->clBuildProgram(program, 1, &device, options, NULL, NULL);
     const bool refused = code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS;

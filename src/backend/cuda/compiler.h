@@ -12,6 +12,7 @@
 typedef struct cldf_ptx_compiler {
     unsigned char uuid[16]; /* Of the GPU to compile for. */
     int capability;
+    void *library;
     void *(*find_extension)(const char *name);
     cldf_lock lock; /* Guards the two below. */
     cl_device_id device;

@@ -1,8 +1,7 @@
 #include "backend/cuda/driver.h"
 
+#include "os/libraries.h"
 #include "os/os.h"
-
-#define LIBRARY "libcuda.so.1"
 
 void cldf_set_cuda_error(const cldf_cuda_driver *driver, int code, const char *what)
 {
@@ -19,9 +18,10 @@ cldf_status cldf_cuda_driver_load(cldf_cuda_driver *driver)
         void *slot;
     } entries[] = {CLDF_CUDA_FUNCTIONS(ENTRY)};
 
-    void *library = cldf_library_open(LIBRARY);
+    void *library = cldf_library_open(CLDF_CUDA_LIBRARY);
     if (!library)
-        return cldf_fail(CLDF_ERROR_NO_DEVICE, "NVIDIA's driver (" LIBRARY ") is not installed");
+        return cldf_fail(CLDF_ERROR_NO_DEVICE,
+                         "NVIDIA's driver (" CLDF_CUDA_LIBRARY ") is not installed");
     for (size_t i = 0; i < CLDF_COUNT(entries); i++)
         if (!cldf_library_find(library, entries[i].symbol, entries[i].slot))
             return cldf_fail(CLDF_ERROR_NO_DEVICE,

@@ -4,16 +4,7 @@
 #define CLDF_BACKEND_OPENCL_CLBLAST_H
 
 #include "cldeform.h"
-
-#if defined(_WIN32)
-#define CLDF_CLBLAST_LIBRARY "clblast.dll"
-#elif defined(__APPLE__)
-#define CLDF_CLBLAST_LIBRARY "libclblast.1.dylib"
-#elif defined(__ANDROID__)
-#define CLDF_CLBLAST_LIBRARY "libclblast.so"
-#else
-#define CLDF_CLBLAST_LIBRARY "libclblast.so.1"
-#endif
+#include "os/libraries.h"
 
 enum { CLDF_CLBLAST_ROW_MAJOR = 101, CLDF_CLBLAST_AS_STORED = 111, CLDF_CLBLAST_TRANSPOSED = 112 };
 
