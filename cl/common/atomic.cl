@@ -1,6 +1,7 @@
 /* Atomic addition of reals in global memory.
  *
- * ATOMIC_ADD: 0 for a compare-and-swap loop, 1 for cl_ext_float_atomics, which takes f32 only.
+ * ATOMIC_ADD: 0 for a compare-and-swap loop, 1 for cl_ext_float_atomics, 2 for the loop with
+ *   amd_add beside it. 1 and 2 take f32 only.
  * PTX: 1 for NVIDIA's own f32 add in place of the loop.
  * VECTOR_ATOMICS: 1 for the four-wide f32 add of NVIDIA's compute capability 9.0 and PTX 8.1. */
 #ifndef COMMON_ATOMIC_CL
@@ -32,6 +33,17 @@ INLINE void atomic_add_real(global real *to, real value)
     } while (seen != expected);
 #endif
 }
+
+#if ATOMIC_ADD == 2
+/* AMD's instruction, which has no effect on fine-grained host memory. Where the compiler lacks it,
+ * this has none either. So callers first try it on the memory in question. */
+INLINE void amd_add(global float *to, float value)
+{
+#if __has_builtin(__builtin_amdgcn_global_atomic_fadd_f32)
+    __builtin_amdgcn_global_atomic_fadd_f32(to, value);
+#endif
+}
+#endif
 
 /* Adds to base[at], if wanted. */
 INLINE void atomic_add_quad(global real4 *base, index_t at, real4 value, bool wanted)

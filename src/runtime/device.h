@@ -17,6 +17,7 @@ typedef enum cldf_family {
 typedef enum cldf_atomic_add {
     CLDF_ATOMIC_COMPARE_AND_SWAP,
     CLDF_ATOMIC_NATIVE,
+    CLDF_ATOMIC_AMD, /* Compare-and-swap, unless a knob asks for AMD's own add. */
 } cldf_atomic_add;
 
 /* AMD's and Intel's matrix instructions. NVIDIA's follow from nvidia_capability. */

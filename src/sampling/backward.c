@@ -18,6 +18,8 @@ typedef struct chunking {
     cldf_image staged;
     cldf_index index;
     cldf_span lines, workspace, block_sums;
+    cldf_atomic_add add;
+    cldf_span proof; /* For CLDF_ATOMIC_AMD. */
 } chunking;
 
 const char *cldf_scatter_decline(const cldf_device *device, uint32_t dtype, uint32_t flags)
@@ -108,23 +110,46 @@ static void reserve(cldf_call *call, chunking *p)
     p->sampler.wide |= p->staged.wide || (job->gradient && job->gradient->wide);
 }
 
+/* AMD's add has run only on an emulator, so it is off by default. */
+static cldf_atomic_add choose_add(const cldf_call *call, uint32_t dtype)
+{
+    static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
+    static const cldf_knob knob = {"scatter.amd_add", no_or_yes, CLDF_COUNT(no_or_yes), 0};
+    const cldf_atomic_add offered = call->device->atomic_add;
+    if (dtype == CLDF_F64 ||
+        (offered == CLDF_ATOMIC_AMD && !cldf_call_choice(call, &knob).value[0]))
+        return CLDF_ATOMIC_COMPARE_AND_SWAP;
+    return offered;
+}
+
 static void scatter(cldf_call *call, const chunking *p, const cldf_source_lines *source,
                     cldf_rows rows)
 {
     const cldf_sampler *sampler = &p->sampler;
     cldf_spec spec = cldf_source_spec(sampler, source, "sampling/scatter.cl");
-    const bool native =
-        sampler->dtype != CLDF_F64 && call->device->atomic_add == CLDF_ATOMIC_NATIVE;
-    cldf_define(&spec, "ATOMIC_ADD", native);
-    if (native)
+    cldf_define(&spec, "ATOMIC_ADD", p->add);
+    if (p->add == CLDF_ATOMIC_NATIVE)
         spec.language = call->device->atomic_language;
+    /* A workspace may be memory on which AMD's add does nothing, and only a run can tell. */
+    const bool proves = p->add == CLDF_ATOMIC_AMD;
+    if (proves) {
+        cldf_zero_scratch(call, p->proof, CLDF_SCRATCH_ALIGNMENT);
+        CLDF_LAUNCH(call, &spec, "try_add", CLDF_GRID(1, 1, 1, 1), CLDF_SPAN(p->proof));
+    }
     const int group = cldf_call_group_size(call, 256);
     const cldf_divisor vectors = cldf_divisor_of(source->width / source->vec);
     const cldf_image_strides layout = cldf_image_vector_strides(&p->staged, source->vec);
     const int64_t items = cldf_sampler_numbers(sampler, rows.count) * vectors.value;
-    CLDF_LAUNCH(call, &spec, "scatter", cldf_grid_over(items, group), CLDF_POINT_ARGS(sampler),
-                CLDF_SOURCE_ARGS(source), CLDF_SPAN(p->staged.span), CLDF_VALUE(layout),
-                CLDF_INT(rows.first / sampler->rows), CLDF_VALUE(vectors), CLDF_VALUE(rows));
+    const cldf_arg args[] = {CLDF_POINT_ARGS(sampler),
+                             CLDF_SOURCE_ARGS(source),
+                             CLDF_SPAN(p->staged.span),
+                             CLDF_VALUE(layout),
+                             CLDF_INT(rows.first / sampler->rows),
+                             CLDF_VALUE(vectors),
+                             CLDF_VALUE(rows),
+                             CLDF_SPAN(p->proof)};
+    cldf_call_kernel(call, &spec, "scatter", cldf_grid_over(items, group), args,
+                     CLDF_COUNT(args) - !proves);
 }
 
 /* gradient is where the sums of the chunk's first image go. */
@@ -173,6 +198,10 @@ void cldf_sample_backward(cldf_call *call, const cldf_sampling_backward *job)
                   .sampler = *sampler,
                   .gathers = job->gradient && job->spread == CLDF_SPREAD_GATHER};
     p.sampler.wide |= call->device->always_wide;
+    if (job->gradient && !p.gathers)
+        p.add = choose_add(call, sampler->dtype);
+    if (p.add == CLDF_ATOMIC_AMD)
+        p.proof = cldf_call_scratch(call, CLDF_SCRATCH_ALIGNMENT);
     choose_chunks(call, &p);
     reserve(call, &p);
     if (p.index_whole_batch)

@@ -45,7 +45,7 @@ static void print_device(int number, const cldf_device *device, bool is_default)
     printf("  f64            %s\n", yes_or_no(device->fp64));
     print_engine(device);
     printf("  atomic add     %s: %s\n\n",
-           device->atomic_add == CLDF_ATOMIC_COMPARE_AND_SWAP ? "compare-and-swap" : "native",
+           device->atomic_add == CLDF_ATOMIC_NATIVE ? "native" : "compare-and-swap",
            device->atomic_reason);
 }
 

@@ -206,13 +206,15 @@ static cldf_status read_intel_unit(cl_device_id id, const char *extensions, cldf
 
 static cldf_status choose_atomic_add(cl_device_id id, const char *extensions, cldf_device *device)
 {
+    /* Its device library lacks the extension's function, even where it lists the extension. */
+    if (is_amds_driver(device)) {
+        device->atomic_add = CLDF_ATOMIC_AMD;
+        device->atomic_reason = "AMD's own add is off unless tuning sets scatter.amd_add = 1";
+        return CLDF_OK;
+    }
     device->atomic_add = CLDF_ATOMIC_COMPARE_AND_SWAP;
     if (!has_word(extensions, "cl_ext_float_atomics")) {
         device->atomic_reason = "the device does not list cl_ext_float_atomics";
-        return CLDF_OK;
-    }
-    if (is_amds_driver(device)) {
-        device->atomic_reason = "AMD's device library lacks the extension's add";
         return CLDF_OK;
     }
     cl_ulong offered = 0;
