@@ -20,7 +20,11 @@ typedef vec tile_vector;
 #define TILE_KERNEL GROUP_OF(THREADS)
 #define DOUBLE_BUFFERED 0 /* Multiply-adds leave no issue slots in which to produce a tile. */
 #define K_STEPS K_VECTORS
+#ifdef __AMDGCN__ /* Its compiler loads all unrolled steps at once, and runs out of registers. */
+#define STEP_LOOP _Pragma("unroll 2") for
+#else
 #define STEP_LOOP _Pragma("unroll 4") for
+#endif
 #define LONGEST_K 4096
 #define COPY_SUMS                                                                                  \
     1 /* In a store's aligned registers they would share banks with their factors.                 \

@@ -69,8 +69,13 @@ cldf_tile cldf_tile_fit(cldf_call *call, const cldf_tile_request *request, cldf_
     while ((int64_t)tile.m * tile.n > most_sums * tile.threads && shrink(request, &tile))
         continue;
     const int64_t room = device->local_bytes - DRIVER_BYTES;
+    const int64_t short_k = cldf_max((int64_t)SHORT_K_VECTORS * engine->vec, engine->least_k);
+    /* On CDNA, all resident work-groups share as much local memory as one of them may have. */
+    while (device->matrix_unit == CLDF_UNIT_MFMA && tile.k > short_k &&
+           local_bytes(device, request, &tile) * choice.value[3] > device->local_bytes)
+        tile.k /= 2;
     while (local_bytes(device, request, &tile) > room) {
-        if (tile.k > cldf_max((int64_t)SHORT_K_VECTORS * engine->vec, engine->least_k))
+        if (tile.k > short_k)
             tile.k /= 2;
         else if (!shrink(request, &tile))
             break;

@@ -55,8 +55,13 @@ cldf_choice cldf_tuning_get(const cldf_tuning *tuning, const cldf_device *device
     const cldf_setting *setting = find(tuning, knob->name);
     if (setting && is_offered(knob, setting->choice))
         return setting->choice;
+    /* The last two characters of AMD's targets number the chips of one generation. */
+    char generation[CLDF_ARCHITECTURE_SIZE] = "";
+    if (strncmp(device->architecture, "gfx", 3) == 0)
+        memcpy(generation, device->architecture, strlen(device->architecture) - 2);
     cldf_choice choice;
     if (find_default(device->architecture, knob, &choice) ||
+        find_default(generation, knob, &choice) ||
         find_default(families[device->family], knob, &choice))
         return choice;
     return knob->choices[knob->standard];

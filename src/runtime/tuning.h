@@ -2,7 +2,8 @@
  * one.
  *
  *   1. The user's tuning file.
- *   2. cl/tuning/ARCHITECTURE.tuning, such as sm_89.tuning.
+ *   2. cl/tuning/ARCHITECTURE.tuning, such as sm_89.tuning; for AMD also its generation's, such as
+ *      gfx9.tuning.
  *   3. cl/tuning/nvidia.tuning or cpu.tuning, for the device's family.
  *   4. The knob's own standard choice. */
 #ifndef CLDF_RUNTIME_TUNING_H
