@@ -1,85 +1,61 @@
 #!/usr/bin/env python3
-"""Compiles the kernels for GPUs that this machine lacks. Fails on an error or on a new spill.
+"""Compiles the kernels for GPUs that this machine lacks. Fails on an error, on a new spill, and on
+machine code that lacks the instruction that its kernel is for.
 
 The programs are those that the library itself asks for when it plans real layers on an imitation
-of each GPU. Sources, PTX and binaries stay in BUILD/offline/GPU/. spills.txt lists the kernels
+of each GPU. Sources, assembly and binaries stay in BUILD/offline/GPU/. spills.txt lists the kernels
 that are known to spill registers; --update rewrites its lines for the GPUs named.
 
-Example: tests/offline/compile.py sm_90 --match 'conv-dense f16 nhwc default' --verbose
+Example: tests/offline/compile.py sm_90 --match 'conv-128 f16 nhwc default' --verbose
 """
 
 import argparse
 import os
 import re
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from compilers import COMPILERS, CompileError, Usage
+from compilers import COMPILERS, INTEL_GPUS, CompileError, Usage, build_igc
+from programs import Program, collect, covering_subset, peers
 
 ROOT = Path(__file__).resolve().parents[2]
 KNOWN_SPILLS = Path(__file__).with_name("spills.txt")
 
-
-@dataclass
-class Program:
-    source: Path
-    file: str
-    options: list[str]
-    first_call: str
-    kernels: list[str] = field(default_factory=list)
-
-    def __str__(self) -> str:
-        return f"{self.file} [{self.first_call}] {' '.join(self.options)}"
-
-    def use(self, kernel: str) -> str:
-        """What most users run is told apart by type. Named paths and tuning count as one."""
-        _, dtype, _, path = self.first_call.split()[:4]
-        return f"{self.file} {kernel} {f'default {dtype}' if path == 'default' else 'other'}"
-
-    def features(self) -> set[tuple[str, str]]:
-        uses = [self.use(kernel) for kernel in self.kernels]
-        return {(self.file, feature) for feature in self.options + uses}
+# Each GPU's product of f16, its product of bf16, and its atomic add of f32.
+WMMA = ("v_wmma_f32_16x16x16_f16", "v_wmma_f32_16x16x16_bf16", "global_atomic_add_f32")
+INSTRUCTIONS = {
+    "gfx1100": WMMA,
+    "gfx1201": WMMA,
+    "gfx90a": ("v_mfma_f32_16x16x16f16", "v_mfma_f32_16x16x16bf16_1k", "global_atomic_add_f32"),
+    "gfx942": ("v_mfma_f32_16x16x16_f16", "v_mfma_f32_16x16x16_bf16", "global_atomic_add_f32"),
+    "dg2": (r"dpas\.8x8 \(8\|.*:hf", r"dpas\.8x8 \(8\|.*:bf", "atomic_fadd"),
+    "xe2": (r"dpas\.8x8 \(16\|.*:hf", r"dpas\.8x8 \(16\|.*:bf", "atomic_fadd"),
+}
 
 
-def collect(build: Path, gpu: str) -> list[Program]:
-    folder = build / "offline" / gpu
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    listing = subprocess.check_output([build / "tests/offline/imitate", gpu, folder], text=True)
-    programs: dict[str, Program] = {}
-    for line in listing.splitlines():
-        number, kernel, options, call = line.split("\t")
-        if number not in programs:
-            source = folder / f"{number}.cl"
-            file = source.read_text().split('"')[1]  # From the opening #line directive.
-            programs[number] = Program(source, file, options.split(), call)
-        programs[number].kernels.append(kernel)
-    return list(programs.values())
+def expected_instruction(program: Program) -> str:
+    """A regex that its machine code must match. Compilers drop some without a word."""
+    f16, bf16, add = INSTRUCTIONS.get(program.gpu, ("", "", ""))
+    if program.macro("ENGINE") and program.macro("TILE_M"):
+        return bf16 if " bf16 " in program.first_call else f16
+    return add if program.macro("ATOMIC_ADD") else ""
 
 
-def covering_subset(programs: list[Program]) -> list[Program]:
-    """A few programs that between them hold each kernel, and each value of each file's macros."""
-    missing = {feature for program in programs for feature in program.features()}
-    chosen = []
-    while missing:
-        chosen.append(max(programs, key=lambda program: len(program.features() & missing)))
-        missing -= chosen[-1].features()
-    return chosen
+def attempt(program: Program) -> dict[str, Usage] | CompileError:
+    try:
+        usage = COMPILERS[program.gpu](program.gpu, program.source, program.options)
+    except CompileError as error:
+        return error
+    instruction = expected_instruction(program)
+    if not any(re.search(instruction, usage[kernel].assembly) for kernel in program.kernels):
+        return CompileError(f"the machine code lacks {instruction}")
+    return {kernel: usage[kernel] for kernel in program.kernels}
 
 
 def compile_all(gpu: str, programs: list[Program], arguments: argparse.Namespace) -> int:
     """Returns the number of programs that failed, and of spills that are not on the list."""
-
-    def attempt(program: Program) -> dict[str, Usage] | CompileError:
-        try:
-            return COMPILERS[gpu](gpu, program.source, program.options)
-        except CompileError as error:
-            return error
-
     known = set(KNOWN_SPILLS.read_text().splitlines())
     spills: set[str] = set()
     failures = 0
@@ -87,11 +63,10 @@ def compile_all(gpu: str, programs: list[Program], arguments: argparse.Namespace
         for program, result in zip(programs, pool.map(attempt, programs), strict=True):
             if isinstance(result, CompileError):
                 failures += 1
-                print(f"{gpu} ERROR {program}\n  {program.source}\n{result}", flush=True)
+                print(f"ERROR {program}\n  {program.source}\n{result}", flush=True)
                 continue
-            used = {name: usage for name, usage in result.items() if name in program.kernels}
-            for name, usage in used.items():
-                line = f"{gpu} {program.use(name)}"
+            for name, usage in result.items():
+                line = program.use(name)
                 verdict = "ok"
                 if usage.spills:
                     spills.add(line)
@@ -106,6 +81,15 @@ def compile_all(gpu: str, programs: list[Program], arguments: argparse.Namespace
         KNOWN_SPILLS.write_text("".join(f"{line}\n" for line in sorted(others | spills)))
         return failures
     return failures + new
+
+
+def choose(gpu: str, arguments: argparse.Namespace) -> list[Program]:
+    gpus = [gpu] if arguments.all or arguments.match else peers(gpu)
+    programs = [program for g in gpus for program in collect(arguments.build, g)]
+    programs = [program for program in programs if re.search(arguments.match, str(program))]
+    if not arguments.all:
+        programs = [program for program in covering_subset(programs) if program.gpu == gpu]
+    return programs
 
 
 def main() -> int:
@@ -127,15 +111,15 @@ def main() -> int:
     subprocess.run(["ninja", "-C", arguments.build, "tests/offline/imitate"], check=True)
     failures = 0
     for gpu in arguments.gpus:
-        programs = [p for p in collect(arguments.build, gpu) if re.search(arguments.match, str(p))]
+        programs = choose(gpu, arguments)
         if not programs:
             parser.error(f"no program for {gpu} matches {arguments.match!r}")
-        if not arguments.all:
-            programs = covering_subset(programs)
         if arguments.list:
-            print(*(f"{gpu} {program}" for program in programs), sep="\n")
-        else:
-            failures += compile_all(gpu, programs, arguments)
+            print(*programs, sep="\n")
+            continue
+        if gpu in INTEL_GPUS:
+            build_igc(arguments.build / "offline")
+        failures += compile_all(gpu, programs, arguments)
     return 1 if failures else 0
 
 

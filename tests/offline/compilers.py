@@ -1,5 +1,6 @@
 """Each GPU maker's offline compiler, and how to read register use from its messages."""
 
+import ctypes
 import os
 import re
 import subprocess
@@ -7,7 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-ROCM_PREFIX = Path(os.environ.get("ROCM_PATH", "/opt/cldeform-runtimes/rocm"))
+HERE = Path(__file__).parent
+RUNTIMES = Path("/opt/cldeform-runtimes")
+ROCM_PREFIX = Path(os.environ.get("ROCM_PATH", RUNTIMES / "rocm"))
+IGC_PREFIX = RUNTIMES / "igc"
 NVIDIA_BUILTINS = "/usr/lib/clc/nvptx64--nvidiacl.bc"
 
 
@@ -17,10 +21,11 @@ class CompileError(Exception):
 
 @dataclass(frozen=True)
 class Usage:
-    """What one kernel needs. Only spills are known for every maker."""
+    """What one kernel needs."""
 
     spills: bool
     details: str
+    assembly: str = ""  # The machine code, for AMD and Intel.
 
 
 Compiler = Callable[[str, Path, list[str]], dict[str, Usage]]
@@ -56,7 +61,7 @@ def compile_nvidia(gpu: str, source: Path, options: list[str]) -> dict[str, Usag
     limits = [option for option in options if option.startswith("-cl-nv-maxrregcount")]
     run(
         *("clang-15", "-x", "cl", "-O3", "-S", "-target", "nvptx64-nvidia-nvcl", "-march=sm_75"),
-        *("-include", Path(__file__).with_name("nvidia_prelude.cl").as_posix()),
+        *("-include", HERE / "nvidia_prelude.cl"),
         *("-Xclang", "-mlink-builtin-bitcode", "-Xclang", NVIDIA_BUILTINS),
         *(option for option in options if option not in limits),
         *(source, "-o", ptx),
@@ -80,41 +85,111 @@ def compile_nvidia(gpu: str, source: Path, options: list[str]) -> dict[str, Usag
 
 
 def compile_amd(gpu: str, source: Path, options: list[str]) -> dict[str, Usage]:
-    """Links too, since only that finds functions that AMD's device library lacks."""
+    """AMD's driver builds on a precompiled header, which hides the target's macros."""
+    hidden = [gpu, "GFX9", "GFX11", "GFX12", "AMDGCN_WAVEFRONT_SIZE", "amdgcn_processor"]
+    output = source.with_suffix(".s")
     messages = run(
-        *("clang-19", "-x", "cl", "-O3", "-target", "amdgcn-amd-amdhsa", f"-mcpu={gpu}"),
+        *("clang-19", "-x", "cl", "-O3", "-S", "-target", "amdgcn-amd-amdhsa", f"-mcpu={gpu}"),
         f"--rocm-device-lib-path={ROCM_PREFIX}/lib/amdgcn/bitcode",
         "-Rpass-analysis=kernel-resource-usage",
+        *(f"-U__{macro}__" for macro in hidden),
         *options,
-        *(source, "-o", source.with_suffix(".hsaco")),
+        *(source, "-o", output),
     )
+    assembly = output.read_text()
+    functions = sections(assembly, r"(?m)^(\w+): +; @\w+$")
+    missing = set(re.findall(r"(\w+)@(?:gotpc)?rel32", assembly))
+    missing -= set(re.findall(r"(?m)^(\w+):", assembly))
+    if missing:
+        raise CompileError(f"AMD's device library lacks {', '.join(sorted(missing))}")
     usage = {}
     for kernel, report in sections(messages, r"Function Name: (\w+)").items():
-        registers = number(r" VGPRs: (\d+)", report)
+        registers = number(r" VGPRs: (\d+)", report) + number(r"AGPRs: (\d+)", report + "AGPRs: 0")
         scratch = number(r"ScratchSize \[bytes/lane\]: (\d+)", report)
-        usage[kernel] = Usage(scratch > 0, f"{registers} registers, {scratch} B of scratch")
+        waves = number(r"Occupancy \[waves/SIMD\]: (\d+)", report + "Occupancy [waves/SIMD]: 0")
+        local = number(r"LDS Size \[bytes/block\]: (\d+)", report + "LDS Size [bytes/block]: 0")
+        details = f"{registers} registers, {waves} waves, {local} B local, {scratch} B of scratch"
+        usage[kernel] = Usage(scratch > 0, details, functions[kernel])
     return usage
 
 
+@dataclass(frozen=True)
+class IntelGpu:
+    front_end: str  # A GPU that ocloc knows, with the same features of the language.
+    identity: tuple[int, int, int, int, int]  # The numbers that igc.cpp takes.
+    instruction_set: int  # An iga_gen_t.
+    narrowest: int  # The SIMD width to which today's drivers fall back before they spill.
+    driver_options: str = ""
+
+
+STATELESS = "-cl-intel-greater-than-4GB-buffer-required"
+INTEL_GPUS = {
+    "dg2": IntelGpu("acm-g10", (1270, 0xC07, 0x56A0, 8, 0x030DC008), 0x01000002, 8),
+    "xe2": IntelGpu("pvc", (1274, 0xC09, 0xE20B, 0, 0x05004004), 0x02000000, 16, STATELESS),
+}
+
+
+def build_igc(folder: Path) -> None:
+    """Makes the program that compile_intel expects two levels above a source."""
+    include, lib = IGC_PREFIX / "include/igc", IGC_PREFIX / "lib"
+    run(
+        *("g++", HERE / "igc.cpp", "-o", folder / "igc", f"-L{lib}", "-ligc"),
+        *(f"-I{include / part}" for part in ("", "cif", "ocl_igc_shared/executable_format")),
+        f"-Wl,--disable-new-dtags,-rpath,{lib}",
+    )
+
+
+def disassemble_intel(gpu: str, code: bytes) -> str:
+    iga = ctypes.CDLL(str(IGC_PREFIX / "lib/libiga64.so.1"))
+    # Both structs start with their size.
+    target = (ctypes.c_uint64 * 2)(16, INTEL_GPUS[gpu].instruction_set)
+    style = (ctypes.c_uint32 * 6)(24)
+    context, text = ctypes.c_void_p(), ctypes.c_char_p()
+    if iga.iga_context_create(target, ctypes.byref(context)) or iga.iga_context_disassemble(
+        context, style, code, len(code), None, None, ctypes.byref(text)
+    ):
+        raise CompileError("the machine code could not be disassembled")
+    assembly = (text.value or b"").decode()
+    iga.iga_context_release(context)
+    return assembly
+
+
+def section_of(binary: Path, name: str) -> bytes:
+    part = binary.with_suffix(name)
+    run("objcopy", "-I", "elf64-little", f"--dump-section={name}={part}", binary, os.devnull)
+    return part.read_bytes()
+
+
 def compile_intel(gpu: str, source: Path, options: list[str]) -> dict[str, Usage]:
-    """ocloc names only the kernels that spill, in warnings."""
-    messages = run(
-        *("ocloc", "compile", "-file", source, "-device", gpu, "-out_dir", source.parent),
+    """Debian's ocloc is the front end, and a newer IGC than its own makes the machine code."""
+    target = INTEL_GPUS[gpu]
+    whole, binary = source.with_suffix(".whole"), source.with_suffix(".bin")
+    whole.write_text((HERE / "intel_prelude.cl").read_text() + source.read_text())
+    run(
+        *("ocloc", "compile", "-file", whole, "-device", target.front_end, "-spv_only"),
+        *("-out_dir", source.parent, "-output", source.stem, "-output_no_suffix"),
         *("-options", " ".join(option for option in options if option != "-w")),
     )
-    spills = re.findall(r"kernel (\w+) +compiled (.*spilled.*)", messages)
-    if "spilled" in messages and not spills:
-        raise CompileError(f"a spill warning of unknown form:\n{messages}")
-    return {kernel: Usage(True, details) for kernel, details in spills}
+    run(
+        *("env", f"IGC_ForceOCLSIMDWidth={target.narrowest}", source.parents[1] / "igc"),
+        *(source.with_suffix(".spv"), binary, *map(str, target.identity), target.driver_options),
+    )
+    kernels = section_of(binary, ".ze_info").decode().split("kernels_misc_info:")[0]
+    usage = {}
+    for kernel, report in sections(kernels, r"(?m)^  - name: +(\w+)").items():
+        width = number(r"simd_size: +(\d+)", report)
+        registers = number(r"grf_count: +(\d+)", report)
+        local = number(r"slm_size: +(\d+)", report + "slm_size: 0")
+        spilled = number(r"spill_size: +(\d+)", report + "spill_size: 0")
+        details = f"SIMD{width} in {registers} registers, {local} B local, {spilled} B spilled"
+        assembly = disassemble_intel(gpu, section_of(binary, f".text.{kernel}"))
+        usage[kernel] = Usage(spilled > 0, details, assembly)
+    return usage
 
 
 # imitate.c describes the same GPUs.
 COMPILERS: dict[str, Compiler] = {
-    "sm_90": compile_nvidia,
-    "sm_86": compile_nvidia,
-    "sm_75": compile_nvidia,
-    "gfx90a": compile_amd,
-    "gfx1100": compile_amd,
-    "acm-g10": compile_intel,
-    "tgllp": compile_intel,
+    **dict.fromkeys(["sm_90", "sm_86", "sm_75"], compile_nvidia),
+    **dict.fromkeys(["gfx1100", "gfx1201", "gfx90a", "gfx942"], compile_amd),
+    **dict.fromkeys(INTEL_GPUS, compile_intel),
 }

@@ -5,6 +5,7 @@
  * build options, and the call that first needed it. */
 #include "../knobs.h"
 #include "../stub_backend.h"
+#include "engines/engine.h"
 #include "operators/operator.h"
 
 #include <stdio.h>
@@ -19,16 +20,22 @@ typedef struct gpu {
     bool fp64;
     int atomic_language; /* 0 without cl_ext_float_atomics. */
     int large_local_kib; /* As on OpenCL. */
+    cldf_matrix_unit unit;
 } gpu;
 
 static const gpu gpus[] = {
-    {"sm_90", 90, 1024, 48, 132, true, 0, 226}, {"sm_86", 86, 1024, 48, 82, true, 0, 0},
-    {"sm_75", 75, 1024, 48, 40, true, 0, 0},    {"gfx90a", 0, 256, 64, 104, true, 0, 0},
-    {"gfx1100", 0, 256, 64, 48, true, 0, 0},    {"acm-g10", 0, 1024, 64, 32, false, 300, 0},
-    {"tgllp", 0, 512, 64, 6, false, 0, 0},
+    {"sm_90", 90, 1024, 48, 132, true, .large_local_kib = 226},
+    {"sm_86", 86, 1024, 48, 82, .fp64 = true},
+    {"sm_75", 75, 1024, 48, 40, .fp64 = true},
+    {"gfx1100", 0, 256, 64, 48, true, .unit = CLDF_UNIT_WMMA_GFX11},
+    {"gfx1201", 0, 256, 64, 32, true, .unit = CLDF_UNIT_WMMA_GFX12},
+    {"gfx90a", 0, 256, 64, 104, true, .unit = CLDF_UNIT_MFMA},
+    {"gfx942", 0, 256, 64, 304, true, .unit = CLDF_UNIT_MFMA},
+    {"dg2", 0, 1024, 64, 32, false, 300, .unit = CLDF_UNIT_DPAS_8},
+    {"xe2", 0, 1024, 128, 20, true, 300, .unit = CLDF_UNIT_DPAS_16},
 };
 
-static const char *folder;
+static const char *folder, *default_name = "default";
 static char current_call[TEXT_SIZE];
 static verify_session session;
 
@@ -62,6 +69,9 @@ static cldf_device describe(const gpu *gpu)
     device.fp64 = gpu->fp64;
     device.atomic_add = gpu->atomic_language ? CLDF_ATOMIC_NATIVE : CLDF_ATOMIC_COMPARE_AND_SWAP;
     device.atomic_language = gpu->atomic_language;
+    if (strncmp(gpu->name, "gfx", 3) == 0)
+        device.atomic_add = CLDF_ATOMIC_AMD;
+    device.matrix_unit = gpu->unit;
     return device;
 }
 
@@ -70,7 +80,7 @@ static knob_set prepare(const char *layer, const verify_case *test, const char *
 {
     snprintf(current_call, sizeof current_call, "%s %s %s %s%s%s%s%s", layer,
              verify_dtype_words[test->dtype], verify_layout_words[test->layout],
-             path ? path : "default", test->deterministic ? " deterministic" : "",
+             path ? path : default_name, test->deterministic ? " deterministic" : "",
              test->tf32 ? " tf32" : "", knob ? " tuned " : "", knob ? knob : "");
     knob_set read = {0};
     const cldf_status status = knobs_read_by(&session, test, path, &read);
@@ -93,10 +103,25 @@ static void prepare_each_choice(const char *layer, const verify_case *test, cons
     }
 }
 
+/* What a call runs by default once `tune` has turned the device's engine on. */
+static void prepare_with_engine(const char *layer, const verify_case *test)
+{
+    const cldf_knob *knob = cldf_engine_switch(&session.ctx->device, (uint32_t)test->dtype);
+    if (!knob)
+        return;
+    require(cldf_tuning_set(&session.ctx->tuning, knob->name, (cldf_choice){{1}}) == CLDF_OK,
+            knob->name, "out of memory");
+    default_name = "engine";
+    prepare(layer, test, NULL, NULL);
+    default_name = "default";
+    cldf_tuning_free(&session.ctx->tuning);
+}
+
 /* Round 0 is what most users run. Round 1 adds named paths and flags, and round 2 tuning. */
 static void prepare_layer(const char *layer, verify_case test, int round)
 {
     prepare(layer, &test, NULL, NULL);
+    prepare_with_engine(layer, &test);
     prepare(layer, &test, "neutral", NULL);
     const char *path;
     for (size_t index = 0; round > 0 && (path = cldf_path_name((int32_t)test.op, index)); index++) {
