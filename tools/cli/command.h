@@ -12,9 +12,14 @@ void command_info(void);
 void command_check(void);
 void command_bench(void);
 void command_tune(void);
+void command_report(void);
 void command_worker(void);
 /* It has options of its own, so it reads them itself. argv[0] is "run". */
 void command_run(int argc, char **argv);
+
+/* `cldeform REPORT_PART LOG COMMAND...` runs a command for `report`, and prints into the log. */
+#define REPORT_PART "report-part"
+void report_part_begin(const char *log);
 
 /* ---- messages.c ---- */
 

@@ -33,10 +33,16 @@ static const struct {
     {"tune", TUNE, command_tune, "Find this device's fastest tile sizes, and save them",
      "Measure the library's tile sizes on this device, and save the fastest. By default it\n"
      "uses built-in layers in both layouts, in f32 and, on a GPU, f16. It also tries the\n"
-     "matrix engine of an AMD or Intel GPU, and turns it on if it is right and "
-     "faster.\n\nExamples:\n"
+     "matrix engine of an AMD or Intel GPU, and turns it on if it is right and faster.\n"
+     "\nExamples:\n"
      "  cldeform tune --out my-gpu.tuning\n"
      "  cldeform tune --layers my-model.csv --dtype f16 --out my-gpu.tuning\n"},
+    {"report", REPORT, command_report, "Save what this device does, to attach to an issue",
+     "Write one file with the devices and drivers, the quick check's results, and a short\n"
+     "benchmark of each engine. It holds no paths, user name or host name, and nothing is sent.\n"
+     "--case checks and times one convolution instead.\n\nExamples:\n"
+     "  cldeform report --out report.txt\n"
+     "  cldeform report --device 1 --out report.txt\n"},
     {"worker", WORKER, command_worker, NULL, "Serves check, bench and tune, which start it.\n"},
 };
 
@@ -46,7 +52,7 @@ static void print_help(FILE *stream)
           "Usage: cldeform COMMAND [OPTIONS]\n\nCommands:\n",
           stream);
     for (size_t i = 0; commands[i].summary; i++)
-        fprintf(stream, "  %-7s%s\n", commands[i].name, commands[i].summary);
+        fprintf(stream, "  %-8s%s\n", commands[i].name, commands[i].summary);
     fputs("\nExamples:\n  cldeform check --quick\n  cldeform bench --help\n  cldeform --version\n",
           stream);
 }
@@ -54,6 +60,11 @@ static void print_help(FILE *stream)
 int main(int argc, char **argv)
 {
     system_start(argv[0]);
+    if (argc > 2 && strcmp(argv[1], REPORT_PART) == 0) {
+        report_part_begin(argv[2]);
+        argc -= 2;
+        argv += 2;
+    }
     const char *name = argc > 1 ? argv[1] : "";
     size_t i = 0;
     while (i < CLDF_COUNT(commands) && strcmp(name, commands[i].name) != 0)

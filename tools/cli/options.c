@@ -9,12 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LAYERS = CHECK | BENCH | TUNE, DEVICE = LAYERS | RUN | WORKER };
+enum { LAYERS = CHECK | BENCH | TUNE, DEVICE = LAYERS | RUN | REPORT | WORKER };
 
 struct given given;
 cli_option options[MAX_OPTIONS] = {
     {"out", "DIR", &given.out, RUN | REQUIRED, "The folder for the results"},
     {"out", "FILE", &given.out, TUNE | REQUIRED, "Where to save the settings"},
+    {"out", "FILE", &given.out, REPORT | REQUIRED, "Where to save the report"},
     {"knob", "LIST", &given.knob, TUNE, "Only these knobs; * matches any text"},
     {"verbose", NULL, &given.verbose, TUNE, "Print each layer's time under each choice"},
     {"op", "LIST", &given.op, CHECK, "Only these operators, as `info` lists them"},
@@ -27,7 +28,7 @@ cli_option options[MAX_OPTIONS] = {
     {"evidence", "DIR", &given.evidence, BENCH, "Save the operands and samples of the results"},
     {"time", "MS", &given.time, BENCH | TUNE, "Time for a figure (default 20, or 300 on a CPU)"},
     {"layers", "FILE", &given.layers, LAYERS, "A table of layers"},
-    {"case", "TEXT", &given.replay, LAYERS, "One case, as a failed check prints it"},
+    {"case", "TEXT", &given.replay, LAYERS | REPORT, "One case, as a failed check prints it"},
     {"set", "LIST", &given.set, LAYERS, "Only the layers of these sets; * matches any text"},
     {"name", "LIST", &given.name, LAYERS, "Only the layers with these names"},
     {"dtype", "LIST", &given.dtype, LAYERS, "f32, f16, bf16, f64; for pooling also i8 ... u64"},
@@ -37,7 +38,7 @@ cli_option options[MAX_OPTIONS] = {
     {"batch-scale", "X", &given.batch_scale, LAYERS, "Multiply each batch size, and round up"},
     {"deterministic", NULL, &given.deterministic, LAYERS, "Ask for the same bits on every run"},
     {"allow-tf32", NULL, &given.allow_tf32, LAYERS, "Let f32 products round their factors to TF32"},
-    {"jobs", "N", &given.jobs, LAYERS, "Processes that build kernels at once"},
+    {"jobs", "N", &given.jobs, LAYERS | REPORT, "Processes that build kernels at once"},
     {"path", "P", &given.path, LAYERS | RUN, "This path: portable, neutral, or one from `info`"},
     {"backend", "B", &given.backend, DEVICE | INFO, "opencl (default) or cuda"},
     {"device", "D", &given.device, DEVICE, "gpu, cpu, a number from `info`, or part of a name"},
@@ -118,6 +119,21 @@ void options_parse(unsigned command, const char *about, int argc, char **argv)
         if (o->takers & command && o->takers & REQUIRED && !*o->value)
             misuse("--%s is required", o->name);
     session_configure();
+}
+
+void options_repeat(unsigned command, option_words *line)
+{
+    const char **next = line->words;
+    while (*next)
+        next++;
+    for (int i = 0; options[i].value; i++) {
+        if (!(options[i].takers & command) || !*options[i].value)
+            continue;
+        snprintf(line->flags[i], sizeof line->flags[i], "--%.23s", options[i].name);
+        *next++ = line->flags[i];
+        if (options[i].placeholder)
+            *next++ = *options[i].value;
+    }
 }
 
 static const char *name_of(const char *const *value)

@@ -14,7 +14,16 @@ extern struct given {
 } given;
 
 /* Commands, as bits. */
-enum { INFO = 1, RUN = 2, CHECK = 4, BENCH = 8, TUNE = 16, WORKER = 32, REQUIRED = 64 };
+enum {
+    INFO = 1,
+    RUN = 2,
+    CHECK = 4,
+    BENCH = 8,
+    TUNE = 16,
+    REPORT = 32,
+    WORKER = 64,
+    REQUIRED = 128
+};
 
 typedef struct cli_option {
     char name[24];           /* "layers" */
@@ -32,6 +41,14 @@ void options_add(const char *name, const char *placeholder, const char **value, 
                  const char *help);
 /* Ends the process after --help, which prints `about` and the options. */
 void options_parse(unsigned command, const char *about, int argc, char **argv);
+
+/* Words that repeat the given options that `command` takes, for a child process. */
+typedef struct option_words {
+    char flags[MAX_OPTIONS][32];
+    const char *words[2 * MAX_OPTIONS]; /* Up to a NULL. */
+} option_words;
+/* Appends to the words that are there. */
+void options_repeat(unsigned command, option_words *line);
 
 /* These take the address of a value, and end the process if it is wrong. */
 _Noreturn void option_refuse(const char *const *value, const char *must_be);

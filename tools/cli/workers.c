@@ -98,17 +98,9 @@ static request request_of(const task *item)
 
 static void start(worker *hand)
 {
-    const char *arguments[MAX_OPTIONS] = {"worker"}, **next = arguments + 1;
-    char flags[MAX_OPTIONS][32];
-    for (int i = 0; options[i].value; i++) {
-        if (!(options[i].takers & WORKER) || !*options[i].value)
-            continue;
-        snprintf(flags[i], sizeof flags[i], "--%.23s", options[i].name);
-        *next++ = flags[i];
-        if (options[i].placeholder)
-            *next++ = *options[i].value;
-    }
-    if (!system_spawn(arguments, &hand->peer))
+    option_words line = {.words = {"worker"}};
+    options_repeat(WORKER, &line);
+    if (!system_spawn(line.words, &hand->peer))
         fail("cannot start a worker: %s", strerror(errno));
     hand->busy = NULL;
 }

@@ -7,6 +7,7 @@
 #include <fnmatch.h>
 #include <iconv.h>
 #include <poll.h>
+#include <pwd.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -45,6 +46,15 @@ bool system_has_terminal(void)
 {
     const char *terminal = getenv("TERM");
     return isatty(STDERR_FILENO) && (!terminal || strcmp(terminal, "dumb") != 0);
+}
+
+system_names system_own_names(void)
+{
+    system_names own = {0};
+    const struct passwd *user = getpwuid(getuid());
+    snprintf(own.user, sizeof own.user, "%s", user ? user->pw_name : "");
+    gethostname(own.host, sizeof own.host - 1);
+    return own;
 }
 
 /* ---- Text ---- */

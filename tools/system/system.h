@@ -17,6 +17,12 @@ int64_t system_core_count(void);
 /* Whether standard error is a terminal that knows escape sequences. */
 bool system_has_terminal(void);
 
+/* Each is empty if it is unknown. */
+typedef struct system_names {
+    char user[256], host[256];
+} system_names;
+system_names system_own_names(void);
+
 /* ---- Text ---- */
 
 /* In a pattern, * matches any text and ? any character. */

@@ -62,6 +62,14 @@ bool system_has_terminal(void)
            SetConsoleMode(console, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING);
 }
 
+system_names system_own_names(void)
+{
+    system_names own = {0};
+    GetEnvironmentVariableA("USERNAME", own.user, sizeof own.user);
+    GetComputerNameA(own.host, &(DWORD){sizeof own.host});
+    return own;
+}
+
 /* ---- Text ---- */
 
 bool system_matches(const char *pattern, const char *text)
