@@ -165,8 +165,10 @@ def compile_intel(gpu: str, source: Path, options: list[str]) -> dict[str, Usage
     target = INTEL_GPUS[gpu]
     whole, binary = source.with_suffix(".whole"), source.with_suffix(".bin")
     whole.write_text((HERE / "intel_prelude.cl").read_text() + source.read_text())
+    # For Ponte Vecchio, which has no images, ocloc cannot read its own header as OpenCL C 3.0.
+    front_end = INTEL_GPUS["dg2"].front_end if "-cl-std=CL3.0" in options else target.front_end
     run(
-        *("ocloc", "compile", "-file", whole, "-device", target.front_end, "-spv_only"),
+        *("ocloc", "compile", "-file", whole, "-device", front_end, "-spv_only"),
         *("-out_dir", source.parent, "-output", source.stem, "-output_no_suffix"),
         *("-options", " ".join(option for option in options if option != "-w")),
     )
