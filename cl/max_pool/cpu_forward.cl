@@ -95,7 +95,8 @@ INLINE int winner_of(maximum best)
 }
 
 /* The last vector of a row moves back until it fits. Each lane still sees its taps in order. */
-INLINE void pool_window(const cldf_pool_tensors *t, const cldf_pool_walk *walk, const cldf_pool_sizes *in, window w)
+INLINE void pool_window(const cldf_pool_tensors *t, const cldf_pool_walk *walk,
+                        const cldf_pool_sizes *in, window w)
 {
     const cldf_pool_strides s = t->input;
     const int left = w.taps[2].first;
@@ -123,18 +124,22 @@ INLINE void pool_window(const cldf_pool_tensors *t, const cldf_pool_walk *walk, 
 }
 
 kernel GROUP_OF(1) void cpu_pool_forward(CONST_BUFFER(input), BUFFER(output), BUFFER(indices),
-                                         cldf_pool_tensors t, cldf_pool_walk walk, int block, cldf_pool_sizes in)
+                                         cldf_pool_tensors t, cldf_pool_walk walk, int block,
+                                         cldf_pool_sizes in)
 {
     const long image = get_group_id(2), first = get_group_id(0) * block;
-    const int channels = get_group_id(0) + 1 < get_num_groups(0) ? block : walk.channel_count - first;
+    const int channels =
+        get_group_id(0) + 1 < get_num_groups(0) ? block : walk.channel_count - first;
     const int z = get_group_id(1) / t.out[1], y = get_group_id(1) % t.out[1];
     window w = {{real_taps(walk.axis[0], z, t.in[0]), real_taps(walk.axis[1], y, t.in[1])}};
     ROLLED (long c = first; c < first + (CHANNELS_LAST ? 1 : channels); c++)
         ROLLED (int x = 0; x < t.out[2]; x++) {
             w.taps[2] = real_taps(walk.axis[2], x, t.in[2]);
             w.input = (global const STORED *)OPEN(input) + start_of(t.input, image, c);
-            w.output = (global STORED *)OPEN(output) + start_of(t.output, image, c) + along_image(t.output, z, y, x);
-            w.index = (global INDEX *)OPEN(indices) + start_of(t.indices, image, c) + along_image(t.indices, z, y, x);
+            w.output = (global STORED *)OPEN(output) + start_of(t.output, image, c) +
+                       along_image(t.output, z, y, x);
+            w.index = (global INDEX *)OPEN(indices) + start_of(t.indices, image, c) +
+                      along_image(t.indices, z, y, x);
             if (CHANNELS_LAST)
                 pool_channels(&t, &walk, w, channels);
             else

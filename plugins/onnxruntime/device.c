@@ -51,6 +51,12 @@ void device_remove_node(ort_device *device)
     pthread_mutex_unlock(&device->lock);
 }
 
+#ifdef __APPLE__
+#define CACHES "Library/Caches"
+#else
+#define CACHES ".cache"
+#endif
+
 /* In UTF-8, by the rule of the cldeform command and of the Python package. NULL for none. */
 static const char *cache_dir(char *folder, int size)
 {
@@ -60,7 +66,7 @@ static const char *cache_dir(char *folder, int size)
     char base[PATH_SIZE];
     if ((chosen || local) &&
         WideCharToMultiByte(CP_UTF8, 0, chosen ? chosen : local, -1, base, PATH_SIZE, NULL, NULL))
-        length = snprintf(folder, size, chosen ? "%s" : "%s\\cldeform\\Cache", base);
+        length = snprintf(folder, size, chosen ? "%s" : "%s\\cldeform", base);
 #else
     const char *chosen = getenv("CLDEFORM_CACHE_DIR");
     const char *cache_home = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -69,7 +75,7 @@ static const char *cache_dir(char *folder, int size)
     else if (cache_home && cache_home[0] == '/')
         length = snprintf(folder, size, "%s/cldeform", cache_home);
     else if (home && home[0])
-        length = snprintf(folder, size, "%s/.cache/cldeform", home);
+        length = snprintf(folder, size, "%s/" CACHES "/cldeform", home);
 #endif
     return length > 0 && length < size ? folder : NULL;
 }

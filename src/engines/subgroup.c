@@ -38,7 +38,7 @@ static const cldf_choice off_or_on[] = {{{0}}, {{1}}};
 /* Each engine and type has its own switch, so a tuning file turns on only what was proved. */
 #define SWITCH(label, type)                                                                        \
     {                                                                                              \
-        "conv.engine." label "." type, off_or_on, CLDF_COUNT(off_or_on), 0                         \
+        CLDF_SWITCH_PREFIX label "." type, off_or_on, CLDF_COUNT(off_or_on), 0                     \
     }
 #define ENGINE(unit, label, down, along)                                                           \
     [CLDF_UNIT_##                                                                                  \

@@ -39,6 +39,11 @@ static cldf_status set_up(cldf_context *ctx, const cldf_context_params *given)
         params.tuning_file ? params.tuning_file : cldf_getenv("CLDEFORM_TUNING");
     if (tuning_file && *tuning_file)
         CLDF_TRY(cldf_tuning_load(&ctx->tuning, tuning_file));
+    if (cldf_tuning_is_foreign(&ctx->tuning, ctx->device.name) &&
+        cldf_tuning_unset_switches(&ctx->tuning))
+        cldf_log(&ctx->logger, CLDF_LOG_WARNING,
+                 "tuning file %s: its matrix engine was proved on %s, so it stays off on %s",
+                 tuning_file, ctx->tuning.device, ctx->device.name);
     CLDF_TRY(cldf_memo_create(&ctx->memo));
     CLDF_TRY(cldf_recording_cache_create(&ctx->recordings));
     return cldf_programs_create(ctx->backend, &ctx->cache, &ctx->programs);

@@ -96,6 +96,15 @@ void cldf_tuning_unset(cldf_tuning *tuning, const char *name)
     memmove(setting, setting + 1, (size_t)(last - setting) * sizeof *setting);
 }
 
+bool cldf_tuning_unset_switches(cldf_tuning *tuning)
+{
+    const size_t before = tuning->count;
+    for (size_t i = before; i-- > 0;)
+        if (strncmp(tuning->settings[i].name, CLDF_SWITCH_PREFIX, strlen(CLDF_SWITCH_PREFIX)) == 0)
+            cldf_tuning_unset(tuning, tuning->settings[i].name);
+    return tuning->count < before;
+}
+
 void cldf_tuning_free(cldf_tuning *tuning)
 {
     free(tuning->settings);

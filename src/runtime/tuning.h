@@ -13,13 +13,16 @@
 
 enum { CLDF_CHOICE_VALUES = 4, CLDF_KNOB_NAME_SIZE = 64 };
 
+/* How the name of each engine's switch starts. */
+#define CLDF_SWITCH_PREFIX "conv.engine."
+
 typedef struct cldf_choice {
     int value[CLDF_CHOICE_VALUES]; /* Unused entries are 0. */
 } cldf_choice;
 
 /* One decision that affects speed alone: every choice gives right results, though an engine's
- * switch has yet to show it. Knobs are static
- * constants beside the code that reads them. Tuning files store the name, so it never changes. */
+ * switch has yet to show it. Knobs are static constants beside the code that reads them. Tuning
+ * files store the name, so it never changes. */
 typedef struct cldf_knob {
     const char *name;
     const cldf_choice *choices;
@@ -35,6 +38,7 @@ typedef struct cldf_setting {
 typedef struct cldf_tuning {
     cldf_setting *settings;
     size_t count;
+    char device[CLDF_LABEL_SIZE]; /* The one that the file names, if it names one. */
     /* Optional. Told of each knob that a call reads, which is how a tuner finds them. */
     void (*observe)(void *user, const cldf_knob *knob);
     void *observe_user;
@@ -47,6 +51,8 @@ cldf_choice cldf_tuning_get(const cldf_tuning *tuning, const cldf_device *device
 cldf_status cldf_tuning_set(cldf_tuning *tuning, const char *name, cldf_choice choice);
 /* Removes a setting, if there is one. The same holds. */
 void cldf_tuning_unset(cldf_tuning *tuning, const char *name);
+/* Removes every engine's switch, and returns whether there was one. */
+bool cldf_tuning_unset_switches(cldf_tuning *tuning);
 void cldf_tuning_free(cldf_tuning *tuning);
 
 #endif

@@ -20,6 +20,16 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* Drivers pad some names, and editors trim them. */
+static void copy_trimmed(char to[CLDF_LABEL_SIZE], const char *name)
+{
+    name += strspn(name, BLANKS);
+    int length = (int)strlen(name);
+    while (length > 0 && strchr(BLANKS, name[length - 1]))
+        length--;
+    (void)snprintf(to, CLDF_LABEL_SIZE, "%.*s", length, name);
+}
+
 static cldf_status parse_version(const char *line)
 {
     if (!starts_with(line, CLDF_TUNING_MAGIC " "))
@@ -70,7 +80,10 @@ static cldf_status parse_line(cldf_tuning *tuning, const char *text, size_t leng
     memcpy(copy, text, length < LINE_SIZE ? length : LINE_SIZE - 1);
     const char *line = copy + (starts_with(copy, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
     line += strspn(line, BLANKS);
-    if (*line == '#' || (*versioned && starts_with(line, DEVICE_LABEL)))
+    const bool names_device = *versioned && starts_with(line, DEVICE_LABEL);
+    if (names_device)
+        copy_trimmed(tuning->device, line + strlen(DEVICE_LABEL));
+    if (*line == '#' || names_device)
         return CLDF_OK;
     if (length >= LINE_SIZE)
         return cldf_invalid("%zu characters are above the limit of %d", length, LINE_SIZE - 1);
@@ -126,6 +139,13 @@ cldf_status cldf_tuning_load(cldf_tuning *tuning, const char *path)
     if (status != CLDF_OK)
         return cldf_fail(status, "tuning file %s: %s", path, cldf_last_error());
     return CLDF_OK;
+}
+
+bool cldf_tuning_is_foreign(const cldf_tuning *tuning, const char *device_name)
+{
+    char name[CLDF_LABEL_SIZE];
+    copy_trimmed(name, device_name);
+    return *tuning->device && strcmp(tuning->device, name) != 0;
 }
 
 cldf_status cldf_tuning_format(const cldf_tuning *tuning, const char *device_name, char **text)

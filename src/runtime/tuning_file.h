@@ -16,6 +16,8 @@
 /* Both add to *tuning, which the caller frees even after a failure. text needs no terminator. */
 cldf_status cldf_tuning_parse(cldf_tuning *tuning, const char *text, size_t size);
 cldf_status cldf_tuning_load(cldf_tuning *tuning, const char *path);
+/* Whether the file named another device than this. */
+bool cldf_tuning_is_foreign(const cldf_tuning *tuning, const char *device_name);
 
 /* *text is terminated, and the caller frees it. */
 cldf_status cldf_tuning_format(const cldf_tuning *tuning, const char *device_name, char **text);

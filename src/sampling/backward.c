@@ -110,14 +110,14 @@ static void reserve(cldf_call *call, chunking *p)
     p->sampler.wide |= p->staged.wide || (job->gradient && job->gradient->wide);
 }
 
-/* AMD's add has run only on an emulator, so it is off by default. */
+static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
+const cldf_knob cldf_amd_add_knob = {"scatter.amd_add", no_or_yes, CLDF_COUNT(no_or_yes), 0};
+
 static cldf_atomic_add choose_add(const cldf_call *call, uint32_t dtype)
 {
-    static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
-    static const cldf_knob knob = {"scatter.amd_add", no_or_yes, CLDF_COUNT(no_or_yes), 0};
     const cldf_atomic_add offered = call->device->atomic_add;
     if (dtype == CLDF_F64 ||
-        (offered == CLDF_ATOMIC_AMD && !cldf_call_choice(call, &knob).value[0]))
+        (offered == CLDF_ATOMIC_AMD && !cldf_call_choice(call, &cldf_amd_add_knob).value[0]))
         return CLDF_ATOMIC_COMPARE_AND_SWAP;
     return offered;
 }

@@ -26,6 +26,9 @@ typedef struct cldf_sampling_backward {
     int64_t producer_row_bytes;
 } cldf_sampling_backward;
 
+/* Asks for AMD's own float add. That has run only on an emulator, so it is off by default. */
+extern const cldf_knob cldf_amd_add_knob;
+
 /* Why CLDF_SPREAD_SCATTER cannot run, or NULL. */
 const char *cldf_scatter_decline(const cldf_device *device, uint32_t dtype, uint32_t flags);
 

@@ -42,6 +42,14 @@ tune '*In f16, the engine wmma-gfx11 is on*' "$on"
 cp new earlier
 holds "$(bench)" '*"engine": "plain"*'
 holds "$(bench --tuning earlier)" '*"engine": "wmma-gfx11"*'
+
+# A proof holds for one device, and until the next `tune`, whatever that measures.
+sed 's/^device:.*/device: another/' earlier >foreign
+holds "$(bench --tuning foreign)" '*proved on another*"engine": "plain"*'
+sed 's/^device:.*/& \r/' earlier >padded
+holds "$(bench --tuning padded)" '*"engine": "wmma-gfx11"*'
+"$command" tune "${layer[@]}" --dtype f32 --knob 'conv.forward.plain.*' --tuning earlier --out new
+holds "$(cat new)" '!(*conv.engine*)'
 ENGINE_MS=2 tune '*no faster*' '' --tuning earlier
 
 # The first half of each wave is right, and the second holds its neighbours' columns.

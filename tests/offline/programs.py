@@ -85,4 +85,6 @@ def covering_subset(programs: list[Program]) -> list[Program]:
 def peers(gpu: str) -> list[str]:
     """The GPUs that share the work with this one, itself included."""
     compiler = COMPILERS[gpu]
-    return [gpu] if compiler is compile_nvidia else [g for g in COMPILERS if COMPILERS[g] is compiler]
+    return (
+        [gpu] if compiler is compile_nvidia else [g for g in COMPILERS if COMPILERS[g] is compiler]
+    )

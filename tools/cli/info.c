@@ -22,7 +22,7 @@ static void print_engine(const cldf_device *device)
         printf(" (compute capability %d.%d; they need 8.0)", device->nvidia_capability / 10,
                device->nvidia_capability % 10);
     if (is_off)
-        printf(": the engine %s, for f16 and bf16, is off until this device proves it.\n"
+        printf(": the engine %s, for f16 and bf16, is off unless a tuning file turns it on.\n"
                "                 To try it, run `cldeform tune --out FILE` and set "
                "CLDEFORM_TUNING=FILE",
                cldf_matrix_engine(device, CLDF_F16, 0)->name);

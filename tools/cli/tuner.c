@@ -6,6 +6,7 @@
 #include "engines/engine.h"
 #include "measure.h"
 #include "proof.h"
+#include "sampling/backward.h"
 #include "verify/allocate.h"
 #include "workload.h"
 
@@ -80,7 +81,9 @@ static contest *contest_of(const cldf_knob *knob)
 
 static void observe(void *pass, const cldf_knob *knob)
 {
-    if (knob->choice_count > 1 && option_matches(given.knob, knob->name))
+    /* Speed alone must not turn on an instruction that has never run on its hardware. */
+    if (knob->choice_count > 1 && knob != &cldf_amd_add_knob &&
+        option_matches(given.knob, knob->name))
         contest_of(knob)->read_by[*(int64_t *)pass] = true;
 }
 
@@ -239,25 +242,6 @@ static void play_rounds(const char *path)
 
 /* ---- Engines that are off ---- */
 
-/* What an earlier file turned on must prove itself again, and the plain engine needs its turn. */
-static void turn_engines_off(void)
-{
-    bool was_on = false;
-    for (size_t i = 0; i < CLDF_COUNT(switches); i++) {
-        if (!switches[i].knob)
-            continue;
-        was_on |= present_choice(switches[i].knob).value[0] != 0;
-        cldf_tuning_unset(&session.ctx->tuning, switches[i].knob->name);
-    }
-    if (!was_on)
-        return;
-    while (count > 0) {
-        free(contests[--count].read_by);
-        free(contests[count].log_ms_sums);
-    }
-    find_knobs();
-}
-
 static bool is_right(const contest *match)
 {
     for (int64_t i = 0; i < work.count; i++) {
@@ -300,9 +284,11 @@ static void try_engine(const contest *match, uint32_t dtype)
 
 void workload_tune(void)
 {
+    /* The plain engine needs its turn too. */
+    if (cldf_tuning_unset_switches(&session.ctx->tuning))
+        puts("What the earlier file turned on is off until it proves itself again.");
     workload_prebuild();
     find_knobs();
-    turn_engines_off();
     if (count == 0 && !switches[0].knob && !switches[1].knob && given.knob)
         fail("these layers read no knob that matches --knob %s", given.knob);
     play_rounds(given.path);

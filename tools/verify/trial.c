@@ -21,7 +21,10 @@ void verify_trial_begin(verify_trial *trial, const verify_session *session,
     if (problem->test.units)
         trial->ctx.device.compute_units = (int)problem->test.units;
     if (problem->test.tuning)
-        trial->ctx.tuning = (cldf_tuning){&trial->imposed, 1, impose_choice, trial};
+        trial->ctx.tuning = (cldf_tuning){.settings = &trial->imposed,
+                                          .count = 1,
+                                          .observe = impose_choice,
+                                          .observe_user = trial};
 }
 
 bool verify_trial_has(const verify_trial *trial, cldf_direction direction)
