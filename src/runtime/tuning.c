@@ -58,7 +58,8 @@ cldf_choice cldf_tuning_get(const cldf_tuning *tuning, const cldf_device *device
     /* The last two characters of AMD's targets number the chips of one generation. */
     char generation[CLDF_ARCHITECTURE_SIZE] = "";
     if (strncmp(device->architecture, "gfx", 3) == 0)
-        memcpy(generation, device->architecture, strlen(device->architecture) - 2);
+        (void)snprintf(generation, sizeof generation, "%.*s", (int)strlen(device->architecture) - 2,
+                       device->architecture);
     cldf_choice choice;
     if (find_default(device->architecture, knob, &choice) ||
         find_default(generation, knob, &choice) ||

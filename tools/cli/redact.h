@@ -6,6 +6,6 @@
 
 /* Copies text, with a mark in place of each path and of the names of this user and host. It errs on
  * the side of leaving out too much. Bytes other than printable ASCII and line ends become '?'. */
-void redact(const char *text, size_t size, FILE *out);
+void redact(const char *bytes, size_t size, FILE *out);
 
 #endif

@@ -36,9 +36,9 @@ static void begin(void)
     file_create(NULL, given.out);
     files_discard();
     /* The report's own temporary file must have another name than the log. */
-    char stem[CLDF_PATH_SIZE];
-    snprintf(stem, sizeof stem, "%s.log", given.out);
-    FILE *log = system_create_beside(stem, log_path);
+    char path[CLDF_PATH_SIZE];
+    snprintf(path, sizeof path, "%s.log", given.out);
+    FILE *log = system_create_beside(path, log_path);
     if (!log || fclose(log) != 0 || atexit(remove_log) != 0)
         fail("cannot write %s: %s", given.out, strerror(errno));
 }

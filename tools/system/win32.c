@@ -14,7 +14,8 @@
 #include <shlwapi.h>
 
 #ifdef __MINGW32__
-int _dowildcard = 0; /* Some builds of MinGW would match --name's patterns against files. */
+/* Some builds of MinGW would match --name's patterns against files. */
+int dowildcard __asm__("_dowildcard") = 0;
 #endif
 
 static UINT console_code_page;

@@ -12,7 +12,7 @@ enum { MAX_PLATFORMS = 16, MAX_GPUS = 64 };
 enum { QUERY_UUID = 0x106A, QUERY_MAJOR = 0x4000, QUERY_MINOR = 0x4001 };
 
 /* The start of the table that cl_khr_icd fixes. Not every system has its header. */
-#define SLOT(function) __typeof__(function) *(function)
+#define SLOT(function) __typeof__ (&(function))(function)
 typedef struct dispatch_table {
     void *slots_0_to_1[2];
     SLOT(clGetDeviceIDs);
