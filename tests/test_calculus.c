@@ -85,7 +85,9 @@ static verify_case smooth_case(int64_t kind, int64_t seed)
 {
     verify_case test = verify_random_case(kind, seed);
     test.dtype = CLDF_F64;
-    test.offset_f32 = test.mask_f32 = 0;
+    test.offset_f32 = test.mask_f32 = test.bias_f32 = test.grads_f32 = 0;
+    test.sigmoid_mask = test.residual = test.activation = 0; /* These have no backward. */
+    test.clamp_low = test.clamp_high = test.negative_slope = 0;
     test.indices = CLDF_I64;
     test.tuning = 0;
     test.grads = 31;
