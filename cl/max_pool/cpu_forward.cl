@@ -25,9 +25,9 @@ INLINE maximum load_taps(global const STORED *from, int count, int16 at)
     return (maximum){widen(stored.whole), at};
 }
 
-#define FOR_ROWS(w, walk)                                                                          \
+#define FOR_ROWS(w, walk, bottom)                                                                  \
     ROLLED (int z = (w).taps[0].first; z < (w).taps[0].end; z += (walk)->axis[0].dilation.value)   \
-        ROLLED (int y = (w).taps[1].first; y < (w).taps[1].end; y += (walk)->axis[1].dilation.value)
+        ROLLED (int y = (w).taps[1].first; y < (bottom); y += (walk)->axis[1].dilation.value)
 
 /* Of `vectors` vectors from channel `first` on, each of which has `count` lanes. */
 INLINE void sweep_channels(const cldf_pool_tensors *t, const cldf_pool_walk *walk, window w,
@@ -39,7 +39,7 @@ INLINE void sweep_channels(const cldf_pool_tensors *t, const cldf_pool_walk *wal
     maximum best[TOGETHER];
     UNROLLED (int v = 0; v < vectors; v++)
         best[v] = load_taps(corner + v * LANES, count, (front * t->in[1] + top) * t->in[2] + left);
-    FOR_ROWS (w, walk) {
+    FOR_ROWS (w, walk, w.taps[1].end) {
         global const STORED *row = w.input + first + along_image(s, z, y, 0);
         const int position = (z * t->in[1] + y) * t->in[2];
         ROLLED (int x = left; x < w.taps[2].end; x += walk->axis[2].dilation.value)
@@ -99,17 +99,16 @@ INLINE void pool_window(const cldf_pool_tensors *t, const cldf_pool_walk *walk,
                         const cldf_pool_sizes *in, window w)
 {
     const cldf_pool_strides s = t->input;
-    const int left = w.taps[2].first;
-    int run = w.taps[2].end - left;
-    if (run == t->in[2] && s.row == run && walk->axis[1].dilation.value == 1) {
-        run *= w.taps[1].end - w.taps[1].first; /* Whole rows follow one another. */
-        w.taps[1].end = w.taps[1].first + 1;
-    }
-    const int count = min(run, LANES), front = w.taps[0].first, top = w.taps[1].first;
+    const int front = w.taps[0].first, top = w.taps[1].first, left = w.taps[2].first;
+    const int height = w.taps[1].end - top, width = w.taps[2].end - left;
+    /* Whole rows follow one another, and make one run. */
+    const bool joined = width == t->in[2] && s.row == width && walk->axis[1].dilation.value == 1;
+    const int run = joined ? width * height : width, count = min(run, LANES);
+    const int bottom = top + (joined ? 1 : height);
     const int16 lanes = SMALLER(LANE_NUMBERS, (int16)(count - 1));
     maximum best = {widen(w.input[along_image(s, front, top, left)]),
                     (front * t->in[1] + top) * t->in[2] + left};
-    FOR_ROWS (w, walk) {
+    FOR_ROWS (w, walk, bottom) {
         global const STORED *row = w.input + along_image(s, z, y, left);
         const int16 at = (z * t->in[1] + y) * t->in[2] + left + lanes;
         ROLLED (int x = 0; x < run - count; x += LANES)

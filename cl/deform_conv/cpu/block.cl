@@ -46,11 +46,11 @@ INLINE void multiply_tile(left_factor left, matrix right, int steps, real *sums)
 {
     simd tile[TILE_ROWS][TILE_VECTORS] = {{0}};
 #pragma unroll 4
-    for (long step = 0; step < steps; step++, right.at += right.pitch)
+    for (long step = 0; step < steps; step++)
         UNROLLED (int r = 0; r < TILE_ROWS; r++)
             UNROLLED (int v = 0; v < TILE_VECTORS; v++)
                 tile[r][v] += left.at[r * left.row_pitch + step * left.step_pitch] *
-                              VECTORS(global const factor_line, right.at)[v];
+                              VECTORS(global const factor_line, right.at + step * right.pitch)[v];
     UNROLLED (int r = 0; r < TILE_ROWS; r++)
         UNROLLED (int v = 0; v < TILE_VECTORS; v++)
             VECTORS(simd, sums + r * SUM_PITCH)[v] += tile[r][v];

@@ -27,14 +27,14 @@ INLINE void dense_columns(matrix gradients, const cldf_cpu_channels *channels, m
 {
     ALIGNED real left[BLOCK_ROWS * BLOCK_DEPTH], sums[BLOCK_ROWS * SUM_PITCH];
     const int inputs = channels->per_group.value, outputs = channels->outputs;
-    weights = submatrix(weights, group * channels->padded_outputs, b->tap * inputs);
+    const matrix of_tap = submatrix(weights, group * channels->padded_outputs, b->tap * inputs);
     ROLLED (int first = 0; first < inputs; first += BLOCK_WIDTH) {
         const int width = min(BLOCK_WIDTH, inputs - first);
         clear_block(sums, SUM_PITCH, BLOCK_ROWS, round_up(width, TILE_WIDTH));
         ROLLED (int k = 0; k < outputs; k += BLOCK_DEPTH) {
             const int steps = min(BLOCK_DEPTH, outputs - k);
             copy_gradients(submatrix(gradients, 0, k), b->rows, steps, left);
-            multiply_block((left_factor){left, BLOCK_DEPTH, 1}, submatrix(weights, k, first),
+            multiply_block((left_factor){left, BLOCK_DEPTH, 1}, submatrix(of_tap, k, first),
                            b->rows, width, steps, sums);
         }
         ROLLED (int row = 0; row < b->rows; row++) {
