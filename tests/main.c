@@ -1,6 +1,8 @@
 /* Usage: suite NAME [PROFILE]. Runs one suite; meson.build lists the pairs that are worth it.
  * $CLDEFORM_TEST_PROFILE adds to the profile. */
 #include "fixture.h"
+#include "os/libraries.h"
+#include "os/os.h"
 #include "shim.h"
 #include "suites.h"
 
@@ -78,6 +80,15 @@ static int run(const struct suite_entry *entry)
     return status;
 }
 
+/* CLBlast would release its programs during exit, when a call into Oclgrind corrupts the heap. */
+static void clear_clblast(void)
+{
+    void *library = cldf_library_open(CLDF_CLBLAST_LIBRARY);
+    int (*clear)(void) = NULL;
+    if (library && cldf_library_find(library, "CLBlastClearCache", &clear))
+        clear();
+}
+
 int main(int argc, char **argv)
 {
     const struct suite_entry *entry = NULL;
@@ -98,5 +109,6 @@ int main(int argc, char **argv)
     else
         fprintf(stderr, "%s\n", cldf_last_error());
     verify_session_close(&shared);
+    clear_clblast();
     return status;
 }
