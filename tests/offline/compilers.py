@@ -174,7 +174,9 @@ def compile_intel(gpu: str, source: Path, options: list[str]) -> dict[str, Usage
     )
     run(
         *("env", f"IGC_ForceOCLSIMDWidth={target.narrowest}", source.parents[1] / "igc"),
-        *(source.with_suffix(".spv"), binary, *map(str, target.identity), target.driver_options),
+        *(source.with_suffix(".spv"), binary),
+        *map(str, target.identity),
+        target.driver_options,
     )
     kernels = section_of(binary, ".ze_info").decode().split("kernels_misc_info:")[0]
     usage = {}
