@@ -79,18 +79,16 @@ INLINE void pool_channels(const cldf_pool_tensors *t, const cldf_pool_walk *walk
         (lanes) = combine(lanes, (lanes).s23016745ab89efcd);                                       \
         (lanes) = combine(lanes, (lanes).s1032547698badcfe);                                       \
     } while (0)
-#define LARGER(a, b) ((a) > (b) ? (a) : (b))
-#define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 
 /* Among the lanes' winners, the last NaN or else the first maximum. */
 INLINE int winner_of(maximum best)
 {
     PART(VALUE) top = best.value;
-    ACROSS_LANES(LARGER, top);
+    ACROSS_LANES(MAX, top);
     int16 first = CONVERT(int, best.value == top) ? best.at : INT_MAX;
     int16 last_nan = CONVERT(int, best.value != best.value) ? best.at : -1;
-    ACROSS_LANES(SMALLER, first);
-    ACROSS_LANES(LARGER, last_nan);
+    ACROSS_LANES(MIN, first);
+    ACROSS_LANES(MAX, last_nan);
     return last_nan.s0 >= 0 ? last_nan.s0 : first.s0;
 }
 
@@ -105,7 +103,7 @@ INLINE void pool_window(const cldf_pool_tensors *t, const cldf_pool_walk *walk,
     const bool joined = width == t->in[2] && s.row == width && walk->axis[1].dilation.value == 1;
     const int run = joined ? width * height : width, count = min(run, LANES);
     const int bottom = top + (joined ? 1 : height);
-    const int16 lanes = SMALLER(LANE_NUMBERS, (int16)(count - 1));
+    const int16 lanes = MIN(LANE_NUMBERS, (int16)(count - 1));
     maximum best = {widen(w.input[along_image(s, front, top, left)]),
                     (front * t->in[1] + top) * t->in[2] + left};
     FOR_ROWS (w, walk, bottom) {

@@ -25,11 +25,16 @@ _HINT = (
 )
 
 
+def path() -> Path:
+    """The library that the environment names, or else the package's own."""
+    carried = next(PACKAGE_DIR.glob(_LIBRARY), PACKAGE_DIR / _LIBRARY)
+    return Path(os.environ.get("CLDEFORM_LIBRARY") or carried)
+
+
 @functools.cache
 def native() -> Any:
     """The module of _native.pyi. It binds to the library that is loaded just before it."""
-    carried = next(PACKAGE_DIR.glob(_LIBRARY), PACKAGE_DIR / _LIBRARY)
-    library = Path(os.environ.get("CLDEFORM_LIBRARY") or carried)
+    library = path()
     extension = PACKAGE_DIR / _EXTENSION
     if not extension.exists():
         extension = library.resolve().parent.parent / "python" / _EXTENSION

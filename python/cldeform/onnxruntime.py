@@ -1,6 +1,5 @@
 """Runs the deformable nodes of ONNX models on cldeform, inside ONNX Runtime."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ _DEVICE_KEY = "cldeform.device"
 
 def _find_library() -> Path:
     """Beside the main library, or in its build folder."""
-    main = Path(os.environ.get("CLDEFORM_LIBRARY") or _library.PACKAGE_DIR / "libcldeform.so")
+    main = _library.path()
     name = "libcldeform_onnxruntime.so"
     for folder in main.parent, main.resolve().parent.parent / "plugins/onnxruntime":
         if (folder / name).exists():

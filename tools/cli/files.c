@@ -78,3 +78,17 @@ void files_discard(void)
         remove(pending[pending_count - 1].temporary);
     }
 }
+
+void file_check_destination(const char *path, const char *magic, const char *kind)
+{
+    file_create(NULL, path);
+    files_discard();
+    FILE *existing = fopen(path, "rb");
+    if (!existing)
+        return;
+    char start[32] = {0};
+    const size_t size = fread(start, 1, sizeof start - 1, existing);
+    fclose(existing);
+    if (size > 0 && strncmp(start, magic, strlen(magic)) != 0)
+        fail("--out %s exists and is no %s; choose another name", path, kind);
+}

@@ -12,5 +12,8 @@ char *file_read(const char *path, size_t limit, size_t *size);
 FILE *file_create(const char *folder, const char *name);
 void files_commit(void);
 void files_discard(void);
+/* Finds out before a long job whether --out can be saved. It may replace only a file of its own
+ * kind, which starts with `magic`. */
+void file_check_destination(const char *path, const char *magic, const char *kind);
 
 #endif

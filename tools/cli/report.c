@@ -27,14 +27,7 @@ static void remove_log(void)
 
 static void begin(void)
 {
-    FILE *existing = system_is_special(given.out) ? NULL : fopen(given.out, "rb");
-    char start[sizeof HEADING] = {0};
-    if (existing && fread(start, 1, sizeof start - 1, existing) && strcmp(start, HEADING) != 0)
-        fail("--out %s exists and is no report; choose another name", given.out);
-    if (existing)
-        fclose(existing);
-    file_create(NULL, given.out);
-    files_discard();
+    file_check_destination(given.out, HEADING, "report");
     /* The report's own temporary file must have another name than the log. */
     char path[CLDF_PATH_SIZE];
     snprintf(path, sizeof path, "%s.log", given.out);

@@ -40,24 +40,10 @@ static void choose_variants(void)
         add_built_in_layers();
 }
 
-/* Finds out before the long part whether its result can be saved, and at what loss. */
-static void check_destination(void)
-{
-    file_create(NULL, given.out);
-    files_discard();
-    FILE *existing = fopen(given.out, "rb");
-    char start[sizeof CLDF_TUNING_MAGIC] = {0};
-    if (existing && fread(start, 1, sizeof start - 1, existing) &&
-        strcmp(start, CLDF_TUNING_MAGIC) != 0)
-        fail("--out %s exists and is no tuning file; choose another name", given.out);
-    if (existing)
-        fclose(existing);
-}
-
 void command_tune(void)
 {
     workers_configure(true);
-    check_destination();
+    file_check_destination(given.out, CLDF_TUNING_MAGIC, "tuning file");
     workload_read();
     if (given.replay && work.layers.rows->test.tuning)
         misuse("a case with tuning= leaves nothing to tune");
