@@ -53,20 +53,22 @@ suite = executable('suite',
 foreach run : [
   [['quick-cases'], ['sanitize']],
   [['quick-cases', 'small,aligned'], ['variants']],
-  [['random-cases', 'aligned'], []],
-  [['tensor-cases', 'sm90'], []],
+  [['random-cases', 'aligned'], ['variants']],
+  [['tensor-cases', 'sm90'], ['variants']],
   [['fact-cases'], ['variants']],
   [['knob-cases'], ['variants']],
   [['knobs'], []],
   [['fused'], ['variants']],
   [['halo'], ['variants']],
   [['halo-choice'], ['sanitize']],
-  [['tiny-cases', 'exact'], ['oclgrind']],
-  [['tiny-cases', 'exact,gpu'], ['oclgrind']],
+  [['tiny-cases', 'exact'], ['variants', 'oclgrind']],
+  [['tiny-cases', 'exact,gpu'], ['variants', 'oclgrind']],
   [['wgmma', 'sm90,large226,aligned'], ['variants']],
+  [['subgroup', 'aligned'], ['variants']],
+  [['tiny-subgroup', 'exact'], ['variants', 'oclgrind']],
   [['semantics'], []],
   [['field-cases'], []],
-  [['field-cases', 'gpu'], []],
+  [['field-cases', 'gpu'], ['variants']],
   [['large-products'], []],
   [['calculus'], []],
   [['faults'], ['sanitize']],
@@ -81,7 +83,7 @@ foreach run : [
   [['self-test'], ['sanitize']],
   [['selection'], ['sanitize']],
   [['engines'], ['sanitize']],
-  [['kernels'], []],
+  [['kernels'], ['variants']],
   [['threads'], ['sanitize', 'threads']],
   [['load'], []],
   [['swap-atomics'], []],
@@ -98,10 +100,3 @@ test('tiny-halo', suite, args: ['tiny-halo', 'exact'], suite: ['core', 'variants
   timeout: 900, env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})
 test('tiny-wgmma', suite, args: ['tiny-wgmma', 'exact,sm90,large226'],
   suite: ['core', 'variants', 'oclgrind'], timeout: 900, env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})
-
-# PoCL takes three times as long to optimise the software models as to build and run them plainly.
-unoptimised = {'POCL_EXTRA_BUILD_FLAGS': '-cl-opt-disable'}
-test('subgroup', suite, args: ['subgroup', 'aligned'], suite: ['core', 'variants'], timeout: 900,
-  env: unoptimised)
-test('tiny-subgroup', suite, args: ['tiny-subgroup', 'exact'],
-  suite: ['core', 'variants', 'oclgrind'], timeout: 900, env: unoptimised)
