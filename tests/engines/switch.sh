@@ -58,7 +58,8 @@ RIGHT_TEXT='get_local_id(0) % B_HOLDERS' \
     tune '*FAILED*output*nan*stays off: it failed its check*' '' --tuning earlier
 
 # Only the weights' gradient is wrong, and the layer does not ask for it.
-RIGHT_TEXT='2 * i + me.along' WRONG_TEXT='i + 8 * me.along' tune '*FAILED*grad_weight*stays off*' ''
+RIGHT_TEXT='2 * i + me.along' WRONG_TEXT='i + 8 * me.along' \
+    tune '*FAILED: cldeform check --as gfx1100 --path tensor --case *grad_weight*stays off*' ''
 
 # A unit that takes subnormal numbers for zero.
 RIGHT_TEXT='return decode(DTYPE, *word' \

@@ -1,6 +1,5 @@
 /* cldeform check: every path that the device can run, against the reference. */
 #include "operators/operator.h"
-#include "system/system.h"
 #include "workload.h"
 
 #include <inttypes.h>
@@ -111,28 +110,11 @@ static int by_programs(const void *first, const void *second)
 
 /* ---- Reporting ---- */
 
-/* As a shell would read it back. */
-static void print_value(const char *text)
-{
-    const bool plain = !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789KMG,./_-")];
-    char *quoted = system_quote(text);
-    printf(" %s", plain ? text : quoted);
-    free(quoted);
-}
-
 static void show_failure(const task *done, const char *message)
 {
     progress_clear();
-    printf("FAILED: cldeform check");
-    for (const cli_option *o = options; o->value; o++) {
-        if (o->takers & WORKER && o->placeholder && *o->value) {
-            printf(" --%s", o->name);
-            print_value(*o->value);
-        }
-    }
-    printf(" --path %s --case", done->path);
-    print_value(verify_case_format(done->test).text);
-    printf("\n%s", message);
+    options_print_failure(done->path, verify_case_format(done->test).text);
+    printf("%s", message);
     if (failed == MOST_FAILURES_SHOWN)
         puts("Further failures are only counted.");
     fflush(stdout);

@@ -136,6 +136,26 @@ void options_repeat(unsigned command, option_words *line)
     }
 }
 
+/* As a shell would read it back. */
+static void print_option(const char *name, const char *text)
+{
+    const bool plain = !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789KMG,./_-")];
+    char *quoted = system_quote(text);
+    printf(" --%s %s", name, plain ? text : quoted);
+    free(quoted);
+}
+
+void options_print_failure(const char *path, const char *case_text)
+{
+    printf("FAILED: cldeform check");
+    for (const cli_option *o = options; o->value; o++)
+        if (o->takers & WORKER && o->placeholder && *o->value)
+            print_option(o->name, *o->value);
+    print_option("path", path);
+    print_option("case", case_text);
+    putchar('\n');
+}
+
 static const char *name_of(const char *const *value)
 {
     const cli_option *entry = options;

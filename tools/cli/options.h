@@ -49,6 +49,8 @@ typedef struct option_words {
 } option_words;
 /* Appends to the words that are there. */
 void options_repeat(unsigned command, option_words *line);
+/* Prints the command that replays a failed case, on this device and with these settings. */
+void options_print_failure(const char *path, const char *case_text);
 
 /* These take the address of a value, and end the process if it is wrong. */
 _Noreturn void option_refuse(const char *const *value, const char *must_be);

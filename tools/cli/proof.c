@@ -44,8 +44,8 @@ static bool passes(const verify_case *test)
     if (verdict.outcome == VERIFY_PASSED && !verdict.partial)
         return true;
     progress_clear();
-    printf("FAILED: cldeform check --path tensor --case '%s'\n  %s%s",
-           verify_case_format(test).text, verdict.message + strspn(verdict.message, " "),
+    options_print_failure("tensor", verify_case_format(test).text);
+    printf("  %s%s", verdict.message + strspn(verdict.message, " "),
            verdict.outcome == VERIFY_FAILED ? "" : "\n");
     return false;
 }
