@@ -137,6 +137,11 @@ def test_a_setting_is_checked_whatever_came_before_it():
     deform_conv2d(**problem, stride=stride)
     with pytest.raises(RuntimeError, match="offset"):
         deform_conv2d(**problem, stride=stride.add_(1))
+    stride = [1, 1]
+    deform_conv2d(**problem, stride=stride)
+    stride[0] = 2
+    with pytest.raises(RuntimeError, match="offset"):
+        deform_conv2d(**problem, stride=stride)
     with pytest.raises(ValueError, match=r"stride must be made of integers, but has 1\.5"):
         deform_conv2d(**problem, stride=(1.5, 1.5))
 

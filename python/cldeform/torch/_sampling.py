@@ -95,6 +95,8 @@ class SamplingOp:
         ):
             if _compat.is_autocast_enabled(data):
                 operands = self._cast(operands)
+            if list in map(type, settings):
+                settings = tuple([tuple(s) if type(s) is list else s for s in settings])
             try:
                 call = self._calls[settings, data.shape]
             except (KeyError, TypeError):
