@@ -19,6 +19,8 @@ bool native_call_begin(native_call *call, PyObject *capsule, uint32_t memory_kin
 cldf_tensor *native_call_add(native_call *call, const cldf_tensor **slot);
 /* Releases the GIL meanwhile. */
 bool native_call_run(const native_call *call, cldf_context *ctx, const cldf_launch *launch);
+/* The workspace that this call needs. In scratch_sizes.c. */
+bool native_scratch_size(const native_call *call, cldf_context *ctx, size_t *bytes);
 /* A tuple, from the operands' shapes. */
 PyObject *native_call_output_shape(const native_call *call);
 

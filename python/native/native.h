@@ -29,6 +29,7 @@ typedef struct native_operator {
     int32_t kind; /* CLDF_OP_*. */
     int axes;     /* The spatial axes that the Python function's name promises, or 0. */
     int operand_count;
+    uint64_t serial; /* Unlike its address, no later operator has it. */
     const char *const *operand_names;
     union {
         cldf_deform_conv conv;

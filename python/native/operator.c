@@ -15,10 +15,12 @@ const native_operator *native_operator_of(PyObject *capsule)
 
 static PyObject *new_operator(const native_operator *settings, size_t level_entries)
 {
+    static uint64_t made;
     native_operator *op = PyMem_Malloc(sizeof *op + level_entries * sizeof *op->levels);
     if (!op)
         return PyErr_NoMemory();
     *op = *settings;
+    op->serial = ++made;
     PyObject *capsule = PyCapsule_New(op, capsule_name, free_operator);
     if (!capsule)
         PyMem_Free(op);

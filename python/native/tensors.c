@@ -160,24 +160,20 @@ static size_t elements_for(size_t bytes, uint32_t dtype)
  * safe because PyTorch's allocator reuses memory only in the order of its stream. */
 static bool run_on_stream(native_call *call, cldf_context *ctx, PyObject *output)
 {
-    cldf_report report = CLDF_INIT(cldf_report, .scratch_bytes = 0);
-    cldf_launch launch = call->launch;
-    launch.flags |= CLDF_PREPARE_ONLY;
-    launch.report = &report;
-    if (!native_call_run(call, ctx, &launch))
+    size_t bytes = 0;
+    if (!native_scratch_size(call, ctx, &bytes))
         return false;
-    launch = call->launch;
-    if (!report.scratch_bytes)
+    cldf_launch launch = call->launch;
+    if (!bytes)
         return native_call_run(call, ctx, &launch);
 
-    PyObject *count =
-        PyLong_FromSize_t(elements_for(report.scratch_bytes, call->tensors.output->dtype));
+    PyObject *count = PyLong_FromSize_t(elements_for(bytes, call->tensors.output->dtype));
     PyObject *block =
         count ? PyObject_CallMethodObjArgs(output, names[NEW_EMPTY], count, NULL) : NULL;
     int64_t address = 0;
     bool done = block && ask(block, DATA_PTR, &address);
     const cldf_memory workspace = {
-        .offset = (size_t)address, .size = report.scratch_bytes, .kind = CLDF_MEMORY_CUDA};
+        .offset = (size_t)address, .size = bytes, .kind = CLDF_MEMORY_CUDA};
     launch.workspace = &workspace;
     done = done && native_call_run(call, ctx, &launch);
     Py_XDECREF(block);

@@ -44,6 +44,7 @@ SCRIPT = """
         def new_empty(self, shape):
             if is_full:
                 raise MemoryError
+            scratch_sizes.append(shape)
             return Tensor(shape)
 
     def run():
@@ -52,7 +53,7 @@ SCRIPT = """
         arguments = place, stream.value, operator, operands, lambda _, shape: Tensor(shape), None
         return _library.native().run_on_tensors(*arguments, False, False)
 
-    state, made, is_full = State.in_dll(cuda, "stand_in"), [], True
+    state, made, scratch_sizes, is_full = State.in_dll(cuda, "stand_in"), [], [], True
     input, weight = Tensor((1, 1, 2, 2), [1, 2, 8, 16]), Tensor((1, 1, 1, 1), 2)
     operands = input, Tensor((1, 2, 2, 2), [0.5, 0, 0, 0, 0.25, 0, 0, -0.5]), weight, None, None
     try:
@@ -65,6 +66,15 @@ SCRIPT = """
     is_on_stream = state.last_stream == stream.value
     cuda.cuMemcpyAsync(c.c_void_p(output.host.ctypes.data), output.address, output.size, stream)
     print(output.host.ravel().tolist(), is_on_stream)
+
+    def scratch_for(taps):
+        global operands
+        row = Tensor((1, 1, 1, taps))
+        operands = row, Tensor((1, 2 * taps, 1, 1)), row, None, None
+        return run() and scratch_sizes[-1]
+
+    small, large, small_again = map(scratch_for, (2, 200, 2))
+    print("each shape has its own scratch:", small == small_again < large)
 """
 
 
@@ -76,4 +86,5 @@ def test_a_call_runs_on_the_given_stream_with_scratch_from_the_given_allocator()
         "launches after a failed allocation: 0",
         "allocations: 2 kept: [True, False]",
         "[11.25, 4.0, 16.0, 24.0] True",
+        "each shape has its own scratch: True",
     ]
