@@ -43,13 +43,17 @@ INLINE index_t tap_at(const cldf_anchor_params *anchor, const cldf_point_strides
 #include "sampling/anchors/attention.cl"
 #endif
 
-/* The anchor also defines the type `frame`: whatever else a sample needs from memory, which a
- * kernel of its own has written ahead. */
+/* The anchor also defines the type `site`: what follows from the tap alone, which a kernel may
+ * keep for many rows. */
+INLINE site site_of(const cldf_anchor_params *anchor, int tap);
+
+/* And the type `frame`: whatever else a sample needs from memory, which a kernel of its own has
+ * written ahead. */
 INLINE frame load_frame(const cldf_anchor_params *anchor, global const char *frames, int row,
-                        int group, int tap);
+                        int group, site at);
 
 /* Sets all of *l but the mask, which it may change. */
-INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, int tap,
+INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, site at,
                          const real offset[RANK], const frame *f);
 
 #endif

@@ -111,11 +111,12 @@ INLINE point load_point(points all, pixel p, int group, int tap)
 #endif
     if (MASKED)
         loaded.mask = load_undecoded(MASK_TYPE, all.masks, point_at(g, &g->mask, p, group, tap));
-    loaded.f = load_frame(&g->anchor, all.frames, flat_index(g, p), group, tap);
+    loaded.f =
+        load_frame(&g->anchor, all.frames, flat_index(g, p), group, site_of(&g->anchor, tap));
     return loaded;
 }
 
-INLINE located locate_point(const cldf_geometry *g, pixel p, int tap, point loaded)
+INLINE located locate_at_site(const cldf_geometry *g, pixel p, site at, point loaded)
 {
     located l = {.s.mask = MASKED ? decode(MASK_TYPE, loaded.mask) : 1};
 #if SIGMOID_MASK
@@ -124,11 +125,16 @@ INLINE located locate_point(const cldf_geometry *g, pixel p, int tap, point load
     real offset[RANK];
     UNROLLED (int a = 0; a < RANK; a++)
         offset[a] = decode(OFFSET_TYPE, loaded.offset[a]);
-    place_sample(&l, &g->anchor, p, tap, offset, &loaded.f);
+    place_sample(&l, &g->anchor, p, at, offset, &loaded.f);
     if (OPEN_BORDER)
         UNROLLED (int a = 0; a < RANK; a++)
             l.s.cell[a] -= l.s.cell[a] == -1 && l.s.fraction[a] == 0;
     return l;
+}
+
+INLINE located locate_point(const cldf_geometry *g, pixel p, int tap, point loaded)
+{
+    return locate_at_site(g, p, site_of(&g->anchor, tap), loaded);
 }
 
 INLINE located locate(points all, pixel p, int group, int tap)

@@ -37,23 +37,38 @@ INLINE index_t tap_at(const cldf_anchor_params *anchor, const cldf_point_strides
     return tap * (index_t)layout->level + point * (index_t)layout->point;
 }
 
+/* The tap's level. */
+typedef struct __attribute__((aligned(16))) site {
+    int size[RANK], first_position, number, first_cell;
+} site;
+
+INLINE site site_of(const cldf_anchor_params *anchor, int tap)
+{
+    level own = {{0}};
+    int number = -1;
+    UNROLLED (int n = 0; n < LEVELS; n++) {
+        const cldf_attention_level other = anchor->levels[n];
+        const bool reached = n == 0 || tap >= other.first_tap;
+        choose_level(&own, &other, reached);
+        number += reached;
+    }
+    return (site){{own.size[1], own.size[2]}, own.first_position, number, own.first_cell};
+}
+
 typedef struct frame {
     real4 place;
     real2 scale, normaliser;
 } frame;
 
 INLINE frame load_frame(const cldf_anchor_params *anchor, global const char *frames, int row,
-                        int group, int tap)
+                        int group, site at)
 {
     global const real *reals = (global const real *)frames;
     frame f = {.scale = 1};
     if (SOFTMAX)
         f.normaliser = *VECTORS(global const real2, reals + frame_group_at(anchor, row, group));
     if (REFERENCES) {
-        int number = 0;
-        UNROLLED (int n = 1; n < LEVELS; n++)
-            number += tap >= anchor->levels[n].first_tap;
-        global const real *own = reals + frame_level_at(anchor, row, number);
+        global const real *own = reals + frame_level_at(anchor, row, at.number);
         f.place = *VECTORS(global const real4, own);
         if (REFERENCES == 4)
             f.scale = *VECTORS(global const real2, own + 4);
@@ -61,18 +76,13 @@ INLINE frame load_frame(const cldf_anchor_params *anchor, global const char *fra
     return f;
 }
 
-INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, int tap,
+INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, site at,
                          const real offset[RANK], const frame *f)
 {
-    level own = {{0}};
-    UNROLLED (int n = 0; n < LEVELS; n++) {
-        const cldf_attention_level other = anchor->levels[n];
-        choose_level(&own, &other, n == 0 || tap >= other.first_tap);
-    }
-    l->first_position = own.first_position;
-    l->first_cell = own.first_cell;
+    l->first_position = at.first_position;
+    l->first_cell = at.first_cell;
     UNROLLED (int a = 0; a < RANK; a++) {
-        l->s.size[a] = own.size[AXIS(a)];
+        l->s.size[a] = at.size[a];
         l->scale[a] = !REFERENCES ? l->s.size[a] : a == 0 ? f->scale.x : f->scale.y;
         const real4 place = REFERENCES ? f->place : (real4)(0, 0, -0.5f, -0.5f);
         place_scaled_axis(&l->s, a, (int)(a == 0 ? place.x : place.y), a == 0 ? place.z : place.w,

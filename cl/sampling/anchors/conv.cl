@@ -1,7 +1,14 @@
 /* Deformable convolution: a sample lies at its tap's pixel, plus the offset. Taps are row-major. */
+typedef int site;
+
 #include "sampling/anchors/window.cl"
 
-INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, int tap,
+INLINE site site_of(const cldf_anchor_params *anchor, int tap)
+{
+    return tap;
+}
+
+INLINE void place_sample(located *l, const cldf_anchor_params *anchor, pixel p, site tap,
                          const real offset[RANK], const frame *f)
 {
     const cldf_anchor_window *w = &anchor->window;

@@ -1,4 +1,5 @@
-/* What anchors with a sliding window share: the image is one level, and taps lie in one run. */
+/* What anchors with a sliding window share: the image is one level, and taps lie in one run.
+ * They define `site` first. */
 
 INLINE level level_numbered(const cldf_anchor_params *anchor, int number)
 {
@@ -19,7 +20,7 @@ INLINE index_t tap_at(const cldf_anchor_params *anchor, const cldf_point_strides
 typedef char frame;
 
 INLINE frame load_frame(const cldf_anchor_params *anchor, global const char *frames, int row,
-                        int group, int tap)
+                        int group, site at)
 {
     return 0;
 }
