@@ -3,8 +3,9 @@
 #include "base/arith.h"
 #include "base/dtype.h"
 
-enum { VECTOR_BYTES = 32, MOST_VECTORS = 32, MOST_GROUPS = 65535, RUNS_PER_UNIT = 16 };
+enum { VECTOR_BYTES = 32, MOST_VECTORS = 32, MOST_GROUPS = 65535, SHARES_PER_UNIT = 16 };
 enum { LONG_PIXEL_CHANNELS = 256, OFTEN = 10 };
+enum { RUN = 16 }; /* The rows that the kernels take together. */
 
 static int vec_of(const cldf_aggregation *job)
 {
@@ -42,6 +43,7 @@ static cldf_spec spec_of(const cldf_batches *b, const cldf_aggregation *job, con
     reals.dtype = cldf_dtype_real(reals.dtype);
     cldf_spec spec = cldf_sampler_spec(&reals, file, vec_of(job));
     cldf_define(&spec, "WIDTH", job->input.width / vec_of(job));
+    cldf_define(&spec, "RUN", RUN);
     return spec;
 }
 
@@ -55,9 +57,9 @@ void cldf_cpu_aggregate_forward(cldf_call *call, const cldf_aggregation *job)
     cldf_batches_begin(call, &b);
     while (cldf_batches_next(call, &b)) {
         const cldf_sampler *batch = &b.batch;
-        const int64_t runs = cldf_ceil_div((int64_t)RUNS_PER_UNIT * call->device->compute_units,
-                                           batch->images * batch->groups);
-        const int64_t count = cldf_ceil_div(batch->rows, runs);
+        const int64_t shares = cldf_ceil_div((int64_t)SHARES_PER_UNIT * call->device->compute_units,
+                                             batch->images * batch->groups);
+        const int64_t count = cldf_round_up(cldf_ceil_div(batch->rows, shares), RUN);
         const cldf_image_strides layout = cldf_image_vector_strides(input, vec);
         CLDF_LAUNCH(call, &spec, "cpu_aggregate",
                     CLDF_GRID(1, cldf_ceil_div(batch->rows, count), batch->groups, batch->images),
