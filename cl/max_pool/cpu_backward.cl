@@ -38,6 +38,7 @@ typedef struct slab {
     global total *sums;
     int channels, positions;
     int channel_step, position_step; /* Of the sums. */
+    int spread; /* The next slab's sums that are fetched ahead with each output. */
 } slab;
 
 /* Each lane's output. */
@@ -61,11 +62,18 @@ INLINE int16 targets_of(const slab *s, const cldf_pool_walk *walk, outputs o, PA
  * which adds, has nothing else to do. */
 #define BATCH (16 * LANES)
 #define STRANDS 4
+#define MOST_SPREAD 4 /* With fewer outputs, clearing the sums is nearly all the work. */
 
-INLINE void add_term(const slab *s, int target, SUM term)
+/* An output with no target adds 0 to the first sum. */
+typedef struct batch {
+    int16 targets[BATCH / LANES];
+    PART(SUM) terms[BATCH / LANES];
+} batch;
+
+INLINE void add_term(const slab *s, const batch *from, int i)
 {
-    if (target >= 0)
-        s->sums[target] = (total)((SUM)s->sums[target] + term);
+    global total *sum = s->sums + ((const uint *)from->targets)[i];
+    *sum = (total)((SUM)*sum + ((const SUM *)from->terms)[i]);
 }
 
 /* Adds a run of outputs that lie together. With CHANNELS_LAST they are the channels at (z, y, x),
@@ -74,10 +82,10 @@ INLINE void add_run(const slab *s, const cldf_pool_walk *walk, const cldf_pool_s
                     global const STORED *gradients, global const INDEX *indices, int run, int z,
                     int y, int x)
 {
+    global const total *next_slab = s->sums + s->channels * s->positions;
     ROLLED (int first = 0; first < run; first += BATCH) {
         const int count = min(BATCH, run - first);
-        int targets[BATCH];
-        SUM terms[BATCH];
+        batch found;
         ROLLED (int i = 0; i < count; i += LANES) {
             const int some = min(LANES, count - i);
             outputs o = {first + i + (LANE_NUMBERS & (LANE_NUMBERS < some)), z, y, x};
@@ -86,22 +94,28 @@ INLINE void add_run(const slab *s, const cldf_pool_walk *walk, const cldf_pool_s
                 o.y = peel_each(&o.channel, out->size[1]);
                 o.z = HAS_DEPTH ? peel_each(&o.channel, out->size[0]) : 0;
             }
+            PREFETCH_LANES(indices + first + i + 2 * BATCH);
+            PREFETCH_LANES(gradients + first + i + 2 * BATCH);
+            ROLLED (int k = 0; k < s->spread; k++)
+                PREFETCH_LANES(next_slab + ((long)(first + i) * s->spread + k * LANES));
             LANES_OF(INDEX) index;
             LANES_OF(STORED) stored;
             LOAD_SOME(index, indices + first + i, some);
             LOAD_SOME(stored, gradients + first + i, some);
-            vstore16(targets_of(s, walk, o, index.whole), 0, targets + i);
-            vstore16(CONVERT(SUM, widen(stored.whole)), 0, terms + i);
+            const int16 targets = targets_of(s, walk, o, index.whole);
+            found.targets[i / LANES] = targets < 0 ? 0 : targets;
+            found.terms[i / LANES] =
+                CONVERT(VALUE_MASK, targets < 0) ? 0 : CONVERT(SUM, widen(stored.whole));
         }
         /* Neighbouring outputs often share a winner, and then each add waits for the last. So the
          * batch is taken as several strands in turn. */
         const int strand = CHANNELS_LAST ? 0 : count / STRANDS;
         ROLLED (int i = 0; i < strand; i++)
             UNROLLED (int k = 0; k < STRANDS; k++)
-                add_term(s, targets[k * strand + i], terms[k * strand + i]);
+                add_term(s, &found, k * strand + i);
 #pragma unroll 4
         for (int i = STRANDS * strand; i < count; i++)
-            add_term(s, targets[i], terms[i]);
+            add_term(s, &found, i);
     }
 }
 
@@ -118,6 +132,29 @@ INLINE void round_run(global STORED *to, global const SUM *from, int count)
 }
 #endif
 
+/* No tap of the window lies at this position or after it. */
+INLINE int window_end(const cldf_pool_tensors *t, const cldf_pool_walk *walk, int z, int y, int x)
+{
+    const long window[] = {z, y, x};
+    int last = 0;
+    UNROLLED (int a = 0; a < 3; a++) {
+        const cldf_pool_axis axis = walk->axis[a];
+        const long tap =
+            window[a] * axis.stride.value - axis.pad + (axis.taps - 1L) * axis.dilation.value;
+        last = last * t->in[a] + (int)clamp(tap, 0L, t->in[a] - 1L);
+    }
+    return last + 1;
+}
+
+/* With CHANNELS_LAST. Returns the number of positions that have been cleared so far. */
+INLINE int clear_positions(const slab *s, int first, int end)
+{
+    ROLLED (long position = first; position < end; position++)
+        for (long c = 0; c < s->channels; c++)
+            s->sums[position * s->position_step + c] = 0;
+    return max(first, end);
+}
+
 /* The tensors start at the slab's first channel. */
 INLINE void sum_slab(const slab *s, const cldf_pool_tensors *t, const cldf_pool_walk *walk,
                      const cldf_pool_sizes *out, global STORED *result,
@@ -126,19 +163,22 @@ INLINE void sum_slab(const slab *s, const cldf_pool_tensors *t, const cldf_pool_
     /* The slab's elements, as runs that lie together. */
     const bool has_gaps = CHANNELS_LAST && t->input.column != s->channels;
     const int runs = has_gaps ? s->positions : 1, run = s->channels * (s->positions / runs);
-    ROLLED (long line = 0; line < runs; line++)
-        for (long i = 0; i < run; i++)
-            s->sums[line * s->position_step + i] = 0;
-
-    if (CHANNELS_LAST)
+    if (CHANNELS_LAST) {
+        int cleared = 0;
         ROLLED (int z = 0; z < t->out[0]; z++)
             ROLLED (int y = 0; y < t->out[1]; y++)
-                ROLLED (int x = 0; x < t->out[2]; x++)
+                ROLLED (int x = 0; x < t->out[2]; x++) {
+                    cleared = clear_positions(s, cleared, window_end(t, walk, z, y, x));
                     add_run(s, walk, out, gradients + along_image(t->output, z, y, x),
                             indices + along_image(t->indices, z, y, x), s->channels, z, y, x);
-    else
+                }
+        clear_positions(s, cleared, s->positions);
+    } else {
+        for (long i = 0; i < run; i++)
+            s->sums[i] = 0;
         add_run(s, walk, out, gradients, indices, s->channels * t->out[0] * t->out[1] * t->out[2],
                 0, 0, 0);
+    }
 #if STAGED
     ROLLED (long line = 0; line < runs; line++)
         round_run(result + line * t->input.column, s->sums + line * s->position_step, run);
@@ -154,14 +194,19 @@ kernel GROUP_OF(1) void cpu_pool_backward(BUFFER(grad_input), CONST_BUFFER(grad_
     const long image = get_group_id(1), first = get_group_id(0) * block;
     const long end = min(first + block, walk.channel_count);
     const int positions = t.in[0] * t.in[1] * t.in[2];
+    const int per_output = positions / (t.out[0] * t.out[1] * t.out[2]);
     ROLLED (long c = first; c < end; c += slab_channels) {
         global STORED *result = (global STORED *)OPEN(grad_input) + start_of(t.input, image, c);
         global total *staged =
             (global total *)OPEN(scratch) + (image * walk.channel_count + first) * positions;
         const int channels = min((long)slab_channels, end - c);
         const int pitch = STAGED ? channels : t.input.column;
-        const slab s = {STAGED ? staged : (global total *)result, channels, positions,
-                        CHANNELS_LAST ? 1 : positions, CHANNELS_LAST ? pitch : 1};
+        const slab s = {STAGED ? staged : (global total *)result,
+                        channels,
+                        positions,
+                        CHANNELS_LAST ? 1 : positions,
+                        CHANNELS_LAST ? pitch : 1,
+                        CHANNELS_LAST || STAGED || per_output > MOST_SPREAD ? 0 : per_output};
         sum_slab(&s, &t, &walk, &out, result,
                  (global const STORED *)OPEN(grad_output) + start_of(t.output, image, c),
                  (global const INDEX *)OPEN(indices) + start_of(t.indices, image, c));

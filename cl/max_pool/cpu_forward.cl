@@ -3,12 +3,14 @@
  * The last block takes all the channels that are left. Every window has a real tap.
  *
  * CHANNELS_LAST: channels have stride 1 in every tensor, and the lanes are channels. Otherwise
- *   columns have, the window has no gaps between its columns, and the lanes share one window. */
+ *   columns have, the window has no gaps between its columns, and the lanes share one window.
+ * SMALL_WINDOW: the cache holds the taps of several windows, so they can be fetched ahead. */
 #include "max_pool/cpu_lanes.cl"
 #include "max_pool/window.cl"
 
 /* Vectors of channels whose comparisons overlap in time. */
 #define TOGETHER 4
+#define AHEAD 512 /* Elements from an access to its prefetch. */
 
 /* A window's real taps, and where its channel or first channel lies in each tensor. */
 typedef struct window {
@@ -43,13 +45,19 @@ INLINE void sweep_channels(const cldf_pool_tensors *t, const cldf_pool_walk *wal
         global const STORED *row = w.input + first + along_image(s, z, y, 0);
         const int position = (z * t->in[1] + y) * t->in[2];
         ROLLED (int x = left; x < w.taps[2].end; x += walk->axis[2].dilation.value)
-            UNROLLED (int v = 0; v < vectors; v++)
+            UNROLLED (int v = 0; v < vectors; v++) {
+                if (SMALL_WINDOW)
+                    PREFETCH_LANES(row + x * s.column + v * LANES + AHEAD);
                 best[v] =
                     merge(best[v], load_taps(row + x * s.column + v * LANES, count, position + x));
+            }
     }
     UNROLLED (int v = 0; v < vectors; v++) {
         const LANES_OF(STORED) values = {narrow(best[v].value)};
         const LANES_OF(INDEX) indices = {CONVERT(INDEX, as_uint16(best[v].at))};
+        PREFETCH_LANES(w.output + first + v * LANES + AHEAD);
+        if (HAS_INDICES)
+            PREFETCH_LANES(w.index + first + v * LANES + AHEAD);
         STORE_SOME(values, w.output + first + v * LANES, count);
         if (HAS_INDICES)
             STORE_SOME(indices, w.index + first + v * LANES, count);

@@ -21,6 +21,19 @@
                 (lanes).lane[l] = (from)[MIN(l, (count)-1)];                                       \
     } while (0)
 
+/* Starts to fetch LANES elements, since a core that waits for each line in turn gets only a part of
+ * the memory's bandwidth. This never faults, so they may lie past the tensor. */
+#define PREFETCH_LANES(first) prefetch_lines((size_t)(first), LANES * sizeof *(first))
+#define LINE_BYTES 64
+
+INLINE void prefetch_lines(size_t address, int bytes)
+{
+#if defined(__SSE4_1__) || defined(__aarch64__)
+    for (int line = 0; line < bytes; line += LINE_BYTES)
+        __builtin_prefetch((const void *)(address + line));
+#endif
+}
+
 #define STORE_SOME(lanes, to, count)                                                               \
     do {                                                                                           \
         if ((count) == LANES)                                                                      \

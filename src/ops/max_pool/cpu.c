@@ -7,8 +7,9 @@
 #include "ops/max_pool/paths.h"
 
 enum { CHANNEL_AXIS = 1, LANES = 16, LARGEST_BLOCK = 4096, SLAB_ELEMENTS = 4096 };
-/* Up to these, the tiled backward is faster with channels last. */
+/* Up to these, the tiled backward can be faster with channels last. */
 enum { TILED_WINDOWS = 4, TILED_TAPS = 9 };
+enum { SMALL_WINDOW_TAPS = 27 };
 enum { MOST_IMAGES = 65535, STAGING_BYTES = 32 << 20 };
 /* Of a slab, with room for the kernels' last vector. */
 static const int64_t most_elements = INT32_MAX - SLAB_ELEMENTS;
@@ -88,10 +89,17 @@ static bool sweep_is_faster(const cldf_pool_problem *problem, bool can_tile)
     return run >= LANES && (whole_rows || !can_tile);
 }
 
-/* The tiled backward looks at every window over an element, and writes each element once. */
+static bool is_staged(const cldf_pool_problem *problem)
+{
+    return problem->input.dtype == CLDF_F16 || problem->input.dtype == CLDF_BF16;
+}
+
+/* The tiled backward looks at every window over an element, and writes each element once. That
+ * gains only where following has too few channels for its lanes, or has to stage its sums. */
 static bool following_is_faster(const cldf_pool_problem *problem, bool can_tile)
 {
     return !can_tile || is_channels_first(problem) ||
+           (problem->input.shape[CHANNEL_AXIS] >= LANES && !is_staged(problem)) ||
            cldf_pool_reads_per_result(problem) > TILED_WINDOWS ||
            cldf_volume(problem->window.kernel) > TILED_TAPS;
 }
@@ -127,6 +135,7 @@ static void sweep_windows(cldf_call *call, const cldf_pool_problem *problem)
     const cldf_sliding *window = &problem->window;
     cldf_spec spec = cldf_pool_spec(call->device, "max_pool/cpu_forward.cl", problem);
     cldf_define(&spec, "CHANNELS_LAST", !is_channels_first(problem));
+    cldf_define(&spec, "SMALL_WINDOW", cldf_volume(window->kernel) <= SMALL_WINDOW_TAPS);
     const int64_t batch = problem->input.shape[0], images = cldf_even_piece(batch, MOST_IMAGES);
     const int64_t lines = (int64_t)window->out[0] * window->out[1];
     const int64_t block = block_of(call, problem, images * lines);
@@ -148,7 +157,7 @@ static void follow_indices(cldf_call *call, const cldf_pool_problem *problem)
 {
     const cldf_sliding *window = &problem->window;
     const bool channels_last = !is_channels_first(problem);
-    const bool staged = problem->input.dtype == CLDF_F16 || problem->input.dtype == CLDF_BF16;
+    const bool staged = is_staged(problem);
     cldf_spec spec = cldf_pool_spec(call->device, "max_pool/cpu_backward.cl", problem);
     cldf_define(&spec, "CHANNELS_LAST", channels_last);
     cldf_define(&spec, "STAGED", staged);
