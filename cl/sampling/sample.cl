@@ -60,12 +60,24 @@ INLINE float fused(float a, float b, float c)
 /* Puts the sample at base + shift + scale * offset. The product is never rounded by itself. */
 INLINE void place_scaled_axis(sample *s, int axis, int base, real shift, real scale, real offset)
 {
+#if PTX && DTYPE != F64
+    /* Rounding down never passes a whole number. The conversion saturates, and the sum with the
+     * base then wraps around to a place that is still outside. */
+    float below;
+    int whole;
+    __asm__("fma.rm.f32 %0, %1, %2, %3;" : "=f"(below) : "f"(scale), "f"(offset), "f"(shift));
+    __asm__("cvt.rmi.s32.f32 %0, %1;" : "=r"(whole) : "f"(fmax(below, -FAR_AWAY)));
+    const float part = fabs(fused(scale, offset, shift - whole));
+    __asm__("min.NaN.f32 %0, %1, 0f3F800000;" : "=f"(s->fraction[axis]) : "f"(part));
+    s->cell[axis] = (int)((uint)base + whole);
+#else
     const real rounded = fused(scale, offset, shift);
     const real whole = fmin(fmax((real)FLOOR(rounded), -FAR_AWAY), FAR_AWAY);
     const real fraction = fabs(rounded) >= FAR_AWAY ? 0 : fused(scale, offset, shift - whole);
     const bool rounded_up = fraction < 0;
     s->fraction[axis] = rounded_up ? fraction + 1 : fraction;
     s->cell[axis] = base + (int)whole - rounded_up;
+#endif
 }
 
 /* Mesa folds a product with 0 even if the other factor may be NaN. */
