@@ -70,33 +70,49 @@ INLINE void write_level(global real *to, const cldf_geometry *g, int number,
     }
 }
 
-/* A team writes one group's part of a row's frame, and a share of its levels. */
-kernel GROUP_OF(GROUP) void write_frames(CONST_BUFFER(masks), cldf_geometry geometry,
-                                         CONST_BUFFER(references), cldf_point_strides layout,
-                                         int levels, cldf_rows rows, BUFFER(frames))
-{
-    local real shares[2][GROUP];
-    const member m = own_member(&geometry, rows);
-    global real *frames = (global real *)OPEN(frames);
 #if SOFTMAX
-    const points all = {.masks = OPEN(masks), .g = &geometry};
+/* A team writes that of one row and group. */
+INLINE void write_normaliser(points all, cldf_rows rows, global real *frames,
+                             local real shares[2][GROUP])
+{
+    const member m = own_member(all.g, rows);
     real largest = -INFINITY, sum = 0;
 #pragma unroll 4
-    for (int tap = m.number; tap < geometry.taps.value; tap += TEAM)
+    for (int tap = m.number; tap < all.g->taps.value; tap += TEAM)
         largest = fmax(largest, load_logit(all, &m, tap));
     largest = reduce(largest, true, shares[0]);
 #pragma unroll 4
-    for (int tap = m.number; tap < geometry.taps.value; tap += TEAM)
+    for (int tap = m.number; tap < all.g->taps.value; tap += TEAM)
         sum += exp(load_logit(all, &m, tap) - largest);
     sum = reduce(sum, false, shares[1]);
     if (m.exists && m.number == 0)
-        *VECTORS(global real2, frames + frame_group_at(&geometry.anchor, m.row, m.group)) =
+        *VECTORS(global real2, frames + frame_group_at(&all.g->anchor, m.row, m.group)) =
             (real2)(largest, 1 / sum);
+}
 #endif
-    if (REFERENCES && m.exists)
-        for (int l = m.group * TEAM + m.number; l < levels; l += geometry.groups.value * TEAM)
-            write_level(frames + frame_level_at(&geometry.anchor, m.row, l), &geometry, l,
-                        OPEN(references), reference_at(&layout, m.p, l), (index_t)layout.axis);
+
+/* The first work-groups, so many of them, write the normalisers. In the others, a work-item writes
+ * one level of a row. */
+kernel GROUP_OF(GROUP) void write_frames(CONST_BUFFER(masks), cldf_geometry geometry,
+                                         CONST_BUFFER(references), cldf_point_strides layout,
+                                         cldf_divisor levels, cldf_rows rows, int for_normalisers,
+                                         BUFFER(frames))
+{
+    local real shares[2][GROUP];
+    global real *frames = (global real *)OPEN(frames);
+    if (get_group_id(0) < for_normalisers) {
+#if SOFTMAX
+        write_normaliser((points){.masks = OPEN(masks), .g = &geometry}, rows, frames, shares);
+#endif
+    } else if (REFERENCES) {
+        int row = get_global_id(0) - (size_t)for_normalisers * GROUP;
+        const int number = peel(&row, levels);
+        if (row < rows.count)
+            write_level(frames + frame_level_at(&geometry.anchor, rows.first + row, number),
+                        &geometry, number, OPEN(references),
+                        reference_at(&layout, pixel_at(&geometry, rows.first + row), number),
+                        (index_t)layout.axis);
+    }
 }
 
 /* A team turns one row and group's gradients by weight, which are dense reals, into those by logit.

@@ -35,7 +35,7 @@ static void run(cldf_call *call, const cldf_aggregation_problem *p, cldf_aggrega
     job.sampler.pairs = uses_pairs && has_pairs(&p->offset, &p->sampler.offset) &&
                         has_pairs(&p->grad_offset, &p->sampler.grad_offset);
     cldf_zero_view(call, &p->unused_gradient);
-    cldf_run_fused(call, &p->fusion, &job, pass);
+    cldf_run_fused(call, &p->fusion, &job, pass, pass == cldf_tiled_aggregate_forward);
 }
 
 static void spread(cldf_call *call, const cldf_aggregation *job, cldf_spread how)

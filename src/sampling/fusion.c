@@ -52,11 +52,17 @@ static void launch_rows(cldf_call *call, const run *r, cldf_rows rows, bool afte
     cldf_define(&spec, "TEAM", r->team);
     cldf_define(&spec, "REFERENCE_TYPE", r->references.present ? r->references.dtype : s->dtype);
     const cldf_grid teams = cldf_grid_over(rows.count * s->groups * r->team, r->group);
-    if (!after)
-        CLDF_LAUNCH(call, &spec, "write_frames", teams, CLDF_SPAN(s->mask.span),
-                    CLDF_GEOMETRY_ARG(s), CLDF_SPAN(r->references.span),
-                    CLDF_VALUE(r->references.stride), CLDF_INT(levels), CLDF_VALUE(rows),
-                    CLDF_SPAN(s->frames.span));
+    if (!after) {
+        const int64_t for_normalisers =
+            s->geometry.anchor.attention.frame_levels > 0 ? teams.groups[0] : 0;
+        const int64_t for_levels =
+            r->references.present ? cldf_ceil_div((int64_t)rows.count * levels, r->group) : 0;
+        CLDF_LAUNCH(call, &spec, "write_frames",
+                    CLDF_GRID(r->group, for_normalisers + for_levels, 1, 1),
+                    CLDF_SPAN(s->mask.span), CLDF_GEOMETRY_ARG(s), CLDF_SPAN(r->references.span),
+                    CLDF_VALUE(r->references.stride), CLDF_DIVISOR(levels), CLDF_VALUE(rows),
+                    CLDF_INT(for_normalisers), CLDF_SPAN(s->frames.span));
+    }
     if (after && r->by_weight.present)
         CLDF_LAUNCH(call, &spec, "softmax_backward", teams, CLDF_POINT_ARGS(s), CLDF_VALUE(rows),
                     CLDF_SPAN(r->by_weight.span), CLDF_SPAN(s->grad_mask.span),
@@ -82,12 +88,13 @@ static void launch(cldf_call *call, const run *r, bool after)
                     after);
 }
 
-static void lay_out_frames(cldf_sampler *s, const cldf_fusion *fusion)
+static void lay_out_frames(cldf_sampler *s, const cldf_fusion *fusion, bool own_softmax)
 {
     cldf_attention_anchor *anchor = &s->geometry.anchor.attention;
     s->softmax = fusion->softmax;
     s->references = fusion->references.present ? (int)fusion->references.shape[NUMBER] : 0;
-    anchor->frame_levels = (int32_t)(s->softmax ? cldf_round_up(2 * s->groups, 4) : 0);
+    anchor->frame_levels =
+        (int32_t)(s->softmax && !own_softmax ? cldf_round_up(2 * s->groups, 4) : 0);
     anchor->frame_size = anchor->frame_levels + 2 * s->references * s->anchor.level_count;
     s->frames = (cldf_points){.present = true,
                               .dtype = cldf_dtype_real(s->dtype),
@@ -103,14 +110,14 @@ bool cldf_fusion_is_wide(const cldf_fusion *fusion, const cldf_sampler *sampler)
 }
 
 void cldf_run_fused(cldf_call *call, const cldf_fusion *fusion, const cldf_aggregation *job,
-                    cldf_aggregation_pass *pass)
+                    cldf_aggregation_pass *pass, bool own_softmax)
 {
     if (!fusion->softmax && !fusion->references.present) {
         pass(call, job);
         return;
     }
     cldf_sampler whole = job->sampler;
-    lay_out_frames(&whole, fusion);
+    lay_out_frames(&whole, fusion, own_softmax);
     const bool by_weight = fusion->softmax && whole.grad_mask.present;
     const bool by_position = fusion->grad_references.present;
     const int64_t real_size = cldf_dtype_size(whole.frames.dtype);

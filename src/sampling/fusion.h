@@ -14,8 +14,9 @@ typedef void cldf_aggregation_pass(cldf_call *call, const cldf_aggregation *job)
 
 /* Whether its tensors, or its scratch for one image, need 64-bit offsets. */
 bool cldf_fusion_is_wide(const cldf_fusion *fusion, const cldf_sampler *sampler);
-/* Runs the pass, with whatever the fusion asks for before and after it. */
+/* Runs the pass, with whatever the fusion asks for before and after it. own_softmax says that
+ * the pass is a forward which normalises the logits itself. */
 void cldf_run_fused(cldf_call *call, const cldf_fusion *fusion, const cldf_aggregation *job,
-                    cldf_aggregation_pass *pass);
+                    cldf_aggregation_pass *pass, bool own_softmax);
 
 #endif

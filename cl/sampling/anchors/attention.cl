@@ -65,7 +65,7 @@ INLINE frame load_frame(const cldf_anchor_params *anchor, global const char *fra
 {
     global const real *reals = (global const real *)frames;
     frame f = {.scale = 1};
-    if (SOFTMAX)
+    if (SOFTMAX && !OWN_SOFTMAX)
         f.normaliser = *VECTORS(global const real2, reals + frame_group_at(anchor, row, group));
     if (REFERENCES) {
         global const real *own = reals + frame_level_at(anchor, row, at.number);

@@ -7,9 +7,15 @@
 #define TILED_GROUP
 /* Keeps a pointer as it is, where the compiler would work it out again at every use. */
 #define KEEP(pointer) __asm__("" : "+l"(pointer))
+/* Has a vector computed by this point, where the compiler would put off the work, and keep all its
+ * operands. */
+#define FINISH(vector)                                                                             \
+    UNROLLED (int i_ = 0; i_ < VEC; i_++)                                                          \
+    __asm__ __volatile__("" : "+f"(ELEMENT(vector, i_)))
 #else
 #define TILED_GROUP GROUP_OF(GROUP)
 #define KEEP(pointer)
+#define FINISH(vector)
 #endif
 
 #endif

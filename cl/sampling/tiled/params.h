@@ -10,10 +10,20 @@ typedef struct cldf_row_tiles {
     cldf_divisor across;
     cldf_divisor group_sets; /* A work-group takes one set of 2^set_shift groups. */
     int32_t set_shift;
-    /* Whether row i is taken to lie on position i of the levels, as an encoder's query does.
-     * Otherwise rows lie on the output's grid. The guess only orders the work. */
-    int32_t rows_are_pixels;
+    int32_t rows_lie;
 } cldf_row_tiles;
+
+/* Where rows are taken to lie. The guess only orders the work. */
+#define CLDF_ROWS_ON_OUTPUT 0 /* On the output's grid. */
+#define CLDF_ROWS_ON_PIXELS 1 /* Row i on position i of the levels, as an encoder's query does. */
+#define CLDF_ROWS_IN_ORDER 2  /* Along a line, in the order that order.cl has found. */
+
+/* Cuts each level into equal shards. */
+typedef struct cldf_shards {
+    cldf_divisor pixels; /* The most of a shard. */
+    int32_t least;       /* The fewest shards of a level that has as many pixels. */
+    int32_t work_groups; /* Of an image's shards. */
+} cldf_shards;
 
 /* The sorting scatter packs a cell's coordinates and a tile's row into one word. */
 #define CLDF_CELL_BITS 11

@@ -6,28 +6,25 @@
  * The sort sees a cell's coordinates modulo a window, so it needs no bound on the offsets. Cells
  * that collide are mixed up in the order, which costs more adds and nothing else.
  *
- * VEC is 4, and `layout` counts such vectors.  WIDTH: those of a group, and the lanes of a team.
+ * VEC is 4, and `layout` counts such vectors.  WIDTH: those of a group.  QUADS: those of a lane.
  * OWN_SAMPLES: what a work-item sorts in a pass.
- * INTERLEAVED: 1 if atomic adds take single floats. A lane's channels are then WIDTH apart, so that
+ * INTERLEAVED: 1 if atomic adds take single floats. A lane's channels are then LANES apart, so that
  *   each add of a team is to adjacent ones. */
 #include "common/atomic.cl"
+#include "sampling/tiled/sorter.cl"
 #include "sampling/tiled/tile.cl"
 
-#define TEAMS (GROUP / WIDTH)
-#define WINDOW CLDF_SORT_WINDOW
-#define LINE_PITCH (WINDOW + 1)
+#define LANES (WIDTH / QUADS)
+#define TEAMS (GROUP / LANES)
+#define COPY_BATCH MIN((TILE_ROWS * LANES + GROUP - 1) / GROUP, 8)
 #define NO_KEY 0xffffffffu
+STATIC_ASSERT(QUADS == 1 || !INTERLEAVED, single_adds_need_all_the_lanes);
 
 /* A sample as the walk needs it: its key and its place in the tile as one word, the share of its
  * odd column, and the weights of its upper and lower corners. A *column* is two pixels, one above
  * the other, and its key is (y + 1, x + 1) of the upper. A sample has the key of its left column.
  */
 typedef uint4 entry;
-
-typedef struct sorter {
-    uint counts[WINDOW * LINE_PITCH]; /* Of each cell, and then of the line's cells before it. */
-    uint line_starts[WINDOW], total;
-} sorter;
 
 INLINE uint key_in(entry e)
 {
@@ -39,11 +36,6 @@ INLINE uint line_of(uint key)
     return (key >> CLDF_CELL_BITS) % WINDOW;
 }
 
-INLINE uint bucket_of(uint key)
-{
-    return line_of(key) * LINE_PITCH + key % WINDOW;
-}
-
 INLINE entry entry_of(const sample *s, int place)
 {
     const uint key = (((uint)s->cell[0] + 1) << CLDF_CELL_BITS) + s->cell[1] + 1;
@@ -52,63 +44,50 @@ INLINE entry entry_of(const sample *s, int place)
                    as_uint(s->mask * (1 - s->fraction[0])), as_uint(s->mask * s->fraction[0]));
 }
 
-INLINE void clear_sorter(local sorter *sort)
-{
-    for (int i = get_local_id(0); i < WINDOW * LINE_PITCH; i += GROUP)
-        sort->counts[i] = 0;
-    if (get_local_id(0) == 0)
-        sort->total = 0;
-}
-
-/* Only a line's cells have to follow each other, so lines take their room in any order. */
-INLINE void place_lines(local sorter *sort)
-{
-    for (int line = get_local_id(0); line < WINDOW; line += GROUP) {
-        uint sum = 0;
-        UNROLLED (int x = 0; x < WINDOW; x++) {
-            const uint count = sort->counts[line * LINE_PITCH + x];
-            sort->counts[line * LINE_PITCH + x] = sum;
-            sum += count;
-        }
-        sort->line_starts[line] = atomic_add(&sort->total, sum);
-    }
-}
-
 /* One level of one group's sums. It starts at this lane's first channel of the pixel (-1, -1). */
 typedef struct target {
     global float *sums;
     int height, width, line_stride, pixel_stride;
 } target;
 
+/* A lane's vectors. They are LANES apart, so that each add of a team is to adjacent ones. */
+typedef struct __attribute__((aligned(MIN(QUADS * sizeof(stored_vec), 16)))) channels {
+    stored_vec quads[QUADS];
+} channels;
+
 typedef struct column {
     uint key;
-    float sums[2][4];
+    float4 sums[2][QUADS];
 } column;
 
-INLINE void start_column(column *c, uint key)
+INLINE void add_to_pixel(global float *at, const float4 sums[QUADS])
 {
-    c->key = key;
-    UNROLLED (int i = 0; i < 4; i++)
-        c->sums[0][i] = c->sums[1][i] = 0;
+    UNROLLED (int q = 0; q < QUADS; q++) {
+        float4 sum = sums[q];
+        if (!INTERLEAVED)
+            atomic_add_quad(VECTORS(global float4, at), q * LANES, sum, true);
+        else
+            UNROLLED (int i = 0; i < 4; i++)
+                atomic_add_real(at + i * LANES, ELEMENT(sum, i));
+    }
 }
 
-INLINE void flush_column(const column *c, const target *to)
+/* If the key is another, adds the column's sums to memory and starts again. Some team of a warp
+ * nearly always does, and a branch around all this would cost copies of the sums. */
+INLINE void move_column(column *c, uint key, const target *to)
 {
     const int y = c->key >> CLDF_CELL_BITS, x = c->key % (1 << CLDF_CELL_BITS);
-    const bool inside = (uint)(x - 1) < (uint)to->width;
+    const bool moves = key != c->key, inside = moves & ((uint)(x - 1) < (uint)to->width);
     global float *upper = to->sums + 4L * (y * to->line_stride + x * to->pixel_stride);
     KEEP(upper);
-    UNROLLED (int lower = 0; lower < 2; lower++) {
-        global float *at = upper + 4L * lower * to->line_stride;
-        const float *sum = c->sums[lower];
-        const bool exists = inside & (lower ? y < to->height : y > 0);
-        if (!INTERLEAVED)
-            atomic_add_quad(VECTORS(global float4, at), 0, (float4)(sum[0], sum[1], sum[2], sum[3]),
-                            exists);
-        else if (exists)
-            UNROLLED (int i = 0; i < 4; i++)
-                atomic_add_real(at + i * WIDTH, sum[i]);
-    }
+    if (inside & (y > 0))
+        add_to_pixel(upper, c->sums[0]);
+    if (inside & (y < to->height))
+        add_to_pixel(upper + 4L * to->line_stride, c->sums[1]);
+    c->key = key;
+    UNROLLED (int lower = 0; lower < 2; lower++)
+        UNROLLED (int q = 0; q < QUADS; q++)
+            c->sums[lower][q] = moves ? (float4)0 : c->sums[lower][q];
 }
 
 /* Of an entry's two columns, the one whose key is even or odd. */
@@ -118,32 +97,27 @@ INLINE uint column_key(entry e, int odd)
 }
 
 /* Even and odd columns each have their own registers, so a step to the next cell replaces one of
- * them and moves nothing. gradients starts at this lane's vector. */
-INLINE void walk(local const entry *entries, int first, int end, local const stored_vec *gradients,
+ * them and moves nothing. gradients starts at this lane's. */
+INLINE void walk(local const entry *entries, int next, int end, local const channels *gradients,
                  const target *to)
 {
-    column columns[2];
-    UNROLLED (int odd = 0; odd < 2; odd++)
-        start_column(&columns[odd], column_key(entries[first], odd));
-    ROLLED (int i = first; i < end; i++) {
-        const entry e = entries[i];
-        const stored_vec stored = gradients[e.x % (1 << CLDF_TILE_ROW_BITS) * WIDTH];
+    column columns[2] = {{column_key(entries[next], 0)}, {column_key(entries[next], 1)}};
+    do {
+        const entry e = entries[next];
+        const channels own = gradients[e.x % (1 << CLDF_TILE_ROW_BITS) * LANES];
         UNROLLED (int odd = 0; odd < 2; odd++)
-            if (column_key(e, odd) != columns[odd].key) {
-                flush_column(&columns[odd], to);
-                start_column(&columns[odd], column_key(e, odd));
-            }
-        vec gradient = unpack(stored);
-        UNROLLED (int y = 0; y < 2; y++) {
-            const float weight = as_float(y == 0 ? e.z : e.w), share = as_float(e.y);
-            UNROLLED (int i = 0; i < 4; i++) {
-                columns[0].sums[y][i] += (weight - weight * share) * ELEMENT(gradient, i);
-                columns[1].sums[y][i] += weight * share * ELEMENT(gradient, i);
+            move_column(&columns[odd], column_key(e, odd), to);
+        UNROLLED (int q = 0; q < QUADS; q++) {
+            const vec gradient = unpack(own.quads[q]);
+            UNROLLED (int y = 0; y < 2; y++) {
+                const float weight = as_float(y == 0 ? e.z : e.w), share = as_float(e.y);
+                columns[0].sums[y][q] += (weight - weight * share) * gradient;
+                columns[1].sums[y][q] += weight * share * gradient;
             }
         }
-    }
+    } while (++next < end);
     UNROLLED (int odd = 0; odd < 2; odd++)
-        flush_column(&columns[odd], to);
+        move_column(&columns[odd], NO_KEY, to);
 }
 
 /* Sorts the tile's samples of taps first_tap .. end_tap - 1, at most pass_taps of them, and returns
@@ -156,6 +130,7 @@ INLINE int sort_samples(points all, const tile *t, int first_tap, int end_tap,
     const int wanted_tap = first_tap + peel(&first_place, pass_taps);
     const int tap = min(wanted_tap, end_tap - 1), step = quotient(GROUP, pass_taps);
     const int places = wanted_tap < end_tap && first_place < step ? t->count : 0;
+    const site at = site_of(&all.g->anchor, tap);
     pixel pixels[OWN_SAMPLES];
     point loaded[OWN_SAMPLES];
     UNROLLED (int turn = 0; turn < OWN_SAMPLES; turn++) {
@@ -167,12 +142,12 @@ INLINE int sort_samples(points all, const tile *t, int first_tap, int end_tap,
     uint ranks[OWN_SAMPLES];
     UNROLLED (int turn = 0; turn < OWN_SAMPLES; turn++) {
         const int place = first_place + turn * step;
-        const located l = locate_point(all.g, pixels[turn], tap, loaded[turn]);
+        const located l = locate_at_site(all.g, pixels[turn], at, loaded[turn]);
         own[turn] = entry_of(&l.s, place);
         own[turn].x = place < places ? own[turn].x : NO_KEY;
         ranks[turn] = 0;
         if (own[turn].x != NO_KEY)
-            ranks[turn] = atomic_inc(&sort->counts[bucket_of(key_in(own[turn]))]);
+            ranks[turn] = take_rank(sort, line_of(key_in(own[turn])), key_in(own[turn]) % WINDOW);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     place_lines(sort);
@@ -180,8 +155,7 @@ INLINE int sort_samples(points all, const tile *t, int first_tap, int end_tap,
     UNROLLED (int turn = 0; turn < OWN_SAMPLES; turn++) {
         const uint key = key_in(own[turn]);
         if (own[turn].x != NO_KEY)
-            entries[sort->line_starts[line_of(key)] + sort->counts[bucket_of(key)] + ranks[turn]] =
-                own[turn];
+            entries[bucket_start(sort, line_of(key), key % WINDOW) + ranks[turn]] = own[turn];
     }
     const int total = sort->total;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -189,40 +163,59 @@ INLINE int sort_samples(points all, const tile *t, int first_tap, int end_tap,
     return total;
 }
 
-/* One lane's channels of a group. */
-INLINE stored_vec load_own_channels(global const stored_vec *group, int lane)
+INLINE channels load_channels(global const stored_vec *group, int lane)
 {
-    if (!INTERLEAVED)
-        return group[lane];
-#if SHORT_DATA
-    global const ushort *own = (global const ushort *)group + lane;
-    return (uint2)(own[0] | (uint)own[WIDTH] << 16, own[2 * WIDTH] | (uint)own[3 * WIDTH] << 16);
+    channels own;
+#if !INTERLEAVED
+    UNROLLED (int q = 0; q < QUADS; q++)
+        own.quads[q] = group[q * LANES + lane];
+#elif SHORT_DATA
+    global const ushort *first = (global const ushort *)group + lane;
+    own.quads[0] = (uint2)(first[0] | (uint)first[LANES] << 16,
+                           first[2 * LANES] | (uint)first[3 * LANES] << 16);
 #else
-    global const float *own = (global const float *)group + lane;
-    return (float4)(own[0], own[WIDTH], own[2 * WIDTH], own[3 * WIDTH]);
+    global const float *first = (global const float *)group + lane;
+    own.quads[0] = (float4)(first[0], first[LANES], first[2 * LANES], first[3 * LANES]);
 #endif
+    return own;
+}
+
+/* Several loads are under way together. */
+INLINE void copy_gradients(local channels *to, const tile *t, global const stored_vec *from,
+                           int pitch)
+{
+    const uint end = t->count * LANES;
+    ROLLED (uint first = get_local_id(0); first < end; first += COPY_BATCH * GROUP) {
+        channels loaded[COPY_BATCH];
+        UNROLLED (int b = 0; b < COPY_BATCH; b++) {
+            const uint i = min(first + b * GROUP, end - 1);
+            loaded[b] = load_channels(from + t->rows[i / LANES] * pitch, i % LANES);
+        }
+        UNROLLED (int b = 0; b < COPY_BATCH; b++)
+            if (first + b * GROUP < end)
+                to[first + b * GROUP] = loaded[b];
+    }
 }
 
 /* The output's gradient has `pitch` vectors per position. The sums are f32, and start at 0. */
-kernel TILED_GROUP void tiled_scatter(POINT_PARAMS, cldf_row_tiles tiles, CONST_BUFFER(grad_output),
+kernel TILED_GROUP void tiled_scatter(POINT_PARAMS, TILE_PARAMS, CONST_BUFFER(grad_output),
                                       int pitch, BUFFER(sums), cldf_image_strides layout,
                                       cldf_divisor pass_taps)
 {
-    local int rows[TILE_ROWS];
-    local stored_vec gradients[TILE_ROWS * WIDTH];
-    local entry entries[OWN_SAMPLES * GROUP];
-    local sorter sort;
-    STATIC_ASSERT(sizeof rows + sizeof gradients + sizeof entries + sizeof sort <= LOCAL_BYTES,
-                  the_host_knows_the_local_memory);
-    const tile t = open_tile(&geometry, &tiles, rows);
-    const uint id = get_local_id(0), team = id / WIDTH, lane = id % WIDTH;
-    clear_sorter(&sort);
-    global const stored_vec *grad_output =
-        VECTORS(global const stored_vec, OPEN(grad_output)) +
-        (t.image * geometry.rows.value * pitch + t.first_group * WIDTH);
-#pragma unroll 4
-    for (uint i = id; i < t.count * WIDTH; i += GROUP)
-        gradients[i] = load_own_channels(grad_output + rows[i / WIDTH] * pitch, i % WIDTH);
+    local struct {
+        entry entries[OWN_SAMPLES * GROUP];
+        channels gradients[TILE_ROWS * LANES];
+        int rows[TILE_ROWS];
+        sorter sort;
+    } m;
+    STATIC_ASSERT(sizeof m <= LOCAL_BYTES + 16, the_host_knows_the_local_memory);
+    const tile t = open_tile(&geometry, OPEN_TILING, get_group_id(0), m.rows);
+    const uint id = get_local_id(0), team = id / LANES, lane = id % LANES;
+    clear_sorter(&m.sort);
+    copy_gradients(m.gradients, &t,
+                   VECTORS(global const stored_vec, OPEN(grad_output)) +
+                       (t.image * geometry.rows.value * pitch + t.first_group * WIDTH),
+                   pitch);
 
     const int taps = t.count > 0 ? geometry.taps.value : 0;
     ROLLED (int first_tap = 0, number = 0; first_tap < taps;) {
@@ -230,7 +223,7 @@ kernel TILED_GROUP void tiled_scatter(POINT_PARAMS, cldf_row_tiles tiles, CONST_
         const int level_end = end_of_level(&geometry, number);
         const int end_tap = min(first_tap + pass_taps.value, level_end);
         const int total =
-            sort_samples(OPEN_POINTS, &t, first_tap, end_tap, pass_taps, &sort, entries);
+            sort_samples(OPEN_POINTS, &t, first_tap, end_tap, pass_taps, &m.sort, m.entries);
 
         target to = {(global float *)OPEN(sums), l.size[1], l.size[2],
                      axis_stride(&layout, l.size[2], 0), axis_stride(&layout, l.size[2], 1)};
@@ -241,7 +234,7 @@ kernel TILED_GROUP void tiled_scatter(POINT_PARAMS, cldf_row_tiles tiles, CONST_
         /* Runs of odd length start in different banks. */
         const int run = (total + TEAMS - 1) / TEAMS | 1, first = team * run;
         if (team < TEAMS && first < total)
-            walk(entries, first, min(first + run, total), gradients + lane, &to);
+            walk(m.entries, first, min(first + run, total), m.gradients + lane, &to);
         first_tap = end_tap;
         number += end_tap == level_end;
     }

@@ -1,147 +1,257 @@
-/* The input's gradient for layers with few samples, such as a decoder's, with no zero fill, scratch
- * or global atomics. A work-group owns a *shard*: a run of pixels of one level, group and image. It
- * looks at all of the level's samples, links the corners that hit its shard into one list per
- * pixel, and writes every pixel once. The grid is groups times shards, then images.
+/* The backward pass of layers with few samples, such as a decoder's, in one launch and with no zero
+ * fill, scratch or global atomics. A work-group owns a *shard*: a run of pixels of one level, group
+ * and image. It looks at all of the level's samples, sorts the corners that hit its shard by pixel,
+ * and writes every pixel once. Teams sum equal runs of those hits, wherever they have fallen.
  *
- * GROUP: the work-group size.  WIDTH: the vectors of a group.  SHARD: the most pixels of a shard.
- * LINKS: the corners that local memory holds. More are added to the stored sums in further turns.
- */
-#include "sampling/geometry.cl"
-#include "sampling/tiled/hints.cl"
+ * The grid is groups times shards and then the work-groups of tile_slopes; then images.
+ *
+ * GROUP: the work-group size, at least a level's taps.  SHARD: the most pixels of a shard.
+ * HITS: the corners that local memory holds. More are added to the stored sums in further turns. */
+#include "sampling/tiled/tile_slopes.cl"
 
-#define END 0xffffu
-#define BATCH 2 /* Links whose loads are under way together. */
-STATIC_ASSERT(LINKS < END && LINKS >= CORNERS * GROUP, a_turn_fits);
+#define TEAMS (GROUP / WIDTH)
+#define OWN_HITS ((HITS + GROUP - 1) / GROUP)
+#define SAMPLE_BATCH 3 /* Loads that are under way together. */
+#define HIT_BATCH 4
+STATIC_ASSERT(HITS >= CORNERS * GROUP && SHARD <= 1 << 16, a_row_fits);
 
-typedef struct lists {
-    uint2 links[LINKS]; /* The weight's bits; and the row above the number of the next link. */
-    uint heads[SHARD], count;
-} lists;
+typedef uint2 hit; /* The weight's bits; and the row above the pixel, in 16 bits each. */
+
+INLINE int pixel_of(hit h)
+{
+    return h.y & 0xffffu;
+}
+
+typedef struct shard_memory {
+    union {
+        uint counts[SHARD]; /* Of each pixel's hits, and then where the next one goes. */
+        vec rests[GROUP];   /* A team's sum for a pixel whose hits began in an earlier run. */
+    } spare;
+    hit hits[HITS];
+    uint count, placed;
+} shard_memory;
 
 typedef struct shard {
-    level l;
-    int taps;
+    int image, group, first_tap, taps;
     int first, count; /* Pixels of the level. */
+    /* These start at the group's first vector in the image, and in the shard. */
+    global const stored_vec *grad_output;
+    global stored_vec *gradient;
+    int output_pitch, pitch;
 } shard;
 
-INLINE int shards_of(level l, int least)
+INLINE int shards_of(level l, const cldf_shards *cut)
 {
     const int pixels = l.size[1] * l.size[2];
-    return max((pixels + SHARD - 1) / SHARD, min(least, pixels));
+    return max(quotient(pixels + cut->pixels.value - 1, cut->pixels), min(cut->least, pixels));
 }
 
-/* The last levels have the longest lists, so their shards come first. */
-INLINE shard shard_numbered(const cldf_geometry *g, int number, int least)
+/* Sets the taps and pixels, and returns the first one's position. The last levels have the most
+ * hits, so their shards come first. */
+INLINE int find_shard(shard *own, const cldf_geometry *g, const cldf_shards *cut, int number)
 {
-    int own = LEVELS - 1, end_tap = g->taps.value;
+    int found = LEVELS - 1, end_tap = g->taps.value;
     UNROLLED (int n = LEVELS - 1; n > 0; n--) {
         const level l = level_numbered(&g->anchor, n);
-        const bool earlier = own == n && number >= shards_of(l, least);
-        own -= earlier;
-        number -= earlier ? shards_of(l, least) : 0;
+        const bool earlier = found == n && number >= shards_of(l, cut);
+        found -= earlier;
+        number -= earlier ? shards_of(l, cut) : 0;
         end_tap = earlier ? l.first_tap : end_tap;
     }
-    const level l = level_numbered(&g->anchor, own);
-    const int pixels = l.size[1] * l.size[2], shards = shards_of(l, least);
+    const level l = level_numbered(&g->anchor, found);
+    const uint pixels = l.size[1] * l.size[2], shards = shards_of(l, cut);
     const int size = (pixels + shards - 1) / shards;
-    return (shard){l, end_tap - l.first_tap, number * size, min(size, pixels - number * size)};
+    own->first_tap = l.first_tap;
+    own->taps = end_tap - l.first_tap;
+    own->first = min(number * size, (int)pixels);
+    own->count = min(size, (int)pixels - own->first);
+    return l.first_position + own->first;
 }
 
-INLINE void clear_lists(local lists *to, const shard *own)
+/* Hits for which there is no room are only counted. */
+INLINE void list_corners(local shard_memory *to, const shard *own, const sample *s, uint row)
 {
-    for (int i = get_local_id(0); i < own->count; i += GROUP)
-        to->heads[i] = END;
-    if (get_local_id(0) == 0)
-        to->count = 0;
-}
-
-INLINE void link_corners(local lists *to, const shard *own, const sample *s, uint row)
-{
-    uint places[CORNERS], hits = 0;
-    UNROLLED (int k = 0; k < CORNERS; k++) {
-        const uint place = ((uint)s->cell[0] + FAR(k, 0)) * s->size[1] + s->cell[1] + FAR(k, 1);
-        places[k] = corner_is_inside(s, k) ? place - own->first : UINT_MAX;
-        hits += places[k] < (uint)own->count;
-    }
-    if (hits == 0)
+    const uint near = (uint)s->cell[0] * s->size[1] + s->cell[1] - own->first;
+    if (near + s->size[1] + 1 >= (uint)own->count + s->size[1] + 1)
         return;
-    uint link = atomic_add(&to->count, hits);
-    UNROLLED (int k = 0; k < CORNERS; k++)
-        if (places[k] < (uint)own->count) {
-            const uint next = atomic_xchg(&to->heads[places[k]], link);
-            to->links[link++] =
-                (uint2)(as_uint(corner_weight(s->fraction, k, s->mask, NO_AXIS)), row << 16 | next);
-        }
+    uint pixels[CORNERS], hits = 0;
+    UNROLLED (int k = 0; k < CORNERS; k++) {
+        pixels[k] = corner_is_inside(s, k) ? near + FAR(k, 0) * s->size[1] + FAR(k, 1) : UINT_MAX;
+        hits += pixels[k] < (uint)own->count;
+    }
+    uint at = atomic_add(&to->count, hits);
+    if (at + hits <= HITS)
+        UNROLLED (int k = 0; k < CORNERS; k++)
+            if (pixels[k] < (uint)own->count) {
+                atomic_inc(&to->spare.counts[pixels[k]]);
+                to->hits[at++] = (hit)(as_uint(corner_weight(s->fraction, k, s->mask, NO_AXIS)),
+                                       row << 16 | pixels[k]);
+            }
 }
 
-/* Both pointers start at the group's first vector, and have `pitch` vectors per position. */
-INLINE void write_pixels(local const lists *from, int count, global const stored_vec *grad_output,
-                         int output_pitch, global stored_vec *gradient, int pitch, bool add)
+/* Returns the number of hits of rows first .. end - 1. They are listed if it is at most HITS. */
+INLINE int list_hits(points all, const shard *own, int first, int end, local shard_memory *to)
 {
-    ROLLED (uint i = get_local_id(0); i < count * WIDTH; i += GROUP) {
-        const int place = i / WIDTH, vector = i % WIDTH;
-        vec sum = 0;
-        if (add)
-            sum = unpack(gradient[place * pitch + vector]);
-        ROLLED (uint next = from->heads[place]; next != END;) {
-            float weights[BATCH];
-            stored_vec lines[BATCH];
-            UNROLLED (int b = 0; b < BATCH; b++) {
-                uint2 link = (uint2)(0, END);
-                if (next != END)
-                    link = from->links[next];
-                weights[b] = as_float(link.x);
-                lines[b] = load_or_zero(grad_output, (int)(link.y >> 16) * output_pitch + vector,
-                                        next != END);
-                next = link.y & END;
-            }
-            UNROLLED (int b = 0; b < BATCH; b++)
-                sum += weights[b] * unpack(lines[b]);
+    ROLLED (int i = get_local_id(0); i < own->count; i += GROUP)
+        to->spare.counts[i] = 0;
+    if (get_local_id(0) == 0)
+        to->count = to->placed = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    /* A work-item keeps its tap. */
+    const uint id = get_local_id(0), step = GROUP / (uint)own->taps, place = id / own->taps;
+    const int tap = own->first_tap + id - place * own->taps;
+    const site at = site_of(&all.g->anchor, tap);
+    ROLLED (int row = place < step ? first + place : end; row < end; row += SAMPLE_BATCH * step) {
+        pixel pixels[SAMPLE_BATCH];
+        point loaded[SAMPLE_BATCH];
+        UNROLLED (int b = 0; b < SAMPLE_BATCH; b++) {
+            pixels[b] = pixel_in_image(all.g, own->image, min(row + b * (int)step, end - 1));
+            loaded[b] = load_point(all, pixels[b], own->group, tap);
         }
-        gradient[place * pitch + vector] = pack(sum);
+        UNROLLED (int b = 0; b < SAMPLE_BATCH; b++) {
+            const located l = locate_at_site(all.g, pixels[b], at, loaded[b]);
+            if (row + b * (int)step < end)
+                list_corners(to, own, &l.s, row + b * step);
+        }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return to->count;
+}
+
+INLINE void clear_missed_pixels(const shard *own, local const shard_memory *m)
+{
+    const uint team = get_local_id(0) / WIDTH, lane = get_local_id(0) % WIDTH;
+#pragma unroll 4
+    for (int pixel = team < TEAMS ? team : own->count; pixel < own->count; pixel += TEAMS)
+        if (m->spare.counts[pixel] == 0)
+            own->gradient[pixel * own->pitch + lane] = 0;
+}
+
+/* Only a pixel's hits have to follow each other, so pixels take their room in any order. */
+INLINE void sort_hits(local shard_memory *m, int pixels, int count)
+{
+    const int id = get_local_id(0);
+    hit own[OWN_HITS];
+    UNROLLED (int turn = 0; turn < OWN_HITS; turn++)
+        own[turn] = m->hits[min(turn * GROUP + id, count - 1)];
+    uint sum = 0;
+    ROLLED (int i = id; i < pixels; i += GROUP)
+        sum += m->spare.counts[i];
+    uint start = sum > 0 ? atomic_add(&m->placed, sum) : 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    ROLLED (int i = id; i < pixels; i += GROUP) {
+        const uint hits = m->spare.counts[i];
+        m->spare.counts[i] = start;
+        start += hits;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLLED (int turn = 0; turn < OWN_HITS; turn++)
+        if (turn * GROUP + id < count)
+            m->hits[atomic_inc(&m->spare.counts[pixel_of(own[turn])])] = own[turn];
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+INLINE void store_pixel(global stored_vec *to, vec sum, bool add)
+{
+    if (add)
+        sum += unpack(*to);
+    *to = pack(sum);
+}
+
+/* That of the hit before this one, or -1. */
+INLINE int pixel_before(local const shard_memory *m, int number)
+{
+    return pixel_of(m->hits[max(number - 1, 0)]) | -(number == 0);
+}
+
+/* The team in whose run a pixel's hits begin collects the others' sums, and stores it. A team with
+ * no hits has a rest of 0, which nobody collects. */
+INLINE void sum_hits(local shard_memory *m, const shard *own, int count, bool add)
+{
+    const uint id = get_local_id(0), team = id / WIDTH, lane = id % WIDTH;
+    global const stored_vec *grad_output = own->grad_output + lane;
+    global stored_vec *gradient = own->gradient + lane;
+    KEEP(grad_output);
+    KEEP(gradient);
+    const int run = (count + TEAMS - 1) / TEAMS;
+    const int first = min((int)team * run, count), end = min(first + run, count);
+    const int begun = pixel_before(m, first);
+    int pixel = pixel_of(m->hits[min(first, count - 1)]);
+    vec sum = 0;
+    ROLLED (int i = first; i < end; i += HIT_BATCH) {
+        hit hits[HIT_BATCH];
+        stored_vec lines[HIT_BATCH];
+        UNROLLED (int b = 0; b < HIT_BATCH; b++) {
+            hits[b] = m->hits[min(i + b, end - 1)];
+            lines[b] = grad_output[(int)(hits[b].y >> 16) * own->output_pitch];
+        }
+        UNROLLED (int b = 0; b < HIT_BATCH; b++) {
+            if (pixel_of(hits[b]) != pixel) {
+                if (pixel == begun)
+                    m->spare.rests[id] = sum;
+                else
+                    store_pixel(gradient + pixel * own->pitch, sum, add);
+                pixel = pixel_of(hits[b]);
+                sum = 0;
+            }
+            sum = i + b < end ? sum + as_float(hits[b].x) * unpack(lines[b]) : sum;
+        }
+    }
+    if (pixel == begun)
+        m->spare.rests[id] = sum;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    /* It is read again, as PoCL would give all work-items the outcome of one's branch above. */
+    if (pixel != pixel_before(m, first)) {
+        ROLLED (int i = end, other = id + WIDTH; i < count && pixel_of(m->hits[i]) == pixel;
+                i += run, other += WIDTH)
+            sum += m->spare.rests[other];
+        store_pixel(gradient + pixel * own->pitch, sum, add);
     }
 }
 
-kernel TILED_GROUP void gather_shards(POINT_PARAMS, CONST_BUFFER(grad_output), int output_pitch,
-                                      BUFFER(gradient), int pitch, int image_stride,
-                                      int least_shards)
+INLINE void write_shard(points all, const shard *own, local shard_memory *m)
 {
-    local lists found;
-    STATIC_ASSERT(sizeof found <= LOCAL_BYTES, the_host_knows_the_local_memory);
-    int number = get_group_id(0);
-    const int group = peel(&number, geometry.groups), image = get_group_id(1);
-    const shard own = shard_numbered(&geometry, number, least_shards);
-    const int rows = geometry.rows.value, samples = own.count > 0 ? rows * own.taps : 0;
-    global const stored_vec *grad_output = VECTORS(global const stored_vec, OPEN(grad_output)) +
-                                           (image * rows * output_pitch + group * WIDTH);
-    global stored_vec *gradient =
-        VECTORS(global stored_vec, OPEN(gradient)) +
-        (image * image_stride + (own.l.first_position + own.first) * pitch + group * WIDTH);
-
-    /* This work-item's next sample, which moves on by GROUP without a division. */
-    const int row_step = GROUP / own.taps, tap_step = GROUP % own.taps;
-    int row = (int)get_local_id(0) / own.taps, tap = (int)get_local_id(0) % own.taps;
-    pixel p = pixel_at(&geometry, image * rows + min(row, rows - 1));
-    point loaded = load_point(OPEN_POINTS, p, group, own.l.first_tap + tap);
-    ROLLED (int done = 0; done < samples;) {
-        const bool add = done > 0;
-        clear_lists(&found, &own);
-        bool has_room = true;
-        ROLLED (; done < samples && has_room; done += GROUP) {
-            const located l = locate_point(&geometry, p, own.l.first_tap + tap, loaded);
-            const int own_row = row;
-            tap += tap_step;
-            row += row_step + (tap >= own.taps);
-            tap -= tap >= own.taps ? own.taps : 0;
-            p = pixel_at(&geometry, image * rows + min(row, rows - 1));
-            loaded = load_point(OPEN_POINTS, p, group, own.l.first_tap + tap);
-            barrier(CLK_LOCAL_MEM_FENCE);
-            if (own_row < rows)
-                link_corners(&found, &own, &l.s, own_row);
-            barrier(CLK_LOCAL_MEM_FENCE);
-            has_room = found.count + CORNERS * GROUP <= LINKS;
+    const int rows = all.g->rows.value;
+    ROLLED (int first = 0, span = rows; first < rows;) {
+        const int count = list_hits(all, own, first, min(first + span, rows), m);
+        const bool fits = count <= HITS;
+        if (fits && first == 0)
+            clear_missed_pixels(own, m);
+        if (fits && count > 0) {
+            sort_hits(m, own->count, count);
+            sum_hits(m, own, count, first > 0);
         }
-        write_pixels(&found, own.count, grad_output, output_pitch, gradient, pitch, add);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        first += fits ? span : 0;
+        span = fits ? span : max(min(span / 2, span * HITS / count), HITS / CORNERS / own->taps);
+    }
+}
+
+/* The output's gradient has `output_pitch` vectors per position, and the input's `pitch`. */
+kernel TILED_GROUP void tiled_shards(POINT_PARAMS, TILE_PARAMS, CONST_BUFFER(image),
+                                     cldf_image_strides layout, CONST_BUFFER(grad_output),
+                                     int output_pitch, SLOPE_PARAMS, BUFFER(gradient), int pitch,
+                                     int image_stride, cldf_shards cut)
+{
+    local union {
+        shard_memory shard;
+        slope_memory slopes;
+    } m;
+    STATIC_ASSERT(sizeof m <= LOCAL_BYTES, the_host_knows_the_local_memory);
+    int number = get_group_id(0);
+    if (number >= cut.work_groups) {
+        const slope_job job = {OPEN_POINTS,       OPEN(image),  &layout,
+                               OPEN(grad_output), output_pitch, OPEN_SLOPES};
+        tile_slopes(&job, OPEN_TILING, number - cut.work_groups, &m.slopes);
+    } else {
+        shard own = {get_group_id(1), peel(&number, geometry.groups), .output_pitch = output_pitch,
+                     .pitch = pitch};
+        const int position = find_shard(&own, &geometry, &cut, number);
+        own.grad_output = VECTORS(global const stored_vec, OPEN(grad_output)) +
+                          (own.image * geometry.rows.value * output_pitch + own.group * WIDTH);
+        own.gradient = VECTORS(global stored_vec, OPEN(gradient)) +
+                       (own.image * image_stride + position * pitch + own.group * WIDTH);
+        write_shard(OPEN_POINTS, &own, &m.shard);
     }
 }

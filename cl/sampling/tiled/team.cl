@@ -4,10 +4,12 @@
  *
  * SPLIT: the teams that share a row and group, and take turns at its rounds.
  * TAPS: the samples of a row and group.  WIDTH: its vectors, at most LANES.
+ * DENSE_TAPS: 1 if the offsets of a row and group have no gaps, nor its masks or their gradients.
  * PTX: 1 if 32 work-items run as a warp, and need not wait for the rest of their work-group. */
 #ifndef SAMPLING_TILED_TEAM_CL
 #define SAMPLING_TILED_TEAM_CL
 
+#include "sampling/clamped.cl"
 #include "sampling/tiled/tile.cl"
 
 #define ROUND (LANES * SPLIT)
@@ -35,10 +37,10 @@ INLINE void team_barrier(void)
     __asm__ __volatile__("bar.warp.sync -1;" ::: "memory");
 }
 
-/* The value of the work-item whose number differs in the bit `distance`. */
-INLINE float4 from_partner(float4 value, int distance, local float4 *exchange)
+/* The first `count` elements of the work-item whose number differs in the bit `distance`. */
+INLINE float4 from_partner(float4 value, int count, int distance, local float4 *exchange)
 {
-    UNROLLED (int i = 0; i < 4; i++)
+    UNROLLED (int i = 0; i < count; i++)
         __asm__ __volatile__("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;"
                              : "+f"(ELEMENT(value, i))
                              : "r"(distance));
@@ -52,7 +54,7 @@ INLINE void team_barrier(void)
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-INLINE float4 from_partner(float4 value, int distance, local float4 *exchange)
+INLINE float4 from_partner(float4 value, int count, int distance, local float4 *exchange)
 {
     team_barrier();
     exchange[get_local_id(0)] = value;
@@ -61,31 +63,120 @@ INLINE float4 from_partner(float4 value, int distance, local float4 *exchange)
 }
 #endif
 
-/* A row and group. Teams past the tile's last repeat it, so that their loads stay in range. */
-typedef struct task {
-    bool exists;
-    int row, group;
-    pixel p;
-} task;
+typedef struct team_memory {
+    int4 corners[POSTS];
+    site sites[TAPS];
+    int rows[TILE_ROWS];
+} team_memory;
 
-/* Whether any work-item in step with this one has a task, when the work-group is at `first`. */
-INLINE bool tasks_remain(const tile *t, const cldf_row_tiles *tiles, int first)
+INLINE tile open_team_tile(const cldf_geometry *g, tiling from, int number, local team_memory *m)
 {
-    const int skipped = PTX ? (uint)get_local_id(0) / IN_STEP * (IN_STEP / ROUND) : 0;
-    return first + skipped < t->count << tiles->set_shift;
+    ROLLED (int tap = get_local_id(0); tap < TAPS; tap += GROUP)
+        m->sites[tap] = site_of(&g->anchor, tap);
+    return open_tile(g, from, number, m->rows);
 }
 
-INLINE task own_task(const cldf_geometry *g, const tile *t, const cldf_row_tiles *tiles, int first)
+/* A team keeps its group, and takes one row of the tile in each *pass* of the work-group. */
+INLINE int own_group(const tile *t)
 {
-    const int number = first + (uint)get_local_id(0) / ROUND, place = number >> tiles->set_shift;
-    const int last = min(place, t->count - 1);
-    return (task){place < t->count, t->image * g->rows.value + t->rows[last],
-                  t->first_group + number - (place << tiles->set_shift), pixel_in_tile(g, t, last)};
+    return t->first_group + ((uint)get_local_id(0) / ROUND & ((1 << t->set_shift) - 1));
 }
+
+INLINE int own_place(const tile *t, int first)
+{
+    return first + ((uint)get_local_id(0) / ROUND >> t->set_shift);
+}
+
+/* Whether any work-item in step with this one has a row. A vote also tells the compiler that the
+ * warp stays together. */
+INLINE bool rows_remain(const tile *t, int first)
+{
+#if PTX
+    int any;
+    __asm__ __volatile__("{.reg .pred p; setp.lt.s32 p, %1, %2; vote.sync.any.pred p, p, -1;"
+                         "selp.s32 %0, 1, 0, p;}"
+                         : "=r"(any)
+                         : "r"(own_place(t, first)), "r"(t->count));
+    return any;
+#else
+    return first < t->count;
+#endif
+}
+
+#define FOR_PASSES(first, t)                                                                       \
+    ROLLED (int first = 0; rows_remain(&(t), first); first += GROUP / ROUND >> (t).set_shift)
+
+#if PTX && TAPS <= 8 * ROUND
+#define FOR_ROUNDS(first_tap) UNROLLED (int first_tap = 0; first_tap < TAPS; first_tap += ROUND)
+#else
+#define FOR_ROUNDS(first_tap) ROLLED (int first_tap = 0; first_tap < TAPS; first_tap += ROUND)
+#endif
 
 INLINE int own_tap(int first_tap)
 {
     return first_tap + (uint)get_local_id(0) % ROUND;
+}
+
+INLINE bool has_own_tap(int first_tap)
+{
+    return TAPS % ROUND == 0 || first_tap + ROUND <= TAPS || own_tap(first_tap) < TAPS;
+}
+
+/* A lane with no tap in this round takes that of its first round again. */
+INLINE int valid_tap(int first_tap)
+{
+    return has_own_tap(first_tap) ? own_tap(first_tap) : MIN(own_tap(0), TAPS - 1);
+}
+
+/* From this lane's first tap to its tap in this round, where a dense tap takes `size` elements. As
+ * a constant it costs no instruction. */
+INLINE int to_round(const cldf_geometry *g, const cldf_point_strides *layout, int size,
+                    int first_tap)
+{
+    if (DENSE_TAPS)
+        return has_own_tap(first_tap) ? size * first_tap : 0;
+    return tap_at(&g->anchor, layout, valid_tap(first_tap)) -
+           tap_at(&g->anchor, layout, valid_tap(0));
+}
+
+/* A row and group. Teams past the tile's last row repeat it, so that their loads stay in range. */
+typedef struct task {
+    bool exists;
+    int row, group;
+    pixel p;
+    points from;       /* Offsets and masks start at this lane's first tap. */
+    float2 normaliser; /* With OWN_SOFTMAX. */
+} task;
+
+INLINE long own_bytes(const cldf_geometry *g, const cldf_point_strides *layout, int type,
+                      const task *own)
+{
+    const int in_row =
+        DENSE_TAPS ? valid_tap(0) * (int)layout->point : tap_at(&g->anchor, layout, valid_tap(0));
+    return (long)(point_at(g, layout, own->p, own->group, 0) + in_row) * BYTES_OF(type);
+}
+
+INLINE task own_task(points all, const tile *t, int first)
+{
+    const cldf_geometry *g = all.g;
+    const int place = own_place(t, first);
+    const int last = min(place, t->count - 1);
+    task own = {place < t->count, t->image * g->rows.value + t->rows[last], own_group(t),
+                pixel_in_tile(g, t, last), all};
+    own.from.offsets += own_bytes(g, &g->offset, OFFSET_TYPE, &own);
+    own.from.masks += own_bytes(g, &g->mask, MASK_TYPE, &own);
+    KEEP(own.from.offsets);
+    KEEP(own.from.masks);
+    return own;
+}
+
+/* All but its frame, which is mostly in the cache and would take many registers. */
+INLINE point load_own_point(const task *own, int first_tap)
+{
+    points at = own->from;
+    at.offsets += (long)to_round(at.g, &at.g->offset, 2, first_tap) * BYTES_OF(OFFSET_TYPE);
+    at.masks += (long)to_round(at.g, &at.g->mask, 1, first_tap) * BYTES_OF(MASK_TYPE);
+    return load_point(at, (pixel){0}, 0, 0);
 }
 
 /* Whether some team has a sample from this lane. It is a constant for all lanes but a few. */
@@ -95,32 +186,43 @@ INLINE bool is_posted(int first_tap, int lane)
 }
 
 /* Locates this lane's sample from *loaded, and starts loading that of the next round. */
-INLINE located locate_and_advance(points all, const task *own, int first_tap, point *loaded)
+INLINE located locate_and_advance(local const team_memory *m, const task *own, int first_tap,
+                                  point *loaded)
 {
-    const located l = locate_point(all.g, own->p, min(own_tap(first_tap), TAPS - 1), *loaded);
+    const cldf_geometry *g = own->from.g;
+    const site at = m->sites[valid_tap(first_tap)];
+    loaded->f = load_frame(&g->anchor, own->from.frames, own->row, own->group, at);
+#if OWN_SOFTMAX
+    loaded->f.normaliser = own->normaliser;
+#endif
+    const located l = locate_at_site(g, own->p, at, *loaded);
     if (first_tap + ROUND < TAPS)
-        *loaded = load_point(all, own->p, own->group, min(own_tap(first_tap + ROUND), TAPS - 1));
+        *loaded = load_own_point(own, first_tap + ROUND);
     return l;
 }
 
-/* The near corner's vector, and the steps down and across to the others. A corner outside the image
- * moves onto its neighbour, so loads need no conditions, and a sample that touches the image reads
- * only its own corners. All others read vector 0, which costs the cache least. */
-INLINE int3 clamped_corners(const located *l, const cldf_image_strides *layout, const task *own)
+/* This lane's vector of the first pixel of its image and group. */
+INLINE global const stored_vec *own_vectors(global const char *images,
+                                            const cldf_image_strides *layout, const tile *t)
 {
-    int near = level_origin(layout, own->p.image, own->group, l->first_position), step[2];
-    UNROLLED (int a = 0; a < 2; a++) {
-        const int stride = axis_stride(layout, l->s.size[1], a), last = l->s.size[a] - 1;
-        near += min(max(l->s.cell[a], 0), last) * stride;
-        step[a] = (uint)l->s.cell[a] < (uint)last ? stride : 0;
-    }
-    return touches_image(&l->s) ? (int3)(near, step[0], step[1]) : (int3)0;
+    global const stored_vec *first = VECTORS(global const stored_vec, images) +
+                                     (level_origin(layout, t->image, own_group(t), 0) + OWN_VECTOR);
+    KEEP(first);
+    return first;
 }
 
-INLINE void load_clamped(vec values[CORNERS], global const stored_vec *image, int4 corners)
+/* A sample's post: its corners, and a word for the kernel's own use. */
+INLINE int4 post_for(const located *l, const cldf_image_strides *layout, int last)
 {
+    const clamped corners = clamped_corners(l, layout);
+    return (int4)(corners.near, corners.down, corners.across, last);
+}
+
+INLINE void load_clamped(vec values[CORNERS], global const stored_vec *image, int4 post)
+{
+    const clamped corners = {post.x, post.y, post.z};
     UNROLLED (int k = 0; k < CORNERS; k++)
-        values[k] = unpack((image + corners.x + FAR(k, 0) * corners.y)[FAR(k, 1) * corners.z]);
+        values[k] = unpack(*CLAMPED_CORNER(image, corners, k));
 }
 
 #endif

@@ -1,4 +1,5 @@
-/* The kernels of cl/sampling/tiled, each for one batch. Images are as kernels read them. */
+/* The kernels of cl/sampling/tiled, each for one batch. Images are as kernels read them, and
+ * `order` is from cldf_order_rows, or NULL. */
 #ifndef CLDF_SAMPLING_TILED_LAUNCHES_H
 #define CLDF_SAMPLING_TILED_LAUNCHES_H
 
@@ -6,19 +7,25 @@
 
 enum { CLDF_MOST_LANES = 32 };
 
-void cldf_teams_forward(cldf_call *call, const cldf_aggregation_batches *b);
-/* Writes those of the batch's grad_offset and grad_mask that are present. */
-void cldf_teams_slopes(cldf_call *call, const cldf_aggregation_batches *b);
+/* The scratch for the order of one image's rows, or 0 if ordering them would not pay. */
+int64_t cldf_order_bytes(const cldf_call *call, const cldf_sampler *sampler);
+void cldf_order_rows(cldf_call *call, const cldf_sampler *batch, cldf_span order);
+
+void cldf_teams_forward(cldf_call *call, const cldf_aggregation_batches *b, const cldf_span *order);
+/* Writes those of the batch's grad_offset and grad_mask that are present. Also clears `sums`, which
+ * are dense f32, or NULL. */
+void cldf_teams_slopes(cldf_call *call, const cldf_aggregation_batches *b, const cldf_span *order,
+                       const cldf_image *sums);
 
 /* Whether the sorting scatter can run, and the tuning wants it. */
 bool cldf_sorted_scatter_suits(const cldf_call *call, const cldf_sampler *sampler, int64_t width);
 /* sums are dense f32, and start at 0. */
-void cldf_sorted_scatter(cldf_call *call, const cldf_aggregation_batches *b,
+void cldf_sorted_scatter(cldf_call *call, const cldf_aggregation_batches *b, const cldf_span *order,
                          const cldf_image *sums);
 
-/* The same for shards. gradient is evenly spaced. */
-bool cldf_shards_suit(const cldf_call *call, const cldf_sampler *sampler, int64_t positions);
-void cldf_gather_shards(cldf_call *call, const cldf_aggregation_batches *b,
-                        const cldf_image *gradient);
+/* The same for shards, which write the slopes too. gradient is evenly spaced. */
+bool cldf_shards_suit(const cldf_call *call, const cldf_sampler *sampler);
+void cldf_shards_backward(cldf_call *call, const cldf_aggregation_batches *b,
+                          const cldf_image *gradient);
 
 #endif

@@ -5,20 +5,20 @@
 #include "sampling/tiled/launches.h"
 #include "sampling/tiled/tiles.h"
 
-enum { QUAD = 4, ENTRY_BYTES = 16, MOST_PASS_TAPS = 12, FEWEST_ROWS = 32, SMALLEST_GROUP = 128 };
+enum { QUAD = 4, ENTRY_BYTES = 16, MOST_PASS_TAPS = 12, FEWEST_ROWS = 32, SMALLEST_GROUP = 64 };
 enum { SORTER_BYTES = 4 * (CLDF_SORT_WINDOW * (CLDF_SORT_WINDOW + 2) + 1) };
 
-/* The work-group size, how many of them share a compute unit, and the samples that each work-item
- * sorts at once. All 0 leaves the input's gradient to the gather. */
-enum { GROUP, RESIDENT, OWN_SAMPLES };
+/* The work-group size, how many of them share a compute unit, the samples that each work-item sorts
+ * at once, and the most vectors of a lane. All 0 leaves the input's gradient to the gather. */
+enum { GROUP, RESIDENT, OWN_SAMPLES, LANE_QUADS };
 static const cldf_choice shapes[] = {
-    {{256, 4, 4}}, {{256, 5, 4}}, {{256, 4, 6}}, {{128, 8, 4}}, {{0}}};
+    {{256, 4, 4, 1}}, {{256, 5, 4, 1}}, {{128, 5, 8, 2}}, {{128, 6, 8, 2}}, {{0}}};
 /* By the channels of a group: up to 16, and more. */
 static const cldf_knob knobs[] = {{"tiled.scatter.narrow", shapes, CLDF_COUNT(shapes), 1},
                                   {"tiled.scatter.wide", shapes, CLDF_COUNT(shapes), 0}};
 
 typedef struct sorting {
-    int group, resident, own_samples;
+    int group, resident, own_samples, quads;
     int64_t pass_taps, rows, local_bytes;
 } sorting;
 
@@ -31,6 +31,9 @@ static sorting sorting_of(const cldf_call *call, const cldf_sampler *sampler, in
     sorting s = {.group = cldf_call_group_size(call, choice.value[GROUP]),
                  .resident = choice.value[RESIDENT],
                  .own_samples = choice.value[OWN_SAMPLES] + 1};
+    const int64_t quads = cldf_has_vector_atomics(call->device) ? choice.value[LANE_QUADS] : 1;
+    /* A team's add covers at least a sector. */
+    s.quads = width % (2 * quads * QUAD) == 0 ? (int)quads : 1;
     s.pass_taps = cldf_even_piece(cldf_most_level_taps(sampler), MOST_PASS_TAPS);
     /* An image that is less than half a tile takes a smaller work-group. */
     while (s.group > SMALLEST_GROUP &&
@@ -61,19 +64,24 @@ bool cldf_sorted_scatter_suits(const cldf_call *call, const cldf_sampler *sample
     return s.rows >= CLDF_MAX_LEVELS && width / QUAD <= s.group;
 }
 
-void cldf_sorted_scatter(cldf_call *call, const cldf_aggregation_batches *b, const cldf_image *sums)
+void cldf_sorted_scatter(cldf_call *call, const cldf_aggregation_batches *b, const cldf_span *order,
+                         const cldf_image *sums)
 {
     const cldf_sampler *batch = &b->batches.batch;
     const sorting s = sorting_of(call, batch, sums->width);
-    const int64_t share =
-        batch->images * batch->rows * batch->groups / (2 * (int64_t)call->device->compute_units);
+    /* Sorting costs the same however few rows a tile has, so tiles shrink only to keep every
+     * compute unit busy. */
+    const int64_t units = call->device->compute_units;
+    const int64_t share = batch->images * batch->rows * batch->groups / (2 * units);
+    const int64_t least_rows = cldf_min(s.rows, cldf_max(share, FEWEST_ROWS));
     const cldf_tiling tiling =
-        cldf_tiling_of(batch, cldf_min(s.rows, cldf_max(share, FEWEST_ROWS)), 1);
+        cldf_tiling_of(batch, order, (cldf_tile_limits){s.rows, least_rows, 1, s.resident * units});
 
     cldf_spec spec =
         cldf_tile_spec(call, batch, "sampling/tiled/scatter.cl", QUAD, s.group, s.resident);
     cldf_define(&spec, "TILE_ROWS", s.rows);
     cldf_define(&spec, "WIDTH", sums->width / QUAD);
+    cldf_define(&spec, "QUADS", s.quads);
     cldf_define(&spec, "OWN_SAMPLES", s.own_samples);
     cldf_define(&spec, "LOCAL_BYTES", s.local_bytes);
     const bool adds_quads = cldf_has_vector_atomics(call->device);
@@ -82,7 +90,7 @@ void cldf_sorted_scatter(cldf_call *call, const cldf_aggregation_batches *b, con
     const cldf_image_strides layout = cldf_image_vector_strides(sums, QUAD);
     CLDF_LAUNCH(call, &spec, "tiled_scatter",
                 CLDF_GRID(s.group, tiling.work_groups, batch->images, 1), CLDF_POINT_ARGS(batch),
-                CLDF_VALUE(tiling.tiles), CLDF_SPAN(b->output->span),
+                CLDF_TILE_ARGS(tiling), CLDF_SPAN(b->output->span),
                 CLDF_INT(cldf_image_pitch(b->output) / QUAD), CLDF_SPAN(sums->span),
                 CLDF_VALUE(layout), CLDF_DIVISOR(s.pass_taps));
 }

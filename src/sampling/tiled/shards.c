@@ -1,67 +1,87 @@
 /* Launches cl/sampling/tiled/shards.cl. */
 #include "base/arith.h"
 #include "sampling/tiled/launches.h"
-#include "sampling/tiled/tiles.h"
+#include "sampling/tiled/teams.h"
 
-enum { SMALLEST_GROUP = 64 };
-enum {
-    CORNERS = 4,
-    LINK_BYTES = 8,
-    HEAD_BYTES = 4,
-    MOST_LOCAL_BYTES = 48 << 10,
-    DENSE_SAMPLES_PER_PIXEL = 4
-};
+enum { CORNERS = 4, HIT_BYTES = 8, COUNT_BYTES = 4, REST_BYTES = 32, MOST_LOCAL_BYTES = 48 << 10 };
+enum { BYTES_PER_ITEM = REST_BYTES + 7 * HIT_BYTES }; /* The least, of local memory. */
+enum { MOST_OWN_HITS = 16 };                          /* The sort holds them in registers. */
+enum { SMALLEST_SHARD = 256, DENSE_SAMPLES_PER_PIXEL = 4, SLOPE_ROWS = 128 };
 
-/* The work-group size, how many of them share a compute unit, the most pixels of a shard, and the
- * most samples of a level, image and group for which shards are used. */
-enum { GROUP, RESIDENT, SHARD, MOST_SAMPLES };
-static const cldf_choice shapes[] = {
-    {{512, 3, 2048, 4608}}, {{256, 5, 2048, 4608}}, {{256, 4, 1024, 4608}}, {{256, 4, 1024, 0}}};
+/* The work-group size, how many of them share a compute unit, and the most samples of a level,
+ * image and group for which shards are used. */
+enum { GROUP, RESIDENT, MOST_SAMPLES };
+static const cldf_choice shapes[] = {{{512, 2, 4608}}, {{256, 4, 4608}}, {{256, 4, 0}}};
 static const cldf_knob knob = {"tiled.shards", shapes, CLDF_COUNT(shapes), 0};
 
-static int64_t link_count(const cldf_call *call, int shard)
+static int64_t local_bytes(const cldf_call *call)
 {
-    const int64_t bytes = cldf_min(call->device->local_bytes, MOST_LOCAL_BYTES) - CLDF_LOCAL_SLACK;
-    return (bytes - HEAD_BYTES * (shard + 2LL)) / LINK_BYTES;
+    return cldf_min(call->device->local_bytes, MOST_LOCAL_BYTES) - CLDF_LOCAL_SLACK;
 }
 
-bool cldf_shards_suit(const cldf_call *call, const cldf_sampler *sampler, int64_t positions)
+static int group_of(const cldf_call *call)
+{
+    return cldf_call_group_size(call, (int)cldf_min(cldf_call_choice(call, &knob).value[GROUP],
+                                                    local_bytes(call) / BYTES_PER_ITEM));
+}
+
+bool cldf_shards_suit(const cldf_call *call, const cldf_sampler *sampler)
 {
     /* Where samples are dense, the scatter shares more work between corners. */
-    if (sampler->rows * sampler->taps > DENSE_SAMPLES_PER_PIXEL * positions)
+    if (sampler->rows * sampler->taps > DENSE_SAMPLES_PER_PIXEL * cldf_level_positions(sampler))
         return false;
-    const cldf_choice choice = cldf_call_choice(call, &knob);
-    return sampler->rows * cldf_most_level_taps(sampler) <= choice.value[MOST_SAMPLES] &&
-           link_count(call, choice.value[SHARD]) >= 2LL * CORNERS * SMALLEST_GROUP;
+    const int64_t taps = cldf_most_level_taps(sampler);
+    /* The slopes' table of taps has to fit as well. */
+    return sampler->rows * taps <= cldf_call_choice(call, &knob).value[MOST_SAMPLES] &&
+           cldf_max(taps, 2 * CLDF_MOST_LANES) <= group_of(call);
 }
 
-void cldf_gather_shards(cldf_call *call, const cldf_aggregation_batches *b,
-                        const cldf_image *gradient)
+static cldf_shards cut_into(const cldf_sampler *batch, int64_t pixels, int64_t least)
 {
-    const cldf_sampler *batch = &b->batches.batch;
-    const cldf_choice choice = cldf_call_choice(call, &knob);
-    const int shard = choice.value[SHARD];
-    const int64_t links = link_count(call, shard);
-    const int group =
-        cldf_call_group_size(call, (int)cldf_min(choice.value[GROUP], links / CORNERS / 2));
-    /* Samples that are spread evenly then take one turn. */
-    const int64_t corners = CORNERS * batch->rows * cldf_most_level_taps(batch);
-    const int64_t least = cldf_ceil_div(corners, links - (int64_t)CORNERS * group);
     int64_t shards = 0;
     for (int l = 0; l < batch->anchor.level_count; l++) {
-        const int64_t pixels = cldf_volume(batch->anchor.levels[l].size);
-        shards += cldf_max(cldf_ceil_div(pixels, shard), cldf_min(least, pixels));
+        const int64_t all = cldf_volume(batch->anchor.levels[l].size);
+        shards += cldf_max(cldf_ceil_div(all, pixels), cldf_min(least, all));
     }
+    return (cldf_shards){cldf_divisor_of(pixels), (int32_t)least,
+                         (int32_t)(shards * batch->groups)};
+}
 
-    cldf_spec spec = cldf_tile_spec(call, batch, "sampling/tiled/shards.cl", b->vec, group,
-                                    choice.value[RESIDENT]);
-    cldf_define(&spec, "WIDTH", gradient->width / b->vec);
-    cldf_define(&spec, "SHARD", shard);
-    cldf_define(&spec, "LINKS", links);
-    cldf_define(&spec, "LOCAL_BYTES", LINK_BYTES * links + HEAD_BYTES * (shard + 2LL));
-    CLDF_LAUNCH(call, &spec, "gather_shards",
-                CLDF_GRID(group, shards * batch->groups, batch->images, 1), CLDF_POINT_ARGS(batch),
-                CLDF_SPAN(b->output->span), CLDF_INT(cldf_image_pitch(b->output) / b->vec),
+/* The smallest shards of which an image needs at most `slots`. Samples that are spread about evenly
+ * take one turn. */
+static cldf_shards cut_for(const cldf_sampler *batch, int64_t most_pixels, int64_t hits,
+                           int64_t slots)
+{
+    const int64_t corners = CORNERS * batch->rows * cldf_most_level_taps(batch);
+    const int64_t least = cldf_ceil_div(corners, hits - hits / 8);
+    int64_t pixels = cldf_min(SMALLEST_SHARD, most_pixels);
+    while (pixels < most_pixels && cut_into(batch, pixels, least).work_groups > slots)
+        pixels = cldf_min(pixels + pixels / 8, most_pixels);
+    return cut_into(batch, pixels, least);
+}
+
+void cldf_shards_backward(cldf_call *call, const cldf_aggregation_batches *b,
+                          const cldf_image *gradient)
+{
+    const cldf_sampler *batch = &b->batches.batch;
+    const cldf_team_shape shape = {group_of(call), cldf_call_choice(call, &knob).value[RESIDENT],
+                                   SLOPE_ROWS, false};
+    const int64_t spare_bytes = (int64_t)REST_BYTES * shape.group;
+    const int64_t hits = cldf_min((local_bytes(call) - spare_bytes - 2 * REST_BYTES) / HIT_BYTES,
+                                  (int64_t)MOST_OWN_HITS * shape.group);
+    cldf_teams t = cldf_teams_of(call, b, "sampling/tiled/shards.cl", NULL, shape);
+    const int64_t for_slopes = cldf_sampler_wants_slopes(batch) ? t.tiling.work_groups : 0;
+    const int64_t slots = (int64_t)shape.resident * call->device->compute_units / batch->images;
+    const cldf_shards cut = cut_for(batch, spare_bytes / COUNT_BYTES, hits, slots - for_slopes);
+
+    cldf_define(&t.spec, "SHARD", spare_bytes / COUNT_BYTES);
+    cldf_define(&t.spec, "HITS", hits);
+    cldf_define(&t.spec, "LOCAL_BYTES", local_bytes(call));
+    CLDF_LAUNCH(call, &t.spec, "tiled_shards",
+                CLDF_GRID(shape.group, cut.work_groups + for_slopes, batch->images, 1),
+                CLDF_POINT_ARGS(batch), CLDF_TILE_ARGS(t.tiling), CLDF_SPAN(b->input->span),
+                CLDF_VALUE(t.layout), CLDF_SPAN(b->output->span),
+                CLDF_INT(cldf_image_pitch(b->output) / b->vec), CLDF_SLOPE_ARGS(batch),
                 CLDF_SPAN(gradient->span), CLDF_INT(cldf_image_pitch(gradient) / b->vec),
-                CLDF_INT(gradient->stride.image / b->vec), CLDF_INT(least));
+                CLDF_INT(gradient->stride.image / b->vec), CLDF_VALUE(cut));
 }

@@ -1,33 +1,29 @@
 /* Launches the kernels that are built on cl/sampling/tiled/team.cl. */
+#include "sampling/tiled/teams.h"
+
 #include "base/arith.h"
 #include "base/dtype.h"
+#include "prims/fill.h"
 #include "sampling/tiled/launches.h"
-#include "sampling/tiled/tiles.h"
 
-enum { WARP = 32, BUSY_ITEMS_PER_UNIT = 768, WAVES = 4, CACHE_LINE_BYTES = 128 };
+enum { WARP = 32, BUSY_ITEMS_PER_UNIT = 768, CACHE_LINE_BYTES = 128 };
+enum { QUAD = 4, MOST_CLEARED_PER_ROW = 4 }; /* Pixels. */
 
 /* The work-group size, how many of them share a compute unit, and the most rows of a tile. */
 enum { GROUP, RESIDENT, TILE_ROWS };
 static const cldf_choice shapes[] = {
-    {{128, 6, 64}}, {{256, 3, 128}}, {{256, 4, 128}}, {{256, 5, 128}}, {{512, 2, 256}}};
+    {{128, 6, 64}}, {{256, 3, 512}}, {{256, 4, 128}}, {{512, 2, 256}}, {{512, 2, 1024}}};
 static const cldf_knob grid_knob = {"tiled.forward.grid", shapes, CLDF_COUNT(shapes), 0};
 static const cldf_knob scattered_knob = {"tiled.forward.scattered", shapes, CLDF_COUNT(shapes), 0};
 static const cldf_knob short_knob = {"tiled.slopes.short", shapes, CLDF_COUNT(shapes), 0};
 static const cldf_knob float_knob = {"tiled.slopes.float", shapes, CLDF_COUNT(shapes), 0};
 
-static const cldf_knob *knob_for(const cldf_sampler *batch, bool backward)
+static cldf_team_shape shape_of(const cldf_call *call, const cldf_knob *knob)
 {
-    if (backward)
-        return batch->dtype == CLDF_F32 ? &float_knob : &short_knob;
-    return batch->anchor.out[1] > 1 || cldf_rows_are_pixels(batch) ? &grid_knob : &scattered_knob;
+    const cldf_choice choice = cldf_call_choice(call, knob);
+    return (cldf_team_shape){cldf_call_group_size(call, choice.value[GROUP]),
+                             choice.value[RESIDENT], choice.value[TILE_ROWS], true};
 }
-
-typedef struct teams {
-    cldf_spec spec;
-    cldf_row_tiles tiles;
-    cldf_grid grid;
-    cldf_image_strides layout;
-} teams;
 
 /* A layer too small to fill the device gives each row and group several teams. */
 static int64_t split_of(const cldf_call *call, const cldf_sampler *batch, int64_t lanes)
@@ -39,54 +35,80 @@ static int64_t split_of(const cldf_call *call, const cldf_sampler *batch, int64_
     return spare >= useful ? useful : 1;
 }
 
-static teams teams_of(const cldf_call *call, const cldf_aggregation_batches *b, bool backward)
+static bool has_dense_taps(const cldf_sampler *s, const cldf_points *points, int64_t size)
+{
+    const cldf_point_strides *stride = &points->stride;
+    const int64_t level_size = s->anchor.id == CLDF_ANCHOR_ATTENTION
+                                   ? size * s->geometry.anchor.attention.points.value
+                                   : 0;
+    const bool one_run = level_size == 0 || level_size == size * s->taps;
+    return !points->present || (stride->point == size && (one_run || stride->level == level_size));
+}
+
+cldf_teams cldf_teams_of(const cldf_call *call, const cldf_aggregation_batches *b, const char *file,
+                         const cldf_span *order, cldf_team_shape shape)
 {
     const cldf_sampler *batch = &b->batches.batch;
     const int64_t width = b->input->width / b->vec, lanes = cldf_pow2_ceil(width);
-    const cldf_choice choice = cldf_call_choice(call, knob_for(batch, backward));
-    const int *shape = choice.value;
-    const int group = cldf_call_group_size(call, shape[GROUP]);
-    const int64_t split = split_of(call, batch, lanes), tasks = group / (lanes * split);
+    const int64_t split = shape.may_split ? split_of(call, batch, lanes) : 1;
+    const int64_t tasks = shape.group / (lanes * split);
     /* A set of groups uses whole cache lines of each pixel. */
     const int64_t bytes = b->input->width * cldf_dtype_size(batch->dtype);
     const int64_t set =
         cldf_gcd(batch->groups, cldf_pow2_floor(cldf_clamp(CACHE_LINE_BYTES / bytes, 1, tasks)));
-
-    /* Smaller tiles, in whole steps of the work-group, give a small layer enough work-groups. */
-    const int64_t wanted = (int64_t)WAVES * shape[RESIDENT] * call->device->compute_units;
-    const int64_t share = batch->images * batch->rows * (batch->groups / set) / wanted;
-    const int64_t rows = cldf_clamp(cldf_round_up(share + 1, tasks / set),
-                                    batch->anchor.level_count, shape[TILE_ROWS]);
-    const cldf_tiling tiling = cldf_tiling_of(batch, rows, set);
-
-    teams t = {cldf_tile_spec(call, batch,
-                              backward ? "sampling/tiled/slopes.cl" : "sampling/tiled/forward.cl",
-                              b->vec, group, shape[RESIDENT]),
-               tiling.tiles, CLDF_GRID(group, tiling.work_groups, batch->images, 1),
-               cldf_image_vector_strides(b->input, b->vec)};
-    cldf_define(&t.spec, "TILE_ROWS", shape[TILE_ROWS]);
+    const cldf_tile_limits limits = {shape.most_rows, tasks / set, set,
+                                     (int64_t)shape.resident * call->device->compute_units};
+    cldf_teams t = {cldf_tile_spec(call, batch, file, b->vec, shape.group, shape.resident),
+                    cldf_tiling_of(batch, order, limits),
+                    cldf_image_vector_strides(b->input, b->vec)};
+    cldf_define(&t.spec, "TILE_ROWS", shape.most_rows);
     cldf_define(&t.spec, "TAPS", batch->taps);
     cldf_define(&t.spec, "WIDTH", width);
     cldf_define(&t.spec, "LANES", lanes);
     cldf_define(&t.spec, "SPLIT", split);
+    cldf_define(&t.spec, "DENSE_TAPS",
+                has_dense_taps(batch, &batch->offset, 2) &&
+                    has_dense_taps(batch, &batch->mask, 1) &&
+                    has_dense_taps(batch, &batch->grad_offset, 2) &&
+                    has_dense_taps(batch, &batch->grad_mask, 1));
     return t;
 }
 
-void cldf_teams_forward(cldf_call *call, const cldf_aggregation_batches *b)
-{
-    const teams t = teams_of(call, b, false);
-    CLDF_LAUNCH(call, &t.spec, "tiled_forward", t.grid, CLDF_POINT_ARGS(&b->batches.batch),
-                CLDF_VALUE(t.tiles), CLDF_SPAN(b->input->span), CLDF_VALUE(t.layout),
-                CLDF_SPAN(b->output->span), CLDF_INT(cldf_image_pitch(b->output) / b->vec));
-}
-
-void cldf_teams_slopes(cldf_call *call, const cldf_aggregation_batches *b)
+void cldf_teams_forward(cldf_call *call, const cldf_aggregation_batches *b, const cldf_span *order)
 {
     const cldf_sampler *batch = &b->batches.batch;
-    if (!cldf_sampler_wants_slopes(batch))
+    const bool on_grid = order || batch->anchor.out[1] > 1 || cldf_rows_are_pixels(batch);
+    const cldf_team_shape shape = shape_of(call, on_grid ? &grid_knob : &scattered_knob);
+    cldf_teams t = cldf_teams_of(call, b, "sampling/tiled/forward.cl", order, shape);
+    cldf_define(&t.spec, "OWN_SOFTMAX", batch->softmax);
+    CLDF_LAUNCH(call, &t.spec, "tiled_forward",
+                CLDF_GRID(shape.group, t.tiling.work_groups, batch->images, 1),
+                CLDF_POINT_ARGS(batch), CLDF_TILE_ARGS(t.tiling), CLDF_SPAN(b->input->span),
+                CLDF_VALUE(t.layout), CLDF_SPAN(b->output->span),
+                CLDF_INT(cldf_image_pitch(b->output) / b->vec));
+}
+
+void cldf_teams_slopes(cldf_call *call, const cldf_aggregation_batches *b, const cldf_span *order,
+                       const cldf_image *sums)
+{
+    const cldf_sampler *batch = &b->batches.batch;
+    const bool wanted = cldf_sampler_wants_slopes(batch);
+    const int64_t positions = cldf_level_positions(batch);
+    const cldf_span cleared = sums ? sums->span : (cldf_span){0};
+    int64_t quads = sums ? positions * sums->groups * sums->width / QUAD : 0;
+    if (quads > 0 && (!wanted || positions > MOST_CLEARED_PER_ROW * batch->rows)) {
+        cldf_zero_scratch(call, cleared, batch->images * quads * QUAD * (int64_t)sizeof(float));
+        quads = 0;
+    }
+    if (!wanted)
         return;
-    const teams t = teams_of(call, b, true);
-    CLDF_LAUNCH(call, &t.spec, "tiled_slopes", t.grid, CLDF_POINT_ARGS(batch), CLDF_VALUE(t.tiles),
-                CLDF_SPAN(b->input->span), CLDF_VALUE(t.layout), CLDF_SPAN(b->output->span),
-                CLDF_INT(cldf_image_pitch(b->output) / b->vec), CLDF_SLOPE_ARGS(batch));
+    const cldf_team_shape shape =
+        shape_of(call, batch->dtype == CLDF_F32 ? &float_knob : &short_knob);
+    const cldf_teams t = cldf_teams_of(call, b, "sampling/tiled/slopes.cl", order, shape);
+    CLDF_LAUNCH(call, &t.spec, "tiled_slopes",
+                CLDF_GRID(shape.group, t.tiling.work_groups, batch->images, 1),
+                CLDF_POINT_ARGS(batch), CLDF_TILE_ARGS(t.tiling), CLDF_SPAN(b->input->span),
+                CLDF_VALUE(t.layout), CLDF_SPAN(b->output->span),
+                CLDF_INT(cldf_image_pitch(b->output) / b->vec), CLDF_SLOPE_ARGS(batch),
+                CLDF_SPAN(cleared), CLDF_INT(quads));
 }

@@ -31,22 +31,46 @@ const char *cldf_tiled_aggregation_decline(const cldf_device *device, const cldf
     return job->has_grad_input ? cldf_index_decline(s) : NULL;
 }
 
-static void begin(cldf_call *call, cldf_aggregation_batches *b)
+typedef struct tiled_batches {
+    cldf_aggregation_batches b;
+    cldf_span scratch;
+    const cldf_span *order; /* That scratch, or NULL. */
+} tiled_batches;
+
+static void begin(cldf_call *call, tiled_batches *t, bool may_order)
 {
-    const cldf_sampler *s = &b->batches.sampler;
-    const int64_t per_launch = cldf_rows_per_launch(s, b->input->width) / s->rows;
+    cldf_batches *batches = &t->b.batches;
+    const cldf_sampler *s = &batches->sampler;
+    int64_t order_bytes = may_order ? cldf_order_bytes(call, s) : 0;
+    /* The order only saves time, so it gives way to a tight limit. */
+    if (order_bytes + batches->image_bytes > cldf_call_scratch_left(call) / 3)
+        order_bytes = 0;
+    cldf_batches_add_scratch(batches, order_bytes);
+    const int64_t per_launch = cldf_rows_per_launch(s, t->b.input->width) / s->rows;
     cldf_batches_begin_with(
-        call, &b->batches,
-        cldf_min(per_launch, cldf_sampler_batch_size(call, s, b->batches.image_bytes)));
+        call, batches,
+        cldf_min(per_launch, cldf_sampler_batch_size(call, s, batches->image_bytes)));
+    t->order = order_bytes > 0 ? &t->scratch : NULL;
+    if (t->order)
+        t->scratch = cldf_call_scratch(call, batches->images * order_bytes);
+}
+
+static bool next(cldf_call *call, tiled_batches *t)
+{
+    if (!cldf_batches_next(call, &t->b.batches))
+        return false;
+    if (t->order)
+        cldf_order_rows(call, &t->b.batches.batch, *t->order);
+    return true;
 }
 
 void cldf_tiled_aggregate_forward(cldf_call *call, const cldf_aggregation *job)
 {
-    cldf_aggregation_batches b;
-    cldf_aggregation_open(call, job, CLDF_READ, CLDF_WRITTEN, &b);
-    begin(call, &b);
-    while (cldf_batches_next(call, &b.batches))
-        cldf_teams_forward(call, &b);
+    tiled_batches t;
+    cldf_aggregation_open(call, job, CLDF_READ, CLDF_WRITTEN, &t.b);
+    begin(call, &t, true);
+    while (next(call, &t))
+        cldf_teams_forward(call, &t.b, t.order);
 }
 
 /* How the input's gradient is made. Only the gather has a repeatable order. */
@@ -56,7 +80,7 @@ static method method_for(const cldf_call *call, const cldf_aggregation *job)
 {
     if (!job->has_grad_input || (call->flags & CLDF_DETERMINISTIC))
         return GATHER;
-    if (cldf_shards_suit(call, &job->sampler, cldf_image_positions(&job->input)))
+    if (cldf_shards_suit(call, &job->sampler))
         return SHARDS;
     return cldf_sorted_scatter_suits(call, &job->sampler, job->input.width) ? SCATTER : GATHER;
 }
@@ -65,28 +89,29 @@ void cldf_tiled_aggregate_backward(cldf_call *call, const cldf_aggregation *job)
 {
     const bool has_slopes = cldf_sampler_wants_slopes(&job->sampler);
     const method how = method_for(call, job);
-    cldf_aggregation_batches b;
-    cldf_aggregation_open(call, job, has_slopes ? CLDF_READ : CLDF_UNUSED, CLDF_READ, &b);
-    cldf_use use = {CLDF_WRITTEN, cldf_staging_unpadded(&job->input), b.vec, CLDF_EVEN_SPACING};
+    tiled_batches t;
+    cldf_aggregation_batches *b = &t.b;
+    cldf_aggregation_open(call, job, has_slopes ? CLDF_READ : CLDF_UNUSED, CLDF_READ, b);
+    cldf_use use = {CLDF_WRITTEN, cldf_staging_unpadded(&job->input), b->vec, CLDF_EVEN_SPACING};
     if (how == SCATTER) {
         use.staging.dtype = CLDF_F32;
         use.vec = QUAD;
         use.spacing = CLDF_DENSE_SPACING;
     }
     const cldf_image *gradient =
-        how == GATHER ? NULL : cldf_batches_add(&b.batches, &job->grad_input, use);
-    begin(call, &b);
+        how == GATHER ? NULL : cldf_batches_add(&b->batches, &job->grad_input, use);
+    begin(call, &t, how == SCATTER || (how == GATHER && has_slopes));
 
-    while (cldf_batches_next(call, &b.batches)) {
-        cldf_teams_slopes(call, &b);
+    while (next(call, &t)) {
         if (how == SHARDS) {
-            cldf_gather_shards(call, &b, gradient);
-        } else if (how == SCATTER) {
-            cldf_zero_scratch(call, gradient->span,
-                              b.batches.batch.images * cldf_staged_bytes(gradient, &use.staging));
-            cldf_sorted_scatter(call, &b, gradient);
+            cldf_shards_backward(call, b, gradient);
+            continue;
+        }
+        cldf_teams_slopes(call, b, t.order, gradient);
+        if (how == SCATTER) {
+            cldf_sorted_scatter(call, b, t.order, gradient);
         } else {
-            cldf_aggregation_batches input_only = b;
+            cldf_aggregation_batches input_only = *b;
             input_only.batches.batch.grad_offset.present = false;
             input_only.batches.batch.grad_mask.present = false;
             cldf_aggregate_backward(call, job, &input_only, CLDF_SPREAD_GATHER);
