@@ -107,6 +107,7 @@ library_sources = files(
   'sampling/index.c',
   'sampling/limits.c',
   'sampling/sampler.c',
+  'sampling/tiled/order.c',
   'sampling/tiled/scatter.c',
   'sampling/tiled/shards.c',
   'sampling/tiled/teams.c',

@@ -85,12 +85,22 @@ START_TEST(tiny_case)
 }
 END_TEST
 
-/* The sorting scatter, which only NVIDIA's devices select, with each kind of add. */
-START_TEST(tiny_sorting_scatter)
+/* What only other devices select: the sorting scatter with each kind of add, ordered rows, and
+ * shards that take several turns. */
+static const struct {
+    const char *profile, *text;
+} tiny_tiled_cases[] = {
+    {"sm80", "op=dcn c=8 groups=2 in=3x4 pad=1 grads=i"},
+    {"sm90", "op=dcn c=32 groups=2 in=3x4 pad=1 grads=io"},
+    {"sm90", "op=deform-attn c=4 queries=2050 points=4 levels=9x7 grads= units=1"},
+    {"small", "op=deform-attn c=4 queries=70 points=4 levels=9x8 offsets=pile grads=i units=1"},
+};
+
+START_TEST(tiny_tiled_case)
 {
     const cldf_device real = shared.ctx->device;
-    shared.ctx->device = with_profile(real, _i ? "sm90" : "sm80");
-    const bool ran = try_case(case_of("op=dcn c=8 groups=2 in=3x4 pad=1 grads=i"), "tiled");
+    shared.ctx->device = with_profile(real, tiny_tiled_cases[_i].profile);
+    const bool ran = try_case(case_of("%s", tiny_tiled_cases[_i].text), "tiled");
     shared.ctx->device = real;
     ck_assert(ran);
 }
@@ -99,7 +109,7 @@ END_TEST
 const char *add_tiny_cases(TCase *tests)
 {
     if (shared.ctx->device.family != CLDF_FAMILY_CPU)
-        tcase_add_loop_test(tests, tiny_sorting_scatter, 0, 2);
+        tcase_add_loop_test(tests, tiny_tiled_case, 0, CLDF_COUNT(tiny_tiled_cases));
     tcase_add_loop_test(tests, tiny_case, 0, CLDF_COUNT(tiny_cases));
     tcase_add_loop_test(tests, no_path_was_left_out, 0, VERIFY_OP_COUNT);
     return NULL;
