@@ -10,7 +10,7 @@
 /* 0 leaves a fact as it is. */
 static const struct word {
     const char *name;
-    bool gpu, minimal, emulated, wide, aligned;
+    bool gpu, minimal, emulated, native, wide, aligned;
     int capability, vector_width, group_size, kernel_group_size, local_kib, large_kib;
     cldf_matrix_unit unit; /* The word is then also the architecture. */
 } words[] = {
@@ -35,6 +35,7 @@ static const struct word {
      .local_kib = 64},
     {"dg2", .gpu = true, .emulated = true, .unit = CLDF_UNIT_DPAS_8, .local_kib = 64},
     {"xe2", .gpu = true, .emulated = true, .unit = CLDF_UNIT_DPAS_16, .local_kib = 64},
+    {"native", .native = true}, /* Words apply in this order, so it undoes their model. */
     {"large99", .large_kib = 99},
     {"large163", .large_kib = 163},
     {"large226", .large_kib = 226},
@@ -93,7 +94,8 @@ static void apply(const struct word *word, cldf_device *device)
         device->kernel_group_limit = word->kernel_group_size;
     device->max_group_size = (int)lowered(device->max_group_size, word->group_size);
     device->local_bytes = lowered(device->local_bytes, word->local_kib << 10);
-    device->emulate_tensor_cores |= word->emulated;
+    device->emulate_tensor_cores =
+        !word->native && (device->emulate_tensor_cores || word->emulated);
     device->always_wide |= word->wide;
     device->check_alignment |= word->aligned;
 }
