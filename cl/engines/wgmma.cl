@@ -1,5 +1,5 @@
 /* The packing of the engine for warpgroups. It has no half for matmul/pipeline.cl: its work-items
- * have different roles, so its main loop is in deform_conv/wgmma. */
+ * have different roles, so its main loop is in deform_conv/ring. */
 #ifndef ENGINES_WGMMA_CL
 #define ENGINES_WGMMA_CL
 

@@ -1,4 +1,4 @@
-/* The host's half of cl/engines/wgmma.cl, and of the main loop in cl/deform_conv/wgmma. */
+/* The host's half of cl/engines/wgmma.cl, and of the main loop in cl/deform_conv/ring. */
 #include "engines/wgmma.h"
 
 enum {
@@ -34,7 +34,7 @@ const cldf_engine cldf_wgmma_engine = {.name = "wgmma",
                                        .packed_k = TILE_K,
                                        .define = define};
 
-/* Of cl/deform_conv/wgmma/ring.cl, which asserts it. */
+/* Of cl/deform_conv/ring/ring.cl, which asserts it. */
 static int64_t ring_bytes(cldf_a_layout layout, int columns)
 {
     const int stage = (TILE_M + columns) * LINE_BYTES + 2 * SIGNAL_BYTES;

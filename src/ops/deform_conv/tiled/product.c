@@ -240,9 +240,9 @@ cldf_spec cldf_product_spec(const cldf_call *call, const cldf_product *product,
                             const cldf_sampler *sampler)
 {
     static const char *const files[][2] = {
-        [CLDF_PRODUCT_FORWARD] = {"deform_conv/tiled/forward.cl", "deform_conv/wgmma/forward.cl"},
+        [CLDF_PRODUCT_FORWARD] = {"deform_conv/tiled/forward.cl", "deform_conv/ring/forward.cl"},
         [CLDF_PRODUCT_WEIGHTS] = {"deform_conv/tiled/weight_gradient.cl",
-                                  "deform_conv/wgmma/weight_gradient.cl"},
+                                  "deform_conv/ring/weight_gradient.cl"},
         [CLDF_PRODUCT_COLUMNS] = {"deform_conv/tiled/column_gradient.cl"},
         [CLDF_PRODUCT_FUSED] = {"deform_conv/tiled/fused_scatter.cl"}};
     const char *file = files[product->kind][product->tile.engine == &cldf_wgmma_engine];

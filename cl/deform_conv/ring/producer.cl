@@ -4,10 +4,10 @@
  * Three things run ahead of the round that uses them: its corners by DEPTH rounds, its footprints
  * by up to PLANNED k-blocks, and its offsets by as many again. Only a warp's own lanes share data.
  */
-#ifndef DEFORM_CONV_WGMMA_PRODUCER_CL
-#define DEFORM_CONV_WGMMA_PRODUCER_CL
+#ifndef DEFORM_CONV_RING_PRODUCER_CL
+#define DEFORM_CONV_RING_PRODUCER_CL
 
-#include "deform_conv/wgmma/ring.cl"
+#include "deform_conv/ring/ring.cl"
 
 #define ROUNDS (WARP_LINES / 4)
 #define DEPTH 2 /* It divides ROUNDS. */

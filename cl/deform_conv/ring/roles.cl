@@ -5,11 +5,11 @@
  * are declared below, and:
  *   B_ARRIVALS        how often start_b arrives at its signal, all producers together
  *   K_BLOCKS_PER_RUN  how many k-blocks it may sum between begin_sums and save_sums */
-#ifndef DEFORM_CONV_WGMMA_ROLES_CL
-#define DEFORM_CONV_WGMMA_ROLES_CL
+#ifndef DEFORM_CONV_RING_ROLES_CL
+#define DEFORM_CONV_RING_ROLES_CL
 
-#include "deform_conv/wgmma/consumer.cl"
-#include "deform_conv/wgmma/producer.cl"
+#include "deform_conv/ring/consumer.cl"
+#include "deform_conv/ring/producer.cl"
 
 /* All producers call it, once the step is planned. */
 INLINE void start_b(const product *p, tile_place t, local ring *r, int step, local stage *to,

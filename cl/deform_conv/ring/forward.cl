@@ -1,7 +1,7 @@
 /* The forward pass on warpgroups: sampled rows times packed weights. */
 #define OVER_ROWS 0
 #include "deform_conv/tiled/output.cl"
-#include "deform_conv/wgmma/consumer.cl"
+#include "deform_conv/ring/consumer.cl"
 
 typedef struct product {
     samples a;
@@ -14,7 +14,7 @@ typedef struct product {
 
 #define B_ARRIVALS 1
 #define K_BLOCKS_PER_RUN INT_MAX
-#include "deform_conv/wgmma/roles.cl"
+#include "deform_conv/ring/roles.cl"
 
 INLINE void start_b(const product *p, tile_place t, local ring *r, int step, local stage *to,
                     local ulong *signal)

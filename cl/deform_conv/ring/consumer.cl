@@ -1,8 +1,8 @@
 /* The consumers' half of a product: each warpgroup multiplies all of A by 128 columns of B. */
-#ifndef DEFORM_CONV_WGMMA_CONSUMER_CL
-#define DEFORM_CONV_WGMMA_CONSUMER_CL
+#ifndef DEFORM_CONV_RING_CONSUMER_CL
+#define DEFORM_CONV_RING_CONSUMER_CL
 
-#include "deform_conv/wgmma/ring.cl"
+#include "deform_conv/ring/ring.cl"
 
 #define CONSUMER ((uint)get_local_id(0) % CONSUMERS)
 #define FIRST_COLUMN (CONSUMER / 128 * 128)

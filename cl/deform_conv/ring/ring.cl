@@ -8,8 +8,8 @@
  * TILE_N: 128 or 256.  STAGES: the length of the ring.  PRODUCERS: how many.
  * THREADS: those and the consumers; in the model, only those.
  * LOCAL_BYTES: what the host takes the kernel's local memory to be. */
-#ifndef DEFORM_CONV_WGMMA_RING_CL
-#define DEFORM_CONV_WGMMA_RING_CL
+#ifndef DEFORM_CONV_RING_RING_CL
+#define DEFORM_CONV_RING_RING_CL
 
 #include "common/warpgroup.cl"
 #include "deform_conv/tiled/tile_order.cl"

@@ -1,6 +1,6 @@
 /* The weights' gradient on warpgroups: transposed sampled rows times the gradient of the output. */
 #define OVER_ROWS 1
-#include "deform_conv/wgmma/ring.cl"
+#include "deform_conv/ring/ring.cl"
 
 typedef struct product {
     samples a;
@@ -13,7 +13,7 @@ typedef struct product {
 #define B_ARRIVALS PRODUCERS
 /* Sums move to memory before their rounding errors add up. */
 #define K_BLOCKS_PER_RUN (16384 / TILE_K)
-#include "deform_conv/wgmma/roles.cl"
+#include "deform_conv/ring/roles.cl"
 
 /* B is a block for every 64 outputs. Each row has two lines in A, whose producers copy alternate
  * blocks of it. */
