@@ -55,7 +55,7 @@ static cldf_call run_once(const cldf_context *ctx, const cldf_device *device,
 }
 
 /* A kernel's own work-group limit shows only once it is built. The path then starts again, as if
- * that were the device's limit. */
+ * that were the device's limit. Likewise, no driver promises to build the large local arrays. */
 static cldf_status run_within_limits(const cldf_context *ctx, const cldf_request *request,
                                      const choice *chosen, cldf_recording **recording)
 {
@@ -63,9 +63,15 @@ static cldf_status run_within_limits(const cldf_context *ctx, const cldf_request
     for (;;) {
         const cldf_call call = run_once(ctx, &device, request, chosen);
         *recording = call.recording;
-        if (call.refused_group_size < 1)
+        if (call.refused_group_size > 0) {
+            device.max_group_size = call.refused_group_size;
+        } else if (call.status == CLDF_ERROR_BUILD && device.large_local_bytes > 0) {
+            cldf_log(&ctx->logger, CLDF_LOG_INFO, "the path \"%s\" tries smaller local arrays: %s",
+                     chosen->path->name, cldf_last_error());
+            device.large_local_bytes = 0;
+        } else {
             return call.status;
-        device.max_group_size = call.refused_group_size;
+        }
         CLDF_TRY(cldf_path_check(&device, request, chosen->path, chosen->flags));
     }
 }
