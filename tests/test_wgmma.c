@@ -1,35 +1,36 @@
-/* The engine for warpgroups: in its software model, or on a GPU that has it. */
+/* The engines with a ring: in their software model, or on a GPU that has warpgroups. */
 #include "fixture.h"
 #include "stub_backend.h"
 #include "suites.h"
 
-#include "engines/wgmma.h"
+#include "engines/ring.h"
 #include "ops/deform_conv/paths.h"
 #include "self_test/self_test.h"
 
 #include <stdio.h>
 #include <string.h>
 
-/* Forward and weight gradient must both run on it. `units` is small, so that they are worth it. */
-static void assert_on_warpgroups(const char *text)
+/* Both directions must run on the engine. `units` is small, so that they are worth it. */
+static void assert_on(const char *engine, const char *text)
 {
+    const char *path = strcmp(engine, "mma-ring") == 0 ? "tensor" : "scatter";
     const verify_case test = case_of("grads=w units=1 %s", text);
     staged call;
     staged_open(&call, test);
     cldf_context *ctx = shared.ctx;
     const int units = ctx->device.compute_units;
     ctx->device.compute_units = (int)test.units;
-    call.launch.path = "scatter";
+    call.launch.path = path;
     call.launch.flags |= CLDF_PREPARE_ONLY;
     for (cldf_direction direction = CLDF_FORWARD; direction <= CLDF_BACKWARD; direction++) {
         ASSERT_OK(staged_call(&call, ctx, direction));
-        ck_assert_pstr_eq(call.report.engine, "wgmma");
+        ck_assert_pstr_eq(call.report.engine, engine);
     }
     ctx->device.compute_units = units;
     staged_close(&call);
 
     verify_verdict verdict;
-    verify_run_case(&shared, &test, "scatter", &verdict);
+    verify_run_case(&shared, &test, path, &verdict);
     ck_assert_msg(verdict.outcome == VERIFY_PASSED && !verdict.partial, "%s\n%s",
                   verify_case_format(&test).text, verdict.message);
 }
@@ -56,18 +57,44 @@ static const char *const cases[] = {
     "dtype=f16 c=64 k=136 in=5x7 pad=1 layout=nhwc values=nonfinite offsets=spread",
     "dtype=f16 c=64 k=136 in=5x7 pad=1 layout=nhwc offsets=extreme",
     "dtype=bf16 c=64 k=72 in=5x7 pad=1 layout=nhwc offsets=nan",
+    /* The narrowest tiles. */
+    "dtype=f16 c=64 k=60 in=6x18 kernel=2x3 pad=1 bias=1",
+};
+
+static const struct {
+    const char *engine, *text;
+} other_cases[] = {
+    /* Slabs of 64 channels that are a whole offset group, and that are not; and those of 32. */
+    {"wgmma-split", "c=64 k=136 n=2 in=7x11 pad=1 layout=nhwc bias=1 grads=iomw"},
+    {"wgmma-split", "c=256 k=144 groups=2 in=5x6 kernel=2 layout=nhwc grads=iomw units=4"},
+    {"wgmma-split",
+     "c=64 k=72 in=5x7 pad=1 layout=nhwc values=nonfinite offsets=spread grads=iomw"},
+    {"wgmma-split", "c=64 k=72 in=5x7 pad=1 layout=nhwc offsets=nan grads=om"},
+    {"wgmma-split",
+     "c=64 k=72 n=3 in=9x11 kernel=2 layout=nhwc offsets=extreme grads=iw squeeze=2"},
+    {"wgmma-split", "c=30 k=59 n=2 in=6x19 kernel=1x2 pad=1 pad-end=0x1 bias=1 grads=iomw"},
+    {"wgmma-tf32", "c=64 k=72 in=6x18 kernel=2 pad=1 tf32=1 grads=iomw residual=1 activation=relu"},
+    {"mma-ring", "dtype=f16 c=64 k=136 n=2 in=7x11 kernel=1x5 pad=1 layout=nhwc bias=1"},
+    {"mma-ring", "dtype=bf16 c=256 k=144 groups=2 in=5x6 kernel=2 units=4"},
+    {"mma-ring", "dtype=f16 c=64 k=60 in=6x18 kernel=2 pad=1 values=nonfinite"},
 };
 
 START_TEST(the_products_are_right)
 {
-    assert_on_warpgroups(cases[_i]);
+    assert_on("wgmma", cases[_i]);
 }
 END_TEST
 
-START_TEST(the_weight_gradient_may_take_several_launches)
+START_TEST(so_are_those_of_the_other_engines)
+{
+    assert_on(other_cases[_i].engine, other_cases[_i].text);
+}
+END_TEST
+
+START_TEST(a_product_may_take_several_launches)
 {
     shared.ctx->device.short_launches = true;
-    assert_on_warpgroups(cases[0]);
+    assert_on("wgmma", cases[0]);
     shared.ctx->device.short_launches = false;
 }
 END_TEST
@@ -75,7 +102,11 @@ END_TEST
 /* Small enough for a simulator. The forward goes round the ring, and reuses a stage. */
 START_TEST(tiny_products_are_right)
 {
-    assert_on_warpgroups("dtype=bf16 c=64 k=65 in=4x5 kernel=2 offsets=extreme bias=1");
+    static const char *const tiny[][2] = {
+        {"wgmma", "dtype=bf16 c=64 k=65 in=4x5 kernel=2 offsets=extreme bias=1"},
+        {"wgmma-split", "c=32 k=33 in=4x12 kernel=1x2 layout=nhwc grads=iomw"},
+        {"mma-ring", "dtype=f16 c=64 k=33 in=4x5 kernel=2 layout=nhwc"}};
+    assert_on(tiny[_i][0], tiny[_i][1]);
 }
 END_TEST
 
@@ -86,7 +117,7 @@ static const cldf_backend_table *real_table;
 
 static bool is_of_warpgroups(const cldf_program_text *text)
 {
-    return strstr(text->source, "wgmma.mma_async") != NULL;
+    return strstr(text->options, "-DWARPGROUPS=1") != NULL;
 }
 
 static cldf_status compile_rightly(cldf_backend *self, const cldf_program_text *text,
@@ -105,7 +136,7 @@ static cldf_status refuse(cldf_backend *self, const cldf_program_text *text, voi
 /* No work-group finds a tile. */
 static cldf_status miscompile(cldf_backend *self, const cldf_program_text *text, void **program)
 {
-    static char source[1 << 19];
+    static char source[1 << 20];
     snprintf(source, sizeof source, "#define get_group_id(axis) 99\n%s", text->source);
     cldf_program_text spoiled = *text;
     spoiled.source = source;
@@ -149,15 +180,18 @@ static const struct choice {
     {HOPPER, "580.65", NULL, CLDF_F16, 256, 256, 64, 3, {"wgmma", "wgmma"}},
     {HOPPER, "580.65", NULL, CLDF_BF16, 128, 128, 64, 3, {"wgmma", "wgmma"}},
     {HOPPER, "580.65", NULL, CLDF_F16, 64, 256, 256, 1, {"wgmma", "mma"}},
-    {HOPPER, "580.65", "tensor", CLDF_F16, 256, 256, 64, 3, {"mma", "mma"}},
-    {HOPPER, "580.65", NULL, CLDF_F32, 256, 256, 64, 3, {"mma-split", "mma-split"}},
-    {HOPPER, "580.65", NULL, CLDF_F16, 256, 64, 64, 3, {"mma", "mma"}},
+    {HOPPER, "580.65", NULL, CLDF_F16, 256, 64, 64, 3, {"wgmma", "wgmma"}},
+    {HOPPER, "580.65", NULL, CLDF_F32, 256, 256, 64, 3, {"wgmma-split", "wgmma-split"}},
+    {HOPPER, "580.65", "tensor", CLDF_F16, 256, 256, 64, 3, {"mma-ring", "mma-ring"}},
+    {HOPPER, "580.65", "tensor", CLDF_F32, 256, 256, 64, 3, {"mma-split", "mma-split"}},
+    {HOPPER, "580.65", NULL, CLDF_F16, 256, 32, 64, 3, {"mma", "mma"}},
     {HOPPER, "580.65", NULL, CLDF_F16, 96, 256, 64, 3, {"mma", "mma"}},
     {HOPPER, "580.65", NULL, CLDF_F16, 128, 128, 6, 3, {"mma", "mma"}},
-    {HOPPER, "525.147", NULL, CLDF_F16, 256, 256, 64, 3, {"mma", "mma"}},
+    {HOPPER, "525.147", NULL, CLDF_F16, 256, 256, 64, 3, {"mma-ring", "mma-ring"}},
     {HOPPER ",wide", "580.65", NULL, CLDF_F16, 256, 256, 64, 3, {"mma", "mma"}},
-    {"sm90", "580.65", NULL, CLDF_F16, 256, 256, 64, 3, {"mma", "mma"}},
-    {"sm80,large226", "580.65", NULL, CLDF_F16, 256, 256, 64, 3, {"mma", "mma"}},
+    {"sm90", "580.65", NULL, CLDF_F16, 256, 256, 64, 3, {"mma-ring", "mma"}},
+    {"sm86,large99", "580.65", "tensor", CLDF_F16, 256, 256, 64, 3, {"mma-ring", "mma-ring"}},
+    {"sm86,large99", "460.32", "tensor", CLDF_F16, 256, 256, 64, 3, {"mma", "mma"}},
 };
 
 static cldf_context *context_for(const char *words, const char *driver)
@@ -207,7 +241,8 @@ END_TEST
 START_TEST(a_failed_build_leaves_the_call_to_mma)
 {
     struct choice row = choices[0];
-    row.engines[CLDF_FORWARD] = row.engines[CLDF_BACKWARD] = "mma";
+    row.engines[CLDF_FORWARD] = "mma-ring";
+    row.engines[CLDF_BACKWARD] = "mma";
     cldf_context *ctx = with_compiler(context_for(row.profile, row.driver), refuse);
     assert_engines(ctx, &row);
     ctx->backend->table = real_table; /* All stub contexts share one back end. */
@@ -217,7 +252,7 @@ END_TEST
 
 static const char *obstacle(void)
 {
-    return cldf_has_wgmma(&shared.ctx->device, CLDF_F16)
+    return cldf_has_wgmma(&shared.ctx->device)
                ? NULL
                : "the device has no warpgroups, and the profile is not sm90,large226";
 }
@@ -225,7 +260,8 @@ static const char *obstacle(void)
 const char *add_wgmma(TCase *tests)
 {
     tcase_add_loop_test(tests, the_products_are_right, 0, CLDF_COUNT(cases));
-    tcase_add_test(tests, the_weight_gradient_may_take_several_launches);
+    tcase_add_loop_test(tests, so_are_those_of_the_other_engines, 0, CLDF_COUNT(other_cases));
+    tcase_add_test(tests, a_product_may_take_several_launches);
     tcase_add_loop_test(tests, the_self_test_rejects_only_wrong_results, 0, 3);
     tcase_add_loop_test(tests, it_runs_only_where_it_wins, 0, CLDF_COUNT(choices));
     tcase_add_test(tests, a_failed_build_leaves_the_call_to_mma);
@@ -234,6 +270,6 @@ const char *add_wgmma(TCase *tests)
 
 const char *add_tiny_wgmma(TCase *tests)
 {
-    tcase_add_test(tests, tiny_products_are_right);
+    tcase_add_loop_test(tests, tiny_products_are_right, 0, 3);
     return obstacle();
 }

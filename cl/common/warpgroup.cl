@@ -1,30 +1,22 @@
 /* Instructions that only compute capability 9.0 has, or a software model of them. A *warpgroup* is
  * four consecutive warps.
  *
- * Its product reads both operands from local memory, in *lines* of 8 vectors of 16-bit values. Each
- * run of 8 lines is aligned to its size, and swizzled() says where its vectors lie.
+ * Its product reads operands from local memory, in the *lines* of common/lines.cl.
  *
- * PTX: 0 for the model. */
+ * The includer defines PRODUCT_COLUMNS, 64 or 128; and RUN_VECTORS, the distance from one run of an
+ * operand's lines to the next.  PTX: 0 for the model. */
 #ifndef COMMON_WARPGROUP_CL
 #define COMMON_WARPGROUP_CL
 
+#include "common/lines.cl"
+#include "common/signal.cl"
 #include "common/warp.cl"
 
-#define LINE_VECTORS 8
-#define SWIZZLE_BYTES 1024
-#define BLOCK_VECTORS (64 * LINE_VECTORS) /* A square of values. */
-#define PRODUCT_SUMS 64                   /* A lane's share of one product. */
-
-INLINE int swizzled(int line, int vector)
-{
-    return line * LINE_VECTORS + (vector ^ (line & 7));
-}
+#define PRODUCT_SUMS (PRODUCT_COLUMNS / 2) /* A lane's share of one product. */
 
 #if !PTX
 #include "common/warpgroup_model.cl"
 #else
-#define LOCAL_ADDRESS(pointer) "r"((uint)(size_t)(pointer))
-
 /* Opens a kernel that uses this file. NVIDIA's compiler has no option for this target, but it obeys
  * the directive, which must not end in a semicolon. That is undocumented. */
 INLINE void target_warpgroups(void)
@@ -39,44 +31,13 @@ INLINE void target_warpgroups(void)
 #define RAISE_REGISTERS(count)                                                                     \
     __asm__ __volatile__("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count))
 
-/* ---- Signals: barriers in local memory. One passes to its next phase on the last arrival. ---- */
-
 /* Makes earlier stores to local memory visible to products and bulk copies. */
 INLINE void fence_for_async(void)
 {
     __asm__ __volatile__("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-INLINE void init_signal(local ulong *signal, int arrivals)
-{
-    __asm__ __volatile__("mbarrier.init.shared::cta.b64 [%0], %1;" ::LOCAL_ADDRESS(signal),
-                         "r"(arrivals)
-                         : "memory");
-}
-
-/* One arrival for the whole warp. */
-INLINE void arrive_as_warp(local ulong *signal)
-{
-    __asm__ __volatile__("{.reg .pred p; bar.warp.sync -1; setp.eq.u32 p, %1, 0;"
-                         "@p mbarrier.arrive.shared::cta.b64 _, [%0];}" ::LOCAL_ADDRESS(signal),
-                         "r"((uint)get_local_id(0) % 32)
-                         : "memory");
-}
-
-/* Waits until the last phase to have ended is of this parity. A new signal counts as after phase 1.
- */
-INLINE void await_phase(local ulong *signal, int parity)
-{
-    __asm__ __volatile__(
-        "{.reg .pred p; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1;"
-        "@!p bra AGAIN;}" ::LOCAL_ADDRESS(signal),
-        "r"(parity)
-        : "memory");
-}
-
-/* ---- Copies that run in the background ---- */
-
-/* Arrives once, when the copy has ended. */
+/* Runs in the background, and arrives once, when the copy has ended. */
 INLINE void copy_in_bulk(local uint4 *to, global const uint4 *from, int vectors,
                          local ulong *signal)
 {
@@ -85,22 +46,6 @@ INLINE void copy_in_bulk(local uint4 *to, global const uint4 *from, int vectors,
                          "[%0], [%1], %2, [%3];" ::LOCAL_ADDRESS(to),
                          "l"(from), "r"(vectors * 16), LOCAL_ADDRESS(signal)
                          : "memory");
-}
-
-/* Writes zeros, and reads nothing, unless the vector exists. */
-INLINE void copy_vector(local uint4 *to, global const uint4 *from, bool exists)
-{
-    __asm__ __volatile__("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::LOCAL_ADDRESS(to),
-                         "l"(from), "r"(exists ? 16 : 0)
-                         : "memory");
-}
-
-/* Arrives once, when this work-item's calls of copy_vector have ended. */
-INLINE void arrive_after_vectors(local ulong *signal)
-{
-    __asm__ __volatile__(
-        "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::LOCAL_ADDRESS(signal)
-        : "memory");
 }
 
 /* ---- The product ---- */
@@ -115,11 +60,11 @@ INLINE operand operand_at(local const uint4 *first_line)
 
 INLINE ulong descriptor_of(operand from)
 {
-    const uint next_run = 8 * LINE_VECTORS, swizzle_of_128_bytes = 1u << 30;
+    const uint swizzle_of_128_bytes = 1u << 30;
     ulong descriptor;
     __asm__("mov.b64 %0, {%1, %2};"
             : "=l"(descriptor)
-            : "r"(from), "r"(next_run | swizzle_of_128_bytes));
+            : "r"(from), "r"(RUN_VECTORS | swizzle_of_128_bytes));
     return descriptor;
 }
 
@@ -138,36 +83,74 @@ INLINE void begin_products(void)
     __asm__ __volatile__("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-#define SUM_REGISTERS                                                                              \
+/* The sums are an instruction's first operands. Then come B, and A in one register or four. */
+#define FIRST_REGISTERS                                                                            \
     "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "                       \
-    "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "             \
-    "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "             \
-    "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define FOUR(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
-#define SIXTEEN(i) FOUR(i), FOUR(i + 4), FOUR(i + 8), FOUR(i + 12)
-#define SUM_OPERANDS SIXTEEN(0), SIXTEEN(16), SIXTEEN(32), SIXTEEN(48)
-#if DTYPE == F16
-#define OPERAND_TYPES "f16.f16"
+    "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define FOUR(use, i) use(sums[i]), use(sums[i + 1]), use(sums[i + 2]), use(sums[i + 3])
+#define SIXTEEN(use, i) FOUR(use, i), FOUR(use, i + 4), FOUR(use, i + 8), FOUR(use, i + 12)
+#if PRODUCT_COLUMNS == 64
+#define INSTRUCTION(kind) "wgmma.mma_async.sync.aligned.m64n64" kind " {" FIRST_REGISTERS "}, "
+#define SUM_OPERANDS(use) SIXTEEN(use, 0), SIXTEEN(use, 16)
+#define A_IN_MEMORY "%33, %32, "
+#define A_IN_REGISTERS "{%33, %34, %35, %36}, %32, "
 #else
-#define OPERAND_TYPES "bf16.bf16"
+#define INSTRUCTION(kind)                                                                          \
+    "wgmma.mma_async.sync.aligned.m64n128" kind " {" FIRST_REGISTERS ", "                          \
+    "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "             \
+    "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63}, "
+#define SUM_OPERANDS(use) SIXTEEN(use, 0), SIXTEEN(use, 16), SIXTEEN(use, 32), SIXTEEN(use, 48)
+#define A_IN_MEMORY "%65, %64, "
+#define A_IN_REGISTERS "{%65, %66, %67, %68}, %64, "
+#endif
+#if DTYPE == F16
+#define SHORT_INSTRUCTION INSTRUCTION("k16.f32.f16.f16")
+#else
+#define SHORT_INSTRUCTION INSTRUCTION("k16.f32.bf16.bf16")
 #endif
 
-/* Starts sums += A B, for 64 rows, 128 columns and 16 terms. Each warp has 16 of the rows, and each
- * four sums lie as those of mma() do, 8 columns after the last four.
+/* Starts sums += A B in 16-bit DTYPE, for 64 rows, PRODUCT_COLUMNS columns and 16 terms. Each warp
+ * has 16 of the rows, and each four sums lie as those of mma() do, 8 columns after the last four.
  *
  * A line holds terms of one row or column. If `transposed` it holds 64 rows or columns of one term,
  * and the next 64 lie a block later. */
 INLINE void start_product(float sums[PRODUCT_SUMS], operand a, operand b, bool transposed)
 {
 #define PRODUCT(transposes)                                                                        \
-    __asm__ __volatile__("wgmma.mma_async.sync.aligned.m64n128k16.f32." OPERAND_TYPES              \
-                         " {" SUM_REGISTERS "}, %64, %65, 1, 1, 1, " transposes ";"                \
-                         : SUM_OPERANDS                                                            \
-                         : "l"(descriptor_of(a)), "l"(descriptor_of(b)))
+    __asm__ __volatile__(SHORT_INSTRUCTION A_IN_MEMORY "1, 1, 1, " transposes ";"                  \
+                         : SUM_OPERANDS("+f")                                                      \
+                         : "l"(descriptor_of(b)), "l"(descriptor_of(a)))
     if (transposed)
         PRODUCT("1, 1");
     else
         PRODUCT("0, 0");
+}
+
+/* The same for an f32 DTYPE, with each warp's A in a fragment as mma() takes it. The type is BF16,
+ * or F32 for TF32. Unless it `adds`, it overwrites the sums. */
+INLINE void start_fragment_product(int type, float sums[PRODUCT_SUMS], uint4 a, operand b,
+                                   bool adds, local uint *unused)
+{
+#define FRAGMENT_PRODUCT(instruction, rest, use)                                                   \
+    __asm__ __volatile__(instruction A_IN_REGISTERS rest                                           \
+                         : SUM_OPERANDS(use)                                                       \
+                         : "l"(descriptor_of(b)), "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w))
+    if (type == F32 && adds)
+        FRAGMENT_PRODUCT(INSTRUCTION("k8.f32.tf32.tf32"), "1, 1, 1;", "+f");
+    else if (type == F32)
+        FRAGMENT_PRODUCT(INSTRUCTION("k8.f32.tf32.tf32"), "0, 1, 1;", "=f");
+    else if (adds)
+        FRAGMENT_PRODUCT(SHORT_INSTRUCTION, "1, 1, 1, 0;", "+f");
+    else
+        FRAGMENT_PRODUCT(SHORT_INSTRUCTION, "0, 1, 1, 0;", "=f");
+}
+
+/* Keeps the compiler from working a fragment out after begin_products. */
+INLINE uint4 settled(uint4 fragment)
+{
+    uint x = fragment.x, y = fragment.y, z = fragment.z, w = fragment.w;
+    __asm__ __volatile__("" : "+r"(x), "+r"(y), "+r"(z), "+r"(w));
+    return (uint4)(x, y, z, w);
 }
 
 /* Waits for the products, and keeps the compiler from reading these sums any earlier. */

@@ -1,23 +1,17 @@
 /* A slow model of the copies and products of common/warpgroup.cl, in plain OpenCL. Each ends before
- * it returns. Signals have no model, as a work-item of a CPU cannot wait for another: the kernel
- * puts barriers in their place. */
+ * it returns. */
 #ifndef COMMON_WARPGROUP_MODEL_CL
 #define COMMON_WARPGROUP_MODEL_CL
+
+INLINE void fence_for_async(void)
+{
+}
 
 INLINE void copy_in_bulk(local uint4 *to, global const uint4 *from, int vectors,
                          local ulong *signal)
 {
     for (int i = 0; i < vectors; i++)
         to[i] = from[i];
-}
-
-INLINE void copy_vector(local uint4 *to, global const uint4 *from, bool exists)
-{
-    *to = exists ? *from : 0;
-}
-
-INLINE void arrive_after_vectors(local ulong *signal)
-{
 }
 
 typedef local const uint4 *operand;
@@ -32,13 +26,18 @@ INLINE uint own_warpgroup(void)
     return get_local_id(0) / 128;
 }
 
-/* Values 2 word and the next of a line. As on the device, the swizzle follows from the address. */
-INLINE float2 operand_pair(operand from, int line, int word)
+/* As on the device, the swizzle follows from the address. */
+INLINE uint operand_word(operand from, int line, int word)
 {
-    const operand plain = from + line * LINE_VECTORS + word / 4;
+    const operand plain = from + line / 8 * RUN_VECTORS + line % 8 * LINE_VECTORS + word / 4;
     const int in_run = (size_t)plain % SWIZZLE_BYTES / sizeof(uint4);
     const operand vector = plain - in_run + (in_run ^ in_run / LINE_VECTORS);
-    return unpack_pair(DTYPE, ((local const uint *)vector)[word % 4]);
+    return ((local const uint *)vector)[word % 4];
+}
+
+INLINE float2 operand_pair(operand from, int line, int word)
+{
+    return unpack_pair(DTYPE, operand_word(from, line, word));
 }
 
 INLINE void begin_products(void)
@@ -67,6 +66,26 @@ INLINE void start_product(float sums[PRODUCT_SUMS], operand a, operand b, bool t
             vstore4(vload4(i, sums) + terms, i, sums);
         }
     }
+}
+
+/* All work-items must call it together. */
+INLINE void start_fragment_product(int type, float sums[PRODUCT_SUMS], uint4 a, operand b,
+                                   bool adds, local uint *model)
+{
+    local const uint *row = exchange(model, a, 0) + get_local_id(0) % 32 / 4 * 4 * EXCHANGE_WORDS;
+    ROLLED (int i = 0; i < PRODUCT_SUMS; i++) {
+        const int column = i / 4 * 8 + get_local_id(0) % 4 * 2 + i % 2;
+        float sum = adds ? sums[i] : 0;
+        ROLLED (int word = 0; word < 8; word++)
+            sum += word_product(type, row[word % 4 * EXCHANGE_WORDS + word / 4 * 2 + i / 2 % 2],
+                                operand_word(b, column, word));
+        sums[i] = sum;
+    }
+}
+
+INLINE uint4 settled(uint4 fragment)
+{
+    return fragment;
 }
 
 INLINE void finish_products(float *sums, int count)

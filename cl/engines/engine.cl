@@ -19,7 +19,8 @@ typedef struct b_element {
 #include "engines/plain.cl"
 #elif ENGINE == CLDF_ENGINE_MMA
 #include "engines/mma.cl"
-#elif ENGINE == CLDF_ENGINE_WGMMA
+#elif ENGINE == CLDF_ENGINE_WGMMA || ENGINE == CLDF_ENGINE_WGMMA_SPLIT ||                          \
+    ENGINE == CLDF_ENGINE_WGMMA_TF32
 #include "engines/wgmma.cl"
 #else
 #include "engines/subgroup.cl"
@@ -30,6 +31,14 @@ typedef struct b_element {
  * Packed B is K / PACKED_K lines of PACKED_TYPE. A line holds PACKED_K rows of B in any order that
  * keeps each tile's columns together. This is element i of a line's vector; k counts within it. */
 INLINE b_element packed_element(int vector, int i);
+
+/* What to store in place of those elements. An engine that changes them defines it. */
+#if !PACKS_OWN_FORMAT
+INLINE vec packed_value(int vector, vec value)
+{
+    return value;
+}
+#endif
 
 #ifdef TILE_M
 /* ---- Where a lane's sums lie ----

@@ -26,7 +26,7 @@ INLINE b_element packed_element(int vector, int i)
 }
 
 #ifdef TILE_M
-#include "common/warp.cl"
+#include "engines/split.cl"
 
 typedef uint4 tile_vector;
 
@@ -68,29 +68,9 @@ INLINE int2 lane_in_grid(int lane)
 
 /* ---- Number formats ---- */
 
-/* An f32 operand is high + low, where high is exact in TF32. high * high takes one TF32
- * instruction. The cross terms are 2^11 times smaller, so bf16 is precise enough for them, and one
- * bf16 instruction does both: A's pair (low, whole) meets B's pair (high, low). */
-typedef struct split_words {
-    uint4 high, pairs;
-} split_words;
-
-INLINE split_words split(uint4 words, bool is_a)
-{
-    const uint4 high = (words + 0x1000u) & 0xffffe000u;
-    const float4 low = as_float4(words) - as_float4(high);
-    const float4 first = is_a ? low : as_float4(high), second = is_a ? as_float4(words) : low;
-    return (split_words){
-        high, (uint4)(pack_pair(BF16, first.x, second.x), pack_pair(BF16, first.y, second.y),
-                      pack_pair(BF16, first.z, second.z), pack_pair(BF16, first.w, second.w))};
-}
-
 INLINE uint4 rounded(uint4 words)
 {
-    if (MMA_FORMAT != CLDF_MMA_TF32)
-        return words;
-    return (uint4)(round_to_tf32(words.x), round_to_tf32(words.y), round_to_tf32(words.z),
-                   round_to_tf32(words.w));
+    return MMA_FORMAT == CLDF_MMA_TF32 ? rounded_to_tf32(words) : words;
 }
 
 INLINE void store_raw_a(local tile_vector *tile, int line, int at, stored_vec value)

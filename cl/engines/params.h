@@ -5,6 +5,8 @@
 #define CLDF_ENGINE_PLAIN 0
 #define CLDF_ENGINE_MMA 1
 #define CLDF_ENGINE_WGMMA 2
+#define CLDF_ENGINE_WGMMA_SPLIT 8
+#define CLDF_ENGINE_WGMMA_TF32 9
 /* The rest share engines/subgroup.cl. */
 #define CLDF_ENGINE_WMMA_GFX11 3
 #define CLDF_ENGINE_WMMA_GFX12 4

@@ -20,6 +20,7 @@ typedef struct cldf_tile {
     int threads, warp_m, warp_n;
     int resident; /* Work-groups that should share a compute unit. */
     bool prefetch;
+    int kernel;          /* For an engine with a ring: a cldf_ring_kernel. */
     int64_t local_bytes; /* Of the whole kernel. */
 } cldf_tile;
 
@@ -31,8 +32,10 @@ struct cldf_engine {
     int lanes_m, lanes_n;
     int least_warp_m, least_warp_n, least_k, most_k;
     bool double_buffered;
-    bool is_ptx;      /* Outside the software model, its kernels are built with PTX=1. */
-    bool packs_reals; /* Otherwise packed B has the data's type. */
+    bool is_ptx;           /* Outside the software model, its kernels are built with PTX=1. */
+    bool packs_reals;      /* Otherwise packed B has the data's type. */
+    bool packs_two_planes; /* Whether packed B has two values for each weight. */
+    bool has_ring;         /* See engines/ring.h. */
     int packed_k;
     /* For f16 and bf16, if the engine has never run on its hardware. See cldf_engine_switch. */
     const cldf_knob *switches;

@@ -1,38 +1,64 @@
-/* The consumers' half of a product: each warpgroup multiplies all of A by 128 columns of B. */
+/* The consumers' half of a product. A warp's sums are *fragments* of 16 rows, in which a lane has
+ * the rows DOWN and DOWN + 8. Of every 8 columns it has 2 ALONG and the next.
+ *
+ * Each kind of consumer is a file that defines the functions below, and:
+ *   FIRST_ROW, FIRST_COLUMN  where in the tile a warp's sums start
+ *   FRAGMENT_ROWS            the distance from one of its fragments to the next
+ *   SUM_ROWS, SUM_COLUMNS    how many a lane has
+ *   sums                     a struct that starts with them, as `at`
+ *   consumer                 what a work-item works out only once
+ *   USES_FRAGMENTS           1 if operands pass through registers, and so the model has barriers */
 #ifndef DEFORM_CONV_RING_CONSUMER_CL
 #define DEFORM_CONV_RING_CONSUMER_CL
 
 #include "deform_conv/ring/ring.cl"
 
-#define CONSUMER ((uint)get_local_id(0) % CONSUMERS)
-#define FIRST_COLUMN (CONSUMER / 128 * 128)
-#define ALONG (CONSUMER % 4)
+#define CONSUMER ((uint)(get_local_id(0) - (THREADS - CONSUMERS) * PTX) % CONSUMERS)
+#define CONSUMER_WARP (CONSUMER / 32)
+#define LANE ((uint)get_local_id(0) % 32)
+#define DOWN (LANE / 4)
+#define ALONG (LANE % 4)
+#define SUM(own, i, j) ((own)->at[(i) / 2 * 2 * SUM_COLUMNS + (j) / 2 * 4 + (i) % 2 * 2 + (j) % 2])
 
-/* A lane has two lines of each block of A. Of every 8 columns it has 2 ALONG and the next. */
-#define SUM_ROWS 4
-#define SUM_COLUMNS 32
-typedef struct sums {
-    float at[SUM_ROWS * SUM_COLUMNS];
-} sums;
-#define SUM(own, i, j) ((own)->at[(i) / 2 * PRODUCT_SUMS + (j) / 2 * 4 + (i) % 2 * 2 + (j) % 2])
+#if !WARPGROUPS
+#include "deform_conv/ring/mma_consumer.cl"
+#elif SHORT_DATA
+#include "deform_conv/ring/short_consumer.cl"
+#else
+#include "deform_conv/ring/float_consumer.cl"
+#endif
+
+INLINE consumer own_consumer(local ring *r);
+/* Adds the product of a stage that has been filled, which is free again when this returns. */
+INLINE void multiply_stage(sums *own, local const stage *from, consumer me);
 
 INLINE int sum_row(int i)
 {
-    return i / 2 * 64 + i % 2 * 8 + CONSUMER % 128 / 32 * 16 + CONSUMER % 32 / 4;
+    return FIRST_ROW + i / 2 * FRAGMENT_ROWS + i % 2 * 8 + DOWN;
 }
 
-INLINE void multiply_stage(sums *own, local const stage *from, uint warpgroup)
+#if PTX
+/* All work-items call it, before they take their roles. A stage is filled after so many arrivals.
+ */
+INLINE void open_ring(local ring *r, int arrivals)
 {
-    const operand a = operand_at(from->a);
-    const operand b = operand_at(from->b) + warpgroup % (TILE_N / 128) * 128 * LINE_VECTORS;
-    const int sixteen_terms = OVER_ROWS ? 16 * LINE_VECTORS : 16 / VEC;
-    begin_products();
-    WARP_LOOP (int k = 0; k < TILE_K / 16; k++)
-        WARP_LOOP (int block = 0; block < 2; block++)
-            start_product(own->at + block * PRODUCT_SUMS,
-                          a + block * BLOCK_VECTORS + k * sixteen_terms, b + k * sixteen_terms,
-                          OVER_ROWS);
-    finish_products(own->at, SUM_ROWS * SUM_COLUMNS);
+    if (get_local_id(0) < STAGES) {
+        init_signal(&r->filled[get_local_id(0)], arrivals);
+        init_signal(&r->emptied[get_local_id(0)], CONSUMERS / 32);
+#if WARPGROUPS
+        fence_for_async();
+#endif
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
 }
+
+INLINE void consume_stage(sums *own, local ring *r, cursor *at, consumer me)
+{
+    await_phase(&r->filled[at->stage], at->lap);
+    multiply_stage(own, &r->stages[at->stage], me);
+    arrive_as_warp(&r->emptied[at->stage]);
+    advance(at);
+}
+#endif
 
 #endif

@@ -1,7 +1,7 @@
-/* The forward pass on warpgroups: sampled rows times packed weights. */
+/* The forward pass with producers and consumers: sampled rows times packed weights. */
 #define OVER_ROWS 0
+#include "deform_conv/ring/ring.cl"
 #include "deform_conv/tiled/output.cl"
-#include "deform_conv/ring/consumer.cl"
 
 typedef struct product {
     samples a;
@@ -12,18 +12,30 @@ typedef struct product {
     bool whole_vectors;
 } product;
 
-#define B_ARRIVALS 1
+#define B_ARRIVALS STAGES_B
 #define K_BLOCKS_PER_RUN INT_MAX
 #include "deform_conv/ring/roles.cl"
 
-INLINE void start_b(const product *p, tile_place t, local ring *r, int step, local stage *to,
-                    local ulong *signal)
+INLINE int packed_columns(const product *p)
 {
-    const cldf_conv_tiles *tiles = p->a.tiles;
-    const int k_block = t.group * tiles->k_blocks + t.first_k_block + step;
-    const int column = k_block * tiles->column_tiles.value * TILE_N + t.first_column;
+    return p->a.tiles->column_tiles.value * TILE_N;
+}
+
+/* The first column of one of a tile's k-blocks, were all k-blocks side by side. */
+INLINE int packed_column(const product *p, tile_place t, int k_block)
+{
+    return (t.group * p->a.tiles->k_blocks + k_block) * packed_columns(p);
+}
+
+INLINE void start_b(const product *p, tile_place t, int k_block, local const plan *planned,
+                    local stage *to, local ulong *signal)
+{
+#if STAGES_B
+    const int column = packed_column(p, t, k_block) + t.first_column;
     if (PRODUCER == 0)
-        copy_in_bulk(to->b, p->packed + column * LINE_VECTORS, TILE_N * LINE_VECTORS, signal);
+        copy_in_bulk(to->b, p->packed + column * (PLANES * LINE_VECTORS),
+                     TILE_N * PLANES * LINE_VECTORS, signal);
+#endif
 }
 
 /* The order of the packed columns makes each VEC of a lane's sums adjacent outputs. */
@@ -67,6 +79,10 @@ INLINE void add_residuals(const product *p, tile_place t, sums *own)
 INLINE void begin_sums(const product *p, tile_place t, sums *own)
 {
     *own = (sums){{0}};
+#if !STAGES_B
+    begin_b(own, p->packed + packed_column(p, t, t.first_k_block) * LINE_VECTORS, t.first_column,
+            packed_columns(p), steps_of(t));
+#endif
     if (p->end.has_bias && p->a.tiles->splits.value == 1)
         WARP_LOOP (int v = 0; v < SUM_VECTORS; v++) {
             vec biases = load_biases(p->end, p->a.tiles->outputs, t.group, sum_vector(t, v));
@@ -88,7 +104,7 @@ INLINE void save_partial_sums(const product *p, tile_place t, const sums *own, i
             store_vec(F32, p->partials, origin + sum_vector(t, v), vector_of_sums(own, i, v));
 }
 
-/* Rows i and i + 1 of a lane, where each channel has them in one word. */
+/* Rows i and i + 1 of a lane, where each channel has them side by side. */
 INLINE void save_neighbours(const product *p, tile_place t, const sums *own, int i, int origin)
 {
     WARP_LOOP (int j = 0; j < SUM_COLUMNS; j++) {
@@ -139,9 +155,9 @@ kernel GROUP_OF(THREADS) void forward(POINT_PARAMS, CONST_BUFFER(image), cldf_im
                                       CONST_BUFFER(packed), cldf_conv_tiles tiles, int rows,
                                       BUFFER(partials), OUTPUT_PARAMS)
 {
-    local uint4 memory[RING_VECTORS];
+    DECLARE_MEMORY(memory, sampled_ring);
     const product p = {
-        {OPEN_POINTS, VECTORS(global const uint4, OPEN(image)), &layout, &tiles, rows},
+        {OPEN_POINTS, VECTORS(global const stored_vec, OPEN(image)), &layout, &tiles, rows},
         VECTORS(global const uint4, OPEN(packed)),
         OPEN(partials),
         OPEN_EPILOGUE,

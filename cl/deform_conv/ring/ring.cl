@@ -2,25 +2,42 @@
  * a ring of stages, and *consumers* multiply each stage on the tensor cores.
  *
  * A stage holds one k-block. Each line of its A is one sample of one slab. The kernel's file
- * defines OVER_ROWS first: 0  K is the terms. The lines are 128 rows of one slab. 1  K is the rows.
- * The lines are 64 rows of one slab, and then the same rows of the next.
+ * defines OVER_ROWS first:
+ *   0  K is the terms. The lines are 128 rows of one slab.
+ *   1  K is the rows. The lines are TILE_K rows of one slab, and then the same rows of the next.
  *
- * TILE_N: 128 or 256.  STAGES: the length of the ring.  PRODUCERS: how many.
- * THREADS: those and the consumers; in the model, only those.
+ * TILE_N: 64, 128 or 256.  STAGES: the length of the ring.  PRODUCERS, CONSUMERS: how many.
+ * THREADS: their sum; in the model, the larger.  MMA_FORMAT: a CLDF_MMA value.
+ * WARPGROUPS: 1 if consumers multiply with wgmma, and 0 for mma.sync.
  * LOCAL_BYTES: what the host takes the kernel's local memory to be. */
 #ifndef DEFORM_CONV_RING_RING_CL
 #define DEFORM_CONV_RING_RING_CL
 
-#include "common/warpgroup.cl"
+#include "common/lines.cl"
+#include "common/signal.cl"
 #include "deform_conv/tiled/tile_order.cl"
+#include "engines/params.h"
+#include "engines/split.cl"
 #include "sampling/geometry.cl"
 
-STATIC_ASSERT(SHORT_DATA &&VEC == 8 && RANK == 2 && !WIDE, a_footprint_is_two_vectors);
+STATIC_ASSERT(sizeof(stored_vec) == 16 && RANK == 2 && !WIDE, a_footprint_is_two_vectors);
 
-#define TILE_K (LINE_VECTORS * VEC)
-#define CONSUMERS TILE_N
-#define WARP_LINES (TILE_M / (PRODUCERS / 32)) /* Those that one warp produces. */
-#define PLANNED (32 / WARP_LINES) /* The k-blocks whose samples a warp finds at once. */
+#define TILE_K LINE_VALUES
+
+/* wgmma takes f32 in two ways: one operand in fragments, which consumers split as they read them,
+ * and the other from local memory, where it must lie split and with K along its lines. That is B if
+ * K is the terms. If K is the rows it is A, which producers split and transpose. */
+#define PLANES (MMA_FORMAT == CLDF_MMA_SPLIT ? 2 : 1)
+#define TRANSPOSES_A (OVER_ROWS && !SHORT_DATA)
+#define RUN_VECTORS (PLANES * 8 * LINE_VECTORS)
+/* mma.sync takes packed weights from global memory straight into fragments. */
+#define STAGES_B (WARPGROUPS || OVER_ROWS)
+
+/* The planes of an operand's words. */
+INLINE split_words planes_of(uint4 words, bool is_a)
+{
+    return PLANES == 2 ? split(words, is_a) : (split_words){rounded_to_tf32(words)};
+}
 
 /* Hides where a value came from. Registers are so scarce here that the compiler must be kept from
  * working some things out early and spilling them, and others again and again. */
@@ -33,46 +50,76 @@ INLINE int opaque(int value)
 }
 
 typedef struct stage {
-    uint4 a[TILE_M * LINE_VECTORS], b[TILE_N * LINE_VECTORS];
-} stage;
-
-/* The footprints of a k-block's lines. */
-typedef struct plan {
-    int4 at[TILE_M];
-    float4 weights[TILE_M];
-#if OVER_ROWS
-    int positions[TILE_M]; /* In row-major order; -1 past the last row. */
+    uint4 a[TILE_M * LINE_VECTORS * (OVER_ROWS ? PLANES : 1)];
+#if STAGES_B
+    uint4 b[TILE_N * LINE_VECTORS * (OVER_ROWS ? 1 : PLANES)];
 #endif
-} plan;
+} stage;
 
 typedef struct ring {
     stage stages[STAGES];
-    plan plans[2 * PLANNED];
     ulong filled[STAGES], emptied[STAGES]; /* Signals. */
+#if !PTX
+    uint exchange[THREADS * EXCHANGE_WORDS];
+#endif
 } ring;
 
-/* A kernel declares one array of this many vectors, and passes it to ring_in. */
-#define RING_VECTORS ((sizeof(ring) + SWIZZLE_BYTES) / sizeof(uint4))
-STATIC_ASSERT(RING_VECTORS * sizeof(uint4) == LOCAL_BYTES, the_host_knows_the_size);
+INLINE local uint *model_of(local ring *r)
+{
+#if PTX
+    return 0;
+#else
+    return r->exchange;
+#endif
+}
+
+/* A kernel declares one array for a struct that starts with the ring, and passes it to ring_in. */
+#define DECLARE_MEMORY(name, type)                                                                 \
+    local uint4 name[(sizeof(type) + SWIZZLE_BYTES) / sizeof(uint4)];                              \
+    STATIC_ASSERT(sizeof name == LOCAL_BYTES, the_host_knows_the_size)
 
 INLINE local ring *ring_in(local uint4 *memory)
 {
     return (local ring *)(memory + -(uint)(size_t)memory % SWIZZLE_BYTES / sizeof(uint4));
 }
 
-/* If K is the terms. A consumer's lines are 8 apart, and this makes their rows neighbours. */
-INLINE int row_of_line(uint line)
+/* Where a vector of B lies if TRANSPOSES_A: consumers read two vectors of four lines at once. */
+INLINE int for_fragments(uint line, uint vector)
 {
-    return line / 16 * 16 + line % 8 * 2 + line / 8 % 2;
+    return line * LINE_VECTORS + (vector ^ line % 4 * 2);
 }
 
 /* The A of all weight groups. layout counts vectors. */
 typedef struct samples {
     points all;
-    global const uint4 *image;
+    global const stored_vec *image;
     const cldf_image_strides *layout;
     const cldf_conv_tiles *tiles;
     int rows;
 } samples;
+
+/* Steps through a work-group's tiles, from a *number of -1 on. If K is the rows, it has one. */
+INLINE bool next_tile(const cldf_conv_tiles *tiles, int *number, tile_place *t)
+{
+    *number = *number < 0 ? get_group_id(0) : *number + get_num_groups(0);
+    *t = tile_numbered(tiles, *number, OVER_ROWS);
+    return *number < (OVER_ROWS ? get_num_groups(0) : tiles->launched);
+}
+
+INLINE int steps_of(tile_place t)
+{
+    return t.end_k_block - t.first_k_block;
+}
+
+/* A role's place in the ring, and the parity of its laps. */
+typedef struct cursor {
+    int stage, lap;
+} cursor;
+
+INLINE void advance(cursor *at)
+{
+    const bool wraps = at->stage == STAGES - 1;
+    *at = (cursor){wraps ? 0 : at->stage + 1, at->lap ^ wraps};
+}
 
 #endif

@@ -1,4 +1,5 @@
-/* The weights' gradient on warpgroups: transposed sampled rows times the gradient of the output. */
+/* The weights' gradient with producers and consumers: transposed sampled rows times the gradient
+ * of the output. */
 #define OVER_ROWS 1
 #include "deform_conv/ring/ring.cl"
 
@@ -15,20 +16,23 @@ typedef struct product {
 #define K_BLOCKS_PER_RUN (16384 / TILE_K)
 #include "deform_conv/ring/roles.cl"
 
-/* B is a block for every 64 outputs. Each row has two lines in A, whose producers copy alternate
- * blocks of it. */
-INLINE void start_b(const product *p, tile_place t, local ring *r, int step, local stage *to,
-                    local ulong *signal)
+/* B is a block for every TILE_K outputs. Each row has a line in A for each of the tile's slabs, and
+ * the producers of those lines take turns at its blocks. */
+INLINE void start_b(const product *p, tile_place t, int k_block, local const plan *planned,
+                    local stage *to, local ulong *signal)
 {
     const int vectors = p->a.tiles->output_vectors;
     const int first = t.first_column / VEC + FIRST_LINE / TILE_K * LINE_VECTORS + OWN_VECTOR;
     global const uint4 *gradients = p->grad_output + (t.group * vectors + first);
     UNROLLED (int round = 0; round < ROUNDS; round++) {
-        const int position = OF_ROUND(plan_of(r, step)->positions, round);
-        UNROLLED (int block = 0; block < TILE_N / 64; block += 2)
-            copy_vector(to->b + block * BLOCK_VECTORS + place_of_round(round),
-                        gradients + position * p->pitch + block * LINE_VECTORS,
-                        position >= 0 && first + block * LINE_VECTORS < vectors);
+        const int position = OF_ROUND(planned->positions, round);
+        const int place =
+            TRANSPOSES_A ? for_fragments(line_of_round(round), OWN_VECTOR) : place_of_round(round);
+        UNROLLED (int block = 0; block < TILE_N / TILE_K; block += TILE_M / TILE_K)
+            if (TILE_N >= TILE_M || FIRST_LINE < TILE_N)
+                copy_vector(to->b + block * BLOCK_VECTORS + place,
+                            gradients + position * p->pitch + block * LINE_VECTORS,
+                            position >= 0 && first + block * LINE_VECTORS < vectors);
     }
     arrive_after_vectors(signal);
 }
@@ -38,6 +42,23 @@ INLINE void begin_sums(const product *p, tile_place t, sums *own)
     *own = (sums){{0}};
 }
 
+#if TRANSPOSES_A
+/* The sums' rows are outputs, and a lane has two neighbours. Their columns are A's transposed
+ * lines, which give it 8 adjacent terms of each slab. */
+INLINE void write_sums(global float *tile, int pitch, const sums *own, bool add)
+{
+    global float *first = tile + (FIRST_ROW + 2 * DOWN) * pitch + 8 * ALONG;
+    WARP_LOOP (int i = 0; i < SUM_ROWS; i++)
+        WARP_LOOP (int quad = 0; quad < SUM_COLUMNS / 4; quad++) {
+            const int j = quad / 2 * 8 + quad % 2;
+            global float4 *to =
+                VECTORS(global float4, first + i * pitch) + quad / 2 * LINE_VECTORS + quad % 2;
+            const float4 value = (float4)(SUM(own, i, j), SUM(own, i, j + 2), SUM(own, i, j + 4),
+                                          SUM(own, i, j + 6));
+            *to = add ? *to + value : value;
+        }
+}
+#else
 /* A load would make each add wait for memory, as the sums leave no registers to load ahead in. */
 INLINE void add_without_waiting(global float *to, float value)
 {
@@ -49,8 +70,9 @@ INLINE void add_without_waiting(global float *to, float value)
 }
 
 /* No other work-item touches these places, so the order of the adds is fixed. */
-INLINE void write_sums(global float *first, int pitch, const sums *own, bool add)
+INLINE void write_sums(global float *tile, int pitch, const sums *own, bool add)
 {
+    global float *first = tile + (FIRST_COLUMN + 2 * ALONG) * pitch + sum_row(0);
     WARP_LOOP (int j = 0; j < SUM_COLUMNS; j++) {
         global float *line = first + (j / 2 * 8 + j % 2) * pitch;
         UNROLLED (int i = 0; i < SUM_ROWS; i++)
@@ -60,6 +82,7 @@ INLINE void write_sums(global float *first, int pitch, const sums *own, bool add
                 line[sum_row(i) - sum_row(0)] = SUM(own, i, j);
     }
 }
+#endif
 
 /* Partial sums are [split][group][output][term], padded to whole tiles. */
 INLINE void save_sums(const product *p, tile_place t, const sums *own, bool is_first_run)
@@ -68,13 +91,11 @@ INLINE void save_sums(const product *p, tile_place t, const sums *own, bool is_f
     const int pitch = opaque(tiles->row_tiles.value * TILE_M);
     const int first_line =
         (t.split * tiles->groups.value + t.group) * tiles->column_tiles.value * TILE_N;
-    global float *first =
-        p->partials + ((first_line + t.first_column + FIRST_COLUMN + 2 * ALONG) * pitch +
-                       t.first_row + sum_row(0));
+    global float *tile = p->partials + ((first_line + t.first_column) * pitch + t.first_row);
     if (is_first_run && !p->add)
-        write_sums(first, pitch, own, false);
+        write_sums(tile, pitch, own, false);
     else
-        write_sums(first, pitch, own, true);
+        write_sums(tile, pitch, own, true);
 }
 
 /* As the kernel of tiled/weight_gradient.cl. */
@@ -83,9 +104,9 @@ kernel GROUP_OF(THREADS) void weight_gradient(POINT_PARAMS, CONST_BUFFER(image),
                                               int pitch, cldf_conv_tiles tiles, int rows,
                                               BUFFER(partials), int add)
 {
-    local uint4 memory[RING_VECTORS];
+    DECLARE_MEMORY(memory, sampled_ring);
     const product p = {
-        {OPEN_POINTS, VECTORS(global const uint4, OPEN(image)), &layout, &tiles, rows},
+        {OPEN_POINTS, VECTORS(global const stored_vec, OPEN(image)), &layout, &tiles, rows},
         VECTORS(global const uint4, OPEN(grad_output)),
         pitch,
         (global float *)OPEN(partials),

@@ -6,9 +6,8 @@
  * f32 sums of its gradient share that layout. */
 #include "deform_conv/tiled/column_product.cl"
 
-#include "common/atomic.cl"
 #include "common/warp.cl"
-#include "sampling/slopes.cl"
+#include "deform_conv/tiled/slab_slopes.cl"
 
 /* The tile leaves the registers in passes of this many columns. */
 #define PASS MIN(TILE_N, CLDF_SCATTER_PASS)
@@ -119,8 +118,7 @@ INLINE void save_pass(local float4 *values, const sums *own, lane_place me, int 
                 (float4)(own->at[i][j], own->at[i][j + 1], own->at[i][j + 2], own->at[i][j + 3]);
 }
 
-/* One work-group takes TILE_M rows by TILE_N terms. If a slab is only a part of its offset group,
- * slopes are added up in `slope_sums`, [row][offset group][tap], for finish_slopes. */
+/* One work-group takes TILE_M rows by TILE_N terms. */
 kernel TILE_KERNEL void fused_scatter(POINT_PARAMS, CONST_BUFFER(grad_output), int pitch,
                                       CONST_BUFFER(packed), cldf_conv_tiles tiles, cldf_rows rows,
                                       CONST_BUFFER(image), cldf_image_strides layout,
@@ -170,37 +168,12 @@ kernel TILE_KERNEL void fused_scatter(POINT_PARAMS, CONST_BUFFER(grad_output), i
         UNROLLED (int r = 0; r < SAMPLE_ROUNDS; r++)
             if (wants_dots && has_sample(r) && sample_exists(&now, r)) {
                 const sample_entry done = shared->samples[r * THREADS + get_local_id(0)];
-                const float4 found = slopes(&places[r].s, done.found.dots);
-                const int row = t.first_row + OWN_LINE(r, SAMPLES_PER_LINE);
-                if (tiles.offset_vectors.value == SLAB_VECTORS)
-                    store_slopes(OPEN_SLOPES, &geometry, &places[r], now.pixels[r], now.group,
-                                 now.tap, found);
-                else
-                    atomic_add_quad(
-                        VECTORS(global float4, OPEN(slope_sums)),
-                        (row * geometry.groups.value + now.group) * geometry.taps.value + now.tap,
-                        found, true);
+                save_slopes(OPEN_SLOPES, OPEN(slope_sums), &geometry, &tiles, &places[r],
+                            now.pixels[r], t.first_row + OWN_LINE(r, SAMPLES_PER_LINE), now.group,
+                            now.tap, done.found.dots);
             }
         /* Without this, PoCL takes the first work-item's way out of the loop for all. */
         if (!PTX)
             barrier(CLK_LOCAL_MEM_FENCE);
     }
-}
-
-/* One work-item stores the slopes of one sample. */
-kernel void finish_slopes(cldf_geometry geometry, cldf_rows rows, CONST_BUFFER(slope_sums),
-                          SLOPE_PARAMS)
-{
-    const sample_id s = sample_numbered(&geometry, get_global_id(0));
-    located unscaled;
-    UNROLLED (int a = 0; a < RANK; a++)
-        unscaled.scale[a] = 1;
-    if (s.row < rows.count)
-        store_slopes(
-            OPEN_SLOPES, &geometry, &unscaled, pixel_of_row(&geometry, rows.first + s.row), s.group,
-            s.tap,
-            VECTORS(
-                global const float4,
-                OPEN(slope_sums))[(s.row * geometry.groups.value + s.group) * geometry.taps.value +
-                                  s.tap]);
 }

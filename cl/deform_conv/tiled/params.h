@@ -19,6 +19,7 @@ typedef struct cldf_conv_tiles {
      * a work-group if A is K-major. If it is M-major they start at a k-block, and end at k_blocks.
      */
     int32_t first_work_group, first_k_block;
+    int32_t launched; /* If A is K-major, the tiles of this launch. */
 } cldf_conv_tiles;
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "base/arith.h"
 #include "base/dtype.h"
-#include "engines/wgmma.h"
+#include "engines/ring.h"
 #include "ops/deform_conv/pack.h"
 #include "ops/deform_conv/tiled/choices.h"
 
@@ -12,13 +12,16 @@ enum {
     NARROW_BYTES = 32,
     FEWEST_FUSED_ROWS = 32,
     LIGHT_FOOTPRINT_BYTES = 32,
-    FEWEST_WGMMA_SLABS = 4,    /* Of the weights' gradient, whose tiles take two. */
-    FEWEST_WGMMA_K_BLOCKS = 2, /* For each compute unit. */
+    FEWEST_SHORT_TERMS = 256, /* For a ring, in a product that has them as its M or N. */
+    FEWEST_FLOAT_TERMS = 64,
+    FEWEST_RING_K_BLOCKS = 2, /* For each compute unit. */
 };
 
 static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
 /* Whether narrow offset groups get a plane each, where one cache line holds several pixels. */
 static const cldf_knob planar_knob = {"conv.planar", no_or_yes, CLDF_COUNT(no_or_yes), 1};
+/* Whether mma.sync is faster with producers and consumers than with warps that do both. */
+static const cldf_knob ring_knob = {"conv.mma_ring", no_or_yes, CLDF_COUNT(no_or_yes), 1};
 
 cldf_channel_layout cldf_channels_tiled(const cldf_conv_problem *p, const cldf_engine *engine)
 {
@@ -164,9 +167,9 @@ static cldf_product product_with(const cldf_conv_problem *p, cldf_product_kind k
     return (cldf_product){kind, tile, c, tiles};
 }
 
-cldf_product cldf_product_of(cldf_call *call, const cldf_conv_problem *p,
-                             const cldf_batches *batches, const cldf_engine *engine,
-                             cldf_product_kind kind)
+static cldf_product without_ring(cldf_call *call, const cldf_conv_problem *p,
+                                 const cldf_batches *batches, const cldf_engine *engine,
+                                 cldf_product_kind kind)
 {
     cldf_channel_layout c = cldf_channels_tiled(p, engine);
     const cldf_knob *knob = cldf_conv_tile_knob(p, engine, kind, c.slab <= 2 * (int64_t)c.vec);
@@ -183,46 +186,73 @@ cldf_product cldf_product_of(cldf_call *call, const cldf_conv_problem *p,
     return product_with(p, kind, tile, c);
 }
 
-static cldf_product on_warpgroups(const cldf_call *call, const cldf_conv_problem *p,
-                                  cldf_product_kind kind, const cldf_channel_layout *channels,
-                                  int columns)
-{
-    return product_with(p, kind, cldf_wgmma_tile(call->device, p->dtype, layout_of(kind), columns),
-                        *channels);
-}
-
-/* Warpgroups take slabs of a whole k-block. They gain nothing on a tile that is half padding, or on
- * a product that ends before their ring is full. */
-static bool warpgroups_win(const cldf_device *device, const cldf_product *product, int64_t rows)
+/* A ring takes slabs of whole lines. It gains nothing on a tile that is half padding, or on a
+ * product that ends before the ring is full. */
+static bool ring_wins(const cldf_device *device, const cldf_product *product, int64_t rows)
 {
     const cldf_conv_tiles tiles = cldf_product_tiles(product, rows);
-    return product->channels.slab == product->tile.k && tiles.outputs > CLDF_WGMMA_NARROW / 2 &&
-           (product->kind == CLDF_PRODUCT_FORWARD || tiles.slabs >= FEWEST_WGMMA_SLABS) &&
+    const int64_t terms = tiles.slabs * product->channels.slab;
+    const int64_t fewest =
+        product->tile.dtype == CLDF_F32 ? FEWEST_FLOAT_TERMS : FEWEST_SHORT_TERMS;
+    return product->channels.slab >= product->tile.k && tiles.outputs > CLDF_RING_NARROW / 2 &&
+           (product->kind == CLDF_PRODUCT_FORWARD || terms >= fewest) &&
            cldf_tiles_count(&tiles) * tiles.k_blocks >=
-               (int64_t)FEWEST_WGMMA_K_BLOCKS * device->compute_units;
+               (int64_t)FEWEST_RING_K_BLOCKS * device->compute_units;
+}
+
+/* Returns whether the ring engine has a product that wins. */
+static bool find_ring(const cldf_device *device, const cldf_conv_problem *p,
+                      const cldf_sampler *sampler, const cldf_engine *engine,
+                      cldf_product_kind kind, cldf_product *product)
+{
+    static const cldf_ring_kernel kernels[] = {[CLDF_PRODUCT_FORWARD] = CLDF_RING_FORWARD,
+                                               [CLDF_PRODUCT_WEIGHTS] = CLDF_RING_WEIGHTS,
+                                               [CLDF_PRODUCT_FUSED] = CLDF_RING_SCATTER};
+    if (!engine || kind == CLDF_PRODUCT_COLUMNS || sampler->rank != 2 || sampler->wide)
+        return false;
+    cldf_channel_layout channels = cldf_channels_tiled(p, engine);
+    if (kind == CLDF_PRODUCT_FUSED)
+        channels.slab = cldf_gcd(channels.padded_segment, CLDF_SCATTER_PASS);
+    const int64_t rows = cldf_min(sampler->images * sampler->rows, CLDF_MAX_COUNT);
+    const int64_t n = size_of(p, &channels, kind).n;
+    int columns = (int)cldf_clamp(cldf_pow2_ceil(n), CLDF_RING_NARROW, CLDF_RING_WIDE);
+    /* Sampling twice costs a forward pass less than splitting its sums. */
+    const int64_t wide_tiles =
+        cldf_ceil_div(rows, CLDF_RING_ROWS) * p->groups * cldf_ceil_div(n, CLDF_RING_WIDE);
+    if (kind == CLDF_PRODUCT_FORWARD && 2 * wide_tiles <= device->compute_units)
+        columns = (int)cldf_min(columns, CLDF_RING_WIDE / 2);
+    cldf_tile tile;
+    if (!cldf_ring_tile(device, engine, p->dtype, kernels[kind], columns, &tile))
+        return false;
+    *product = product_with(p, kind, tile, channels);
+    return ring_wins(device, product, rows);
+}
+
+static cldf_product choose(cldf_call *call, const cldf_conv_problem *p, const cldf_batches *batches,
+                           const cldf_engine *engine, cldf_product_kind kind, bool may_use_wgmma)
+{
+    const cldf_engine *ring = cldf_ring_engine(call->device, engine, may_use_wgmma);
+    if (ring && ring->number == engine->number && !cldf_call_choice(call, &ring_knob).value[0])
+        ring = NULL;
+    cldf_product product;
+    if (!find_ring(call->device, p, &batches->sampler, ring, kind, &product))
+        return without_ring(call, p, batches, engine, kind);
+    call->engine = ring->name;
+    return product;
+}
+
+cldf_product cldf_product_of(cldf_call *call, const cldf_conv_problem *p,
+                             const cldf_batches *batches, const cldf_engine *engine,
+                             cldf_product_kind kind)
+{
+    return choose(call, p, batches, engine, kind, kind == CLDF_PRODUCT_FUSED);
 }
 
 cldf_product cldf_fastest_product_of(cldf_call *call, const cldf_conv_problem *p,
                                      const cldf_batches *batches, const cldf_engine *engine,
                                      cldf_product_kind kind)
 {
-    const cldf_sampler *sampler = &batches->sampler;
-    if (!cldf_has_wgmma(call->device, p->dtype) || sampler->rank != 2 || sampler->wide)
-        return cldf_product_of(call, p, batches, engine, kind);
-
-    const cldf_channel_layout channels = cldf_channels_tiled(p, &cldf_wgmma_engine);
-    const int64_t rows = cldf_min(sampler->images * sampler->rows, CLDF_MAX_COUNT);
-    cldf_product product = on_warpgroups(call, p, kind, &channels, CLDF_WGMMA_WIDE);
-    /* Sampling twice costs a forward pass less than splitting its sums. */
-    const cldf_conv_tiles tiles = cldf_product_tiles(&product, rows);
-    const bool too_few =
-        kind == CLDF_PRODUCT_FORWARD && 2 * cldf_tiles_count(&tiles) <= call->device->compute_units;
-    if (too_few || p->group_outputs <= CLDF_WGMMA_NARROW)
-        product = on_warpgroups(call, p, kind, &channels, CLDF_WGMMA_NARROW);
-    if (!warpgroups_win(call->device, &product, rows))
-        return cldf_product_of(call, p, batches, engine, kind);
-    call->engine = cldf_wgmma_engine.name;
-    return product;
+    return choose(call, p, batches, engine, kind, true);
 }
 
 cldf_span cldf_product_pack(cldf_call *call, const cldf_conv_problem *p,
@@ -230,10 +260,11 @@ cldf_span cldf_product_pack(cldf_call *call, const cldf_conv_problem *p,
 {
     const cldf_tile *tile = &product->tile;
     const bool forward = product->kind == CLDF_PRODUCT_FORWARD;
+    const int planes = tile->engine->packs_two_planes ? 2 : 1;
     return cldf_pack_weights(call, p, &product->channels, tile->engine,
                              forward ? CLDF_TERMS_BY_OUTPUTS : CLDF_OUTPUTS_BY_TERMS,
                              (int64_t)product->tiles.k_blocks * tile->k,
-                             (int64_t)product->tiles.column_tiles.value * tile->n);
+                             (int64_t)product->tiles.column_tiles.value * tile->n * planes);
 }
 
 cldf_spec cldf_product_spec(const cldf_call *call, const cldf_product *product,
@@ -244,8 +275,9 @@ cldf_spec cldf_product_spec(const cldf_call *call, const cldf_product *product,
         [CLDF_PRODUCT_WEIGHTS] = {"deform_conv/tiled/weight_gradient.cl",
                                   "deform_conv/ring/weight_gradient.cl"},
         [CLDF_PRODUCT_COLUMNS] = {"deform_conv/tiled/column_gradient.cl"},
-        [CLDF_PRODUCT_FUSED] = {"deform_conv/tiled/fused_scatter.cl"}};
-    const char *file = files[product->kind][product->tile.engine == &cldf_wgmma_engine];
+        [CLDF_PRODUCT_FUSED] = {"deform_conv/tiled/fused_scatter.cl",
+                                "deform_conv/ring/fused_scatter.cl"}};
+    const char *file = files[product->kind][product->tile.engine->has_ring];
     cldf_spec spec = cldf_sampler_spec(sampler, file, product->channels.vec);
     cldf_tile_define(call->device, &product->tile, &spec);
     if (product->kind != CLDF_PRODUCT_COLUMNS)
@@ -280,15 +312,14 @@ bool cldf_tiles_next_launch(const cldf_call *call, const cldf_product *product,
 {
     const cldf_tile *tile = &product->tile;
     const int64_t count = cldf_tiles_count(tiles);
-    /* These work-groups take one tile after another, on GPUs that drive no display. */
-    if (tile->engine == &cldf_wgmma_engine) {
-        const bool is_first = grid->groups[0] == 0;
-        *grid = CLDF_GRID(tile->threads, cldf_min(count, call->device->compute_units), 1, 1);
-        return is_first && call->status == CLDF_OK;
-    }
+    const int units = call->device->compute_units;
     const int64_t most = cldf_tile_launch_limit(call->device, tile) / tiles->k_blocks_per_split;
-    const int64_t each = cldf_even_piece(count, cldf_max(most, call->device->compute_units));
-    tiles->first_work_group += (int32_t)grid->groups[0];
-    *grid = CLDF_GRID(tile->threads, cldf_min(each, count - tiles->first_work_group), 1, 1);
-    return grid->groups[0] > 0 && call->status == CLDF_OK;
+    const int64_t each = cldf_even_piece(count, cldf_max(most, units));
+    tiles->first_work_group += grid->groups[0] ? tiles->launched : 0;
+    tiles->launched = (int32_t)cldf_min(each, count - tiles->first_work_group);
+    /* A ring's work-groups take one tile after another. */
+    const int64_t groups =
+        tile->engine->has_ring ? cldf_min(tiles->launched, units) : tiles->launched;
+    *grid = CLDF_GRID(tile->threads, groups, 1, 1);
+    return groups > 0 && call->status == CLDF_OK;
 }

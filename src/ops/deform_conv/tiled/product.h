@@ -30,12 +30,13 @@ cldf_use cldf_tiled_input_use(const cldf_call *call, const cldf_conv_problem *p,
 cldf_batches cldf_tiled_batches(cldf_call *call, const cldf_conv_problem *p,
                                 const cldf_engine *engine);
 
-/* Add the tensors to `batches` first: the width of offsets decides that of a footprint. */
+/* Add the tensors to `batches` first: the width of offsets decides that of a footprint. The
+ * product may come with a ring engine in the place of `engine`. */
 typedef cldf_product cldf_product_chooser(cldf_call *call, const cldf_conv_problem *p,
                                           const cldf_batches *batches, const cldf_engine *engine,
                                           cldf_product_kind kind);
 cldf_product_chooser cldf_product_of;
-/* For the forward or the weights' gradient. It puts wgmma in the place of mma where that is faster.
+/* It also puts wgmma in the place of mma where that is faster, as both do for CLDF_PRODUCT_FUSED.
  * A driver may refuse those kernels, so a later path must do without them, and the self-test must
  * pose a wide layer to a path that uses it. */
 cldf_product_chooser cldf_fastest_product_of;
