@@ -195,6 +195,9 @@ static knob_set knobs_of_layers(const char *profile, bool as_tune, knob_set foun
     const cldf_knob *engine = cldf_engine_switch(&session.ctx->device, CLDF_F16);
     if (engine)
         ASSERT_OK(cldf_tuning_set(&session.ctx->tuning, engine->name, (cldf_choice){{1}}));
+    /* `tune` goes on to the tiles of mma where they beat its ring. */
+    if (as_tune)
+        ASSERT_OK(cldf_tuning_set(&session.ctx->tuning, "conv.mma_ring", (cldf_choice){{0}}));
     for (int op = 0; op < VERIFY_OP_COUNT; op++) {
         for (const verify_layer *layer = verify_operators[op]->layers; layer->shape; layer++) {
             verify_case test;

@@ -105,15 +105,19 @@ INLINE void store_output(epilogue e, index_t at, real sum)
     store_real(OUTPUT_TYPE, e.output, at, sum);
 }
 
-/* Whether a 16-bit output has this element and the next in one word. */
+/* Whether this element and the next can be stored at once. */
 INLINE bool starts_output_pair(epilogue e, index_t at)
 {
-    return (size_t)((global ushort *)e.output + at) % sizeof(uint) == 0;
+    return ((size_t)e.output / BYTES_OF(OUTPUT_TYPE) + at) % 2 == 0;
 }
 
 INLINE void store_output_pair(epilogue e, index_t at, float first, float second)
 {
-    *VECTORS(global uint, (global ushort *)e.output + at) = pack_pair(OUTPUT_TYPE, first, second);
+    if (OUTPUT_TYPE == F32)
+        *VECTORS(global float2, (global float *)e.output + at) = (float2)(first, second);
+    else
+        *VECTORS(global uint, (global ushort *)e.output + at) =
+            pack_pair(OUTPUT_TYPE, first, second);
 }
 
 INLINE void store_outputs(epilogue e, index_t vector, vec sums)

@@ -24,5 +24,5 @@ kernel void pack_weights(CONST_BUFFER(weights), cldf_weight_layout w, BUFFER(pac
             OPEN(weights), find_term(&w, group, N_IS_OUTPUT ? e.n : k, N_IS_OUTPUT ? k : e.n));
     }
     store_vec(PACKED_TYPE, OPEN(packed), (group * lines.value + line) * vectors.value + vector,
-              value);
+              packed_value(vector, value));
 }

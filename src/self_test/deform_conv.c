@@ -1,7 +1,7 @@
-/* The quiz of deformable convolution: dense in each layout, depthwise, and for wgmma. */
+/* The quiz of deformable convolution: dense in each layout, depthwise, and for rings. */
 #include "self_test/quiz.h"
 
-#include "engines/wgmma.h"
+#include "engines/ring.h"
 #include "ops/deform_conv/paths.h"
 #include "runtime/context.h"
 
@@ -89,13 +89,15 @@ static cldf_status pose_layer(cldf_quiz *quiz, layer l, bool channels_last)
     return cldf_deform_conv_backward(quiz->ctx, &op, &l.upstream->tensor, &grads, &quiz->launch);
 }
 
-/* `scatter` takes layers with many outputs to wgmma, if they fill the device. A driver that does
- * not build it fails such calls by itself, and can still be trusted with the others. */
-static cldf_status pose_for_wgmma(cldf_quiz *quiz)
+/* `scatter` and `tensor` take layers with many outputs to a ring, if they fill the device. A driver
+ * that does not build it fails such calls by itself, and can still be trusted with the others. */
+static cldf_status pose_for_ring(cldf_quiz *quiz)
 {
     cldf_device *device = &quiz->ctx->device;
-    if (strcmp(quiz->launch.path, cldf_conv_scatter_path.name) != 0 ||
-        !cldf_has_wgmma(device, quiz->dtype))
+    const bool scatters = strcmp(quiz->launch.path, cldf_conv_scatter_path.name) == 0;
+    const cldf_engine *mma = cldf_mma_engine(device, quiz->dtype, quiz->launch.flags);
+    if ((!scatters && strcmp(quiz->launch.path, cldf_conv_tensor_path.name) != 0) || !mma ||
+        !cldf_ring_engine(device, mma, scatters))
         return CLDF_ERROR_UNSUPPORTED;
     const int units = device->compute_units;
     device->compute_units = 1;
@@ -108,7 +110,7 @@ static cldf_status pose_for_wgmma(cldf_quiz *quiz)
 static cldf_status pose(cldf_quiz *quiz, int number)
 {
     const layer l = {.channels = 32, .filters = 32, .groups = number == DEPTHWISE ? 32 : 1};
-    return number == MANY_OUTPUTS ? pose_for_wgmma(quiz)
+    return number == MANY_OUTPUTS ? pose_for_ring(quiz)
                                   : pose_layer(quiz, l, number == CHANNELS_LAST);
 }
 
