@@ -166,13 +166,13 @@ static void add_tensors(const cldf_call *call, pass *b, bool is_fused)
     }
 }
 
-static void begin(cldf_call *call, pass *b, const cldf_engine *engine, bool is_fused)
+static void begin(cldf_call *call, pass *b, const cldf_engine *engine, bool is_fused,
+                  cldf_product_chooser *choose)
 {
     const cldf_conv_problem *p = b->p;
     b->channels = cldf_channels_tiled(p, engine);
     b->batches = cldf_tiled_batches(call, p, engine);
     add_tensors(call, b, is_fused);
-    cldf_product_chooser *choose = is_fused ? cldf_fastest_product_of : cldf_product_of;
     if (p->grad_weight.present)
         b->weights = choose(call, p, &b->batches, engine, CLDF_PRODUCT_WEIGHTS);
 }
@@ -198,7 +198,8 @@ void cldf_tiled_backward(cldf_call *call, const cldf_conv_problem *p, const cldf
                          cldf_product_kind data)
 {
     pass b = {.p = p};
-    begin(call, &b, engine, data == CLDF_PRODUCT_FUSED);
+    const bool is_fused = data == CLDF_PRODUCT_FUSED;
+    begin(call, &b, engine, is_fused, is_fused ? cldf_fastest_product_of : cldf_product_of);
     if (cldf_conv_wants_data(p)) {
         b.data = cldf_product_of(call, p, &b.batches, engine, data);
         b.packed = cldf_product_pack(call, p, &b.data);
@@ -211,6 +212,6 @@ void cldf_tiled_backward_with(cldf_call *call, const cldf_conv_problem *p,
                               const void *user)
 {
     pass b = {.p = p};
-    begin(call, &b, engine, false);
+    begin(call, &b, engine, false, cldf_fastest_product_of);
     run(call, &b, data, user);
 }
