@@ -43,6 +43,7 @@ library_sources = files(
   'ops/deform_conv/halo/blocking.c',
   'ops/deform_conv/halo/data_gradients.c',
   'ops/deform_conv/halo/forward.c',
+  'ops/deform_conv/halo/gradient_tiles.c',
   'ops/deform_conv/halo/path.c',
   'ops/deform_conv/halo/tiles.c',
   'ops/deform_conv/pack.c',
