@@ -12,8 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Each of these is a program. The model takes a CPU 20 seconds to compile, so there only the first
- * two run at full size, and the others under Oclgrind. Images have several ragged tiles. */
+/* Each of these is a program. The model takes a CPU 20 seconds to compile, so there only some
+ * run at full size, and the others under Oclgrind. Images have several ragged tiles. */
 typedef struct form {
     const char *profile, *text;
 } form;
@@ -22,7 +22,11 @@ static const form full = {"sm90,large226,aligned", "dtype=f16 c=64 k=40"};
 static const form narrow = {"sm90,large226", "dtype=bf16 c=32 k=24 offset-groups=4 offset-f32=1"};
 static const form paired = {"sm86,large99", "dtype=f16 c=32 k=16 offset-groups=2 zero-slope=1"};
 static const form sliced = {"group256,sm80", "dtype=f16 c=48 k=10 groups=2 offset-groups=3 mask=0"};
-static const form many_outputs = {"sm90,large226", "dtype=f16 c=32 k=136"};
+static const form many_outputs = {"sm90,large226", "dtype=f16 c=64 k=136"};
+static const form most_outputs = {"sm90,large226", "dtype=bf16 c=64 k=500"};
+static const form staged_points = {"sm90,large226,aligned",
+                                   "dtype=f16 c=64 k=24 offset-groups=8 layout=nhwc"};
+static const form halved = {"sm86,large99,aligned", "dtype=f16 c=32 k=72 in=19x22"};
 
 static cldf_device own_device;
 
@@ -84,12 +88,21 @@ static const form_case cases[] = {
     {&narrow, "in=9x11 offsets=nan grads=o"},
     {&narrow, "in=9x11 values=nonfinite layout=nhwc"},
     {&full, "in=5x7 n=2 grads=iomb squeeze=3"},
+    {&full, "in=7x9 c=128 offset-groups=2"},
+    {&staged_points, "offsets=spread"},
+    {&staged_points, "in=9x11 kernel=2x1 values=nonfinite grads=im"},
+    {&halved, "offsets=spread"},
 };
 
 static const form_case gpu_cases[] = {
-    {&full, "in=5x7 n=2 grads=iomwb squeeze=3"},     {&paired, "in=41x9 offsets=integer"},
-    {&paired, "in=5x41 offsets=spread layout=nhwc"}, {&sliced, "in=41x5 offsets=spread"},
-    {&sliced, "in=7x9 offsets=extreme layout=nhwc"}, {&many_outputs, "in=7x10 layout=nhwc"},
+    {&full, "in=5x7 n=2 grads=iomwb squeeze=3"},
+    {&paired, "in=41x9 offsets=integer"},
+    {&paired, "in=5x41 offsets=spread layout=nhwc"},
+    {&sliced, "in=41x5 offsets=spread"},
+    {&sliced, "in=7x9 offsets=extreme layout=nhwc"},
+    {&many_outputs, "layout=nhwc"},
+    {&most_outputs, "in=20x22 offsets=spread"},
+    {&narrow, "in=20x22 offset-f32=0 offsets=spread"},
 };
 
 START_TEST(the_usual_forms_match_the_reference)
@@ -337,6 +350,8 @@ static const form tiny_cases[] = {
     {"small,sm90,large226", "c=64"},
     {"small,sm90,large226", "c=32 offset-groups=4 dtype=bf16"},
     {"small,sm90,large226", "c=32 k=136 in=3x3 kernel=1"},
+    {"small,sm90,large226", "c=32 offset-groups=4 layout=nhwc"},
+    {"sm90,large226", "c=64 in=2x2 stride=1"},
     {"small,sm80,large163", "c=32 kernel=1"},
     {"small,sm86,large99", "c=16"},
     {"small,sm86,large99", "c=16 offset-groups=2 zero-slope=1"},
@@ -392,11 +407,13 @@ static const struct {
     {"sm90,large226", NARROW "n=1 in=16x16", "scatter", "scatter"},
     {"sm90,large226,wide", NARROW, "scatter", "scatter"},
     {"sm90,large226", FULL, "scatter", "halo"},
-    {"sm90,large226", FULL "k=128", "scatter", "scatter"},
-    {"sm90,large226", FULL "layout=nchw", "scatter", "scatter"},
-    {"sm90,large226", FULL "layout=nchw c=128 k=64", "scatter", "halo"},
-    {"sm90,large99", FULL, "scatter", "scatter"},
-    {"sm80,large163", FULL, "tensor", "tensor"},
+    {"sm90,large226", FULL "k=512", "scatter", "halo"},
+    {"sm90,large226", FULL "k=520", "scatter", "scatter"},
+    {"sm90,large226", FULL "layout=nchw", "scatter", "halo"},
+    {"sm90,large226", FULL "stride=2", "scatter", "halo"},
+    {"sm90,large226", FULL "stride=4", "scatter", "scatter"},
+    {"sm86,large99", FULL, "tensor", "halo"},
+    {"sm86", FULL, "tensor", "tensor"},
 };
 
 static verify_session open_stub(const char *words)

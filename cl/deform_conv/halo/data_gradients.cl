@@ -3,290 +3,355 @@
  * A work-group takes a run of *items*: a tile by a stack. Its warps keep their rows of the output's
  * gradient in registers. In each step they multiply those by the weights, which leaves every lane
  * with the gradient of one vector of one sample per row. The lane adds it to the fixed-point sums
- * of the sample's corners, and takes its dot products with them. What the sums cannot take, because
- * it falls outside the patch or has no accurate fixed-point form, is added to global memory.
+ * of the sample's corners, and takes its dot products with them. A sample that falls outside the
+ * patch, or has no accurate fixed-point form, is *far*: it does both in global memory.
  *
  * WHOLE_GROUPS: 1 if a slab is a whole offset group. Otherwise slopes are added up for
- * halo_finish_slopes, in `slope_sums`: [offset group][tap][y, x, mask][row]. */
+ * halo_finish_slopes, in `slope_sums`: [offset group][tap][y, x, mask][row], in whole pairs. */
+#include "deform_conv/halo/dots.cl"
 #include "deform_conv/halo/fixed_point.cl"
-#include "sampling/slopes.cl"
+#include "deform_conv/halo/product.cl"
 
 typedef struct memory {
     int sums[SUM_WORDS];
-    uint4 patch[PATCH_VECTORS];
-    float4 surveys[SURVEY_SLOTS];
-    float units[STACK_VECTORS * VEC]; /* What 1 stands for in each channel's sums. */
+    uint4 patch[KEPT_PIXELS * STACK_VECTORS];
+    staged_points staged;
+    float4 scales[STACK_CHANNELS / 4];
+    float units[STACK_CHANNELS]; /* What 1 stands for in each channel's sums. */
+    float sizes[WARPS * 4];      /* Of a warp's rows, in the slab of each lane of a quad. */
+    /* These outlast an item, and would take registers through its steps. */
+    float2 gradient_norms[THREADS / 4], mask_norms[WHOLE_GROUPS ? 1 : THREADS / 4];
+    int2 origins[2]; /* Of the patches of even and odd items. */
     uint model[MODEL_WORDS];
+    ring ring __attribute__((aligned(128)));
 } memory;
 STATIC_ASSERT(sizeof(memory) <= LOCAL_BYTES, the_host_knows_the_size);
-
-/* Of the output's gradient in its rows, a lane holds one vector of each block. */
-typedef struct held_gradient {
-    uint4 of_row[OWN_ROWS][OUTPUT_BLOCKS];
-    float2 squares; /* Their sum, for each row. */
-} held_gradient;
-
-/* grad_output starts at the weight group, and pitch counts vectors. */
-INLINE void hold_gradient(held_gradient *held, const cldf_geometry *g, const own_rows *rows,
-                          global const uint4 *grad_output, int pitch, int vectors)
-{
-    UNROLLED (int r = 0; r < OWN_ROWS; r++)
-        UNROLLED (int block = 0; block < OUTPUT_BLOCKS; block++) {
-            const int vector = 4 * block + QUAD_LANE;
-            /* Masking gives the words new registers. The compiler would otherwise leave them in
-             * the order of the load, and copy them into a fragment's for every instruction. */
-            held->of_row[r][block] =
-                grad_output[flat_index(g, rows->at[r].p) * pitch + min(vector, vectors - 1)] &
-                opaque(-(rows->at[r].exists && vector < vectors));
-        }
-    held->squares = 0;
-    UNROLLED (int r = 0; r < OWN_ROWS; r++)
-        UNROLLED (int block = 0; block < OUTPUT_BLOCKS; block++) {
-            vec values = unpack(held->of_row[r][block]);
-            UNROLLED (int i = 0; i < VEC; i++)
-                ELEMENT(held->squares, r) =
-                    add_square(ELEMENT(held->squares, r), DTYPE, ELEMENT(values, i));
-        }
-}
-
-/* Lane t of a quad gets the size of each of its rows in slab t % SLABS. */
-INLINE float2 row_sizes(const cldf_geometry *g, const own_rows *rows, const held_gradient *held,
-                        stack channels, local uint *model)
-{
-    const int group = channels.offset_group + QUAD_LANE % SLABS;
-    float4 masks = 0;
-#pragma unroll 3
-    for (int tap = QUAD_LANE / SLABS; tap < g->taps.value; tap += 4 / SLABS)
-        UNROLLED (int r = 0; r < OWN_ROWS; r++) {
-            const point loaded = load_own_point(g, rows, r, group, tap);
-            ELEMENT(masks, r) = add_square(ELEMENT(masks, r), MASK_TYPE,
-                                           MASKED ? decode(MASK_TYPE, loaded.mask) : 1);
-        }
-    masks = sum_over_lanes(masks, OWN_ROWS, SLABS, 4, model);
-    const float4 gradients = sum_over_lanes(held->squares.xyxy, OWN_ROWS, 1, 4, model);
-    return (float2)(norm_of(gradients.x) * norm_of(masks.x),
-                    norm_of(gradients.y) * norm_of(masks.y));
-}
-
-/* The gradients of the lane's vector of each row's sample. fragments are the lane's. */
-INLINE void multiply(vec gradients[OWN_ROWS], const held_gradient *held,
-                     global const uint4 *fragments, local uint *model)
-{
-    float4 sums[4] = {0};
-    WARP_LOOP (int i = 0; i < 4 * OUTPUT_BLOCKS; i++)
-        sums[i % 4] = multiply_vectors(held->of_row[0][i / 4], held->of_row[1][i / 4],
-                                       fragments[i * 32], sums[i % 4], model);
-    UNROLLED (int r = 0; r < OWN_ROWS; r++)
-        gradients[r] = vector_of_sums(sums, r);
-}
-
-INLINE int slope_sums_at(const cldf_geometry *g, int row_count, int group, int tap)
-{
-    return (group * g->taps.value + tap) * 3 * row_count;
-}
 
 /* What stays the same through a launch. */
 typedef struct job {
     local memory *m;
     const cldf_geometry *g;
     const cldf_halo_tiles *tiles;
+    const cldf_halo_stacks *stacks;
+    all_points points;
     patched_image image;
     input_sums sums;
-    slope_results slopes;
     global float *slope_sums;
-    int row_count;
+    int paired_rows;
     bool wants_input, wants_slopes;
 } job;
 
-/* Where one row's slopes go. */
-typedef struct slope_target {
-    global char *offsets, *masks;
-    global float *sums;
-} slope_target;
-
-INLINE slope_target target_of_row(const job *j, pixel p)
-{
-    return (slope_target){j->slopes.offsets +
-                              row_bytes(j->g, j->slopes.offset_layout, p, OFFSET_TYPE),
-                          j->slopes.masks + row_bytes(j->g, j->slopes.mask_layout, p, MASK_TYPE),
-                          j->slope_sums + (int)opaque(flat_index(j->g, p))};
-}
-
-/* found holds the slopes by y, x and the mask, in every lane of the slab. */
-INLINE void keep_slopes(const job *j, slope_target to, const located *l, int group, share own,
-                        float4 found, bool wanted)
-{
-    if (WHOLE_GROUPS) {
-        slope_results results = j->slopes;
-        results.offsets = to.offsets;
-        results.masks = to.masks;
-        if (wanted && own.vector == 0)
-            store_slopes(results, j->g, l, OWN_POSITION, group, own.tap, found.xywz);
-        return;
-    }
-    global float *sums = to.sums + slope_sums_at(j->g, j->row_count, group, own.tap);
-    UNROLLED (int first = 0; first < 3; first += SLAB_VECTORS) {
-        const int i = first + own.vector;
-        const float slope = i == 0 ? found.x : i == 1 ? found.y : found.z;
-        add_float(sums + i * j->row_count, slope, wanted && i < 3);
-    }
-}
-
-/* The gradient of a lane's vector of one sample, and its factors in the fixed-point sums. */
-typedef struct contribution {
-    vec gradient, channel_scales;
-    float row_scale;
-    bool exists;
-} contribution;
-
-/* Adds a contribution to the input's gradient. Returns the sample's slopes by y, x and the mask,
- * over its whole slab. */
-INLINE float4 spread(const job *j, const patch *p, const located *l, share own, contribution t)
-{
-    const cell c = cell_in_patch(j->tiles, p, &l->s, own.slab);
-    const int4 pixels = pixels_by_turn(j->tiles, c);
-    /* Loads that come after a spill wait for its adds. Only the widest slabs leave registers to
-     * avoid that. */
-    const bool loads_first = SLAB_VECTORS == 4 && OUTPUT_BLOCKS <= 2;
-    corner_values corners = {0};
-    if (loads_first && j->wants_slopes)
-        corners = load_turns(j->image, p, l, c, pixels, own);
-
-    const bool adds = j->wants_input && t.exists;
-    const bool fits = c.in_patch && t.row_scale >= 0 && all_are_numbers(t.channel_scales);
-    if (adds && fits)
-        add_to_sums(j->m->sums, j->tiles, c, pixels, own.vector,
-                    corner_weights(&l->s, l->s.mask * t.row_scale), t.gradient * t.channel_scales);
-    if (any_lane(adds && !fits))
-        spill(j->sums, p, l, own, t.gradient, adds && !fits, j->m->model);
-
-    if (!loads_first && j->wants_slopes)
-        corners = load_turns(j->image, p, l, c, pixels, own);
-    float4 dots;
-    UNROLLED (int turn = 0; turn < CORNERS; turn++)
-        ELEMENT(dots, turn) = add_dot(0, t.gradient, unpack(corners.at[turn]));
-    dots = by_corner(dots, c);
-    return sum_over_lanes(slopes(&l->s, &ELEMENT(dots, 0)).xywz, 3, 1, SLAB_VECTORS, j->m->model);
-}
-
 /* What a lane knows of the item in hand. */
 typedef struct item {
-    patch p;
-    const own_rows *rows;
-    const slope_target *targets;
-    float2 row_scales; /* In slab QUAD_LANE % SLABS. */
-    global const vec *channel_scales;
+    int number;
+    int2 start; /* Of the left row's window, in the patch. */
+    int rows;   /* How many of the pair exist. */
+    pair_points points;
+    int slope_sums;
+    float2 row_scales; /* Negative if the row's samples are all far. */
+    float2 dot_units;
+    bool finds_slopes, adds_up; /* Whether the warp does. */
 } item;
 
-INLINE void run_step(const job *j, const item *it, const held_gradient *held, int step,
-                     global const uint4 *fragments, global const uint4 *next_fragments)
-{
-    const step_points now = load_step(j->g, it->rows, it->p.channels, step);
-    const share own = now.own;
-    const vec channel_scales = it->channel_scales[own.slab * SLAB_VECTORS + own.vector];
-    vec gradients[OWN_ROWS];
-    multiply(gradients, held, fragments + LANE, j->m->model);
-    /* The weights of many outputs do not stay in the cache from one item to the next. */
-    if (OUTPUT_BLOCKS > 4)
-        prefetch_sector(next_fragments + min(2 * LOCAL_ID, STEP_FRAGMENTS - 1));
+/* Items are numbered by tile, then stack. */
+typedef struct item_place {
+    pixel first;
+    int group, in_group; /* The weight group, and the stack's number in it. */
+    stack channels;
+} item_place;
 
-    WARP_LOOP (int r = 0; r < OWN_ROWS; r++) {
-        const tile_row row = OF_ROW(it->rows->at, r);
-        const located l = locate_point(j->g, row.p, own.tap, OF_ROW(now.of_row, r));
-        contribution t = {gradients[r], channel_scales, r ? it->row_scales.y : it->row_scales.x,
-                          row.exists && own.exists};
-        if (SLABS > 1)
-            t.row_scale = from_other_lane(t.row_scale, QUAD_LANE ^ own.slab, j->m->model);
-        const float4 found = spread(j, &it->p, &l, own, t);
-        keep_slopes(j, OF_ROW(it->targets, r), &l, it->p.channels.offset_group + own.slab, own,
-                    found, j->wants_slopes && t.exists);
-        rejoin();
-    }
+INLINE item_place place_of_item(const job *j, int number)
+{
+    item_place at;
+    at.in_group = peel(&number, j->stacks->stacks);
+    at.group = peel(&number, j->stacks->groups);
+    at.first = first_of_tile(j->tiles, number);
+    at.channels = stack_numbered(j->stacks, at.group * j->stacks->stacks.value + at.in_group);
+    return at;
 }
 
-/* image_layout and output_pitch count vectors. Items are numbered by tile, then stack. */
+/* Of the item in hand or the one before. */
+INLINE patch patch_of_item(const job *j, int number)
+{
+    const item_place at = place_of_item(j, number);
+    const int2 origin = j->m->origins[number & 1];
+    return (patch){at.first.image, {origin.x, origin.y}, at.channels};
+}
+
+INLINE int slope_sums_at(const cldf_geometry *g, int paired_rows, pixel p, int group)
+{
+    const int line = p.image * g->out[1].value + p.out[0], width = (g->out[2].value + 1) & ~1;
+    return group * g->taps.value * 3 * paired_rows + line * width + p.out[1];
+}
+
+/* Of the lane's rows, in its slab. */
+INLINE float2 norms_of_masks(const job *j, const item *it)
+{
+    const int first = QUAD_LANE / STACK_VECTORS * SLAB_VECTORS + QUAD_LANE % SLAB_VECTORS;
+    float4 squares = 0;
+#pragma unroll 3
+    for (int tap = first; tap < j->g->taps.value; tap += 4 / SLABS) {
+        const loaded_pair masks = load_masks(&j->points, &it->points, tap);
+        UNROLLED (int r = 0; r < PAIR; r++)
+            ELEMENT(squares, r) = add_square(ELEMENT(squares, r), MASK_TYPE,
+                                             MASKED ? decode(MASK_TYPE, bits_of_row(masks, r)) : 1);
+    }
+    squares = sum_over_lanes(squares, PAIR, 1, SLAB_VECTORS, j->m->model);
+    squares = sum_over_lanes(squares, PAIR, STACK_VECTORS, 4, j->m->model);
+    return (float2)(norm_of(squares.x), norm_of(squares.y));
+}
+
+INLINE void share_sizes(local memory *m, float2 own)
+{
+    const float of_warp = sum_over_lanes(counted(own.x) + counted(own.y), 1, 4, 32, m->model).x;
+    if (QUAD == 0)
+        m->sizes[WARP * 4 + QUAD_LANE] = of_warp;
+}
+
+/* Of all rows, in the lane's slab, a barrier after share_sizes. Every warp adds the same numbers in
+ * the same order, so all of them agree. */
+INLINE float sum_of_sizes(local memory *m)
+{
+    float total = 0;
+    UNROLLED (int first = 0; first < WARPS * 4; first += 32)
+        total += first + LANE < WARPS * 4 ? m->sizes[first + LANE] : 0;
+    return sum_over_lanes(total, 1, 4, 32, m->model).x;
+}
+
+INLINE void keep_slopes(const job *j, const item *it, int tap, const pair_slopes *found, int rows)
+{
+    rows = holds_dots() ? rows : 0;
+    if (WHOLE_GROUPS) {
+        store_pair_slopes(&j->points, &it->points, tap, found, rows);
+        return;
+    }
+    if (rows > 0)
+        UNROLLED (int i = 0; i < (MASKED ? 3 : 2); i++)
+            add_two_floats(j->slope_sums + (it->slope_sums + (3 * tap + i) * j->paired_rows),
+                           found->by[i]);
+}
+
+/* Does a step's far samples. It finds them afresh, so that the near ones keep nothing for it. */
+INLINE void run_far(const job *j, const item *it, int tap, const vec gradients[PAIR],
+                    const bool is_far[PAIR], pair_slopes *found)
+{
+    const loaded_points loaded = load_points(&j->points, &it->points, opaque(tap));
+    const int number = fresh(it->number);
+    const patch here = patch_of_item(j, number);
+    pixel p = own_pair(j->g, j->tiles, place_of_item(j, number).first).p;
+    located l[PAIR];
+    /* Loads that came after a spill would wait for its adds. */
+    UNROLLED (int r = 0; r < PAIR; r++, p.out[1]++) {
+        l[r] = locate_point(j->g, p, tap, point_of_row(&loaded, r));
+        const float4 far = far_slopes(j->image, &here, &l[r], gradients[r],
+                                      is_far[r] & j->wants_slopes, j->m->model);
+        if (is_far[r])
+            set_slopes(found, r, far);
+    }
+    WARP_LOOP (int r = 0; r < PAIR; r++)
+        spill(j->sums, &here, &l[r], gradients[r], is_far[r] & j->wants_input, j->m->model);
+}
+
+/* Takes this step's points, and leaves those of the next. */
+INLINE void run_step(const job *j, const item *it, const held_gradient *held, weight_stream *stream,
+                     loaded_points *loaded, int step)
+{
+    local uint *model = j->m->model;
+    const int last_tap = j->g->taps.value - 1, tap = min(OWN_TAP(step), last_tap);
+    const int rows = STEP_TAPS == 1 || OWN_TAP(step) <= last_tap ? it->rows : 0;
+    float4 sums[4];
+    start_multiplying(sums, held, stream, model);
+    cell cells[PAIR];
+    bool is_far[PAIR];
+    UNROLLED (int r = 0; r < PAIR; r++) {
+        const int2 start = it->start + place_of_tap(j->g, tap) + (int2)(0, r * j->tiles->stride[1]);
+        cells[r] =
+            cell_in_patch(j->tiles, j->m->origins + (it->number & 1), start,
+                          point_of_row(loaded, r), (r < rows) & (ELEMENT(it->row_scales, r) >= 0));
+        is_far[r] = (r < rows) & !cells[r].is_near;
+    }
+    const bool was_last = finish_multiplying(sums, stream);
+    const vec gradients[PAIR] = {vector_of_sums(sums, 0), vector_of_sums(sums, 1)};
+
+    pair_slopes found = {0};
+    if (it->finds_slopes) {
+        float4 dots[PAIR];
+        near_dots(dots, j->image, cells, gradients, it->dot_units, model);
+        UNROLLED (int r = 0; r < PAIR; r++)
+            set_slopes(&found, r, near_slopes(&cells[r], dots[r], ELEMENT(it->dot_units, r)));
+    }
+    end_step(stream, was_last);
+    if (any_lane(is_far[0] | is_far[1]))
+        run_far(j, it, tap, gradients, is_far, &found);
+    if (it->finds_slopes)
+        keep_slopes(j, it, tap, &found, rows);
+    *loaded = load_points(&j->points, &it->points, min(OWN_TAP(step + 1), last_tap));
+    if (it->adds_up) {
+        const vec scales = (vec)(j->m->scales[2 * OWN_VECTOR], j->m->scales[2 * OWN_VECTOR + 1]);
+        UNROLLED (int r = 0; r < PAIR; r++)
+            add_to_sums(j->m->sums, &cells[r], cells[r].mask * ELEMENT(it->row_scales, r),
+                        gradients[r] * scales);
+    }
+    rejoin();
+}
+
+/* Whether to work out what is only sometimes needed. The model always does: its exchanges hold
+ * barriers, which PoCL cannot be trusted with inside a branch. */
+INLINE bool works_out(bool needed)
+{
+    return needed || !PTX;
+}
+
+INLINE void flush_item(const job *j, int number)
+{
+    const patch p = patch_of_item(j, number);
+    flush_sums(j->m->sums, j->m->units, j->tiles, &p, j->sums);
+}
+
+/* image_layout and output_pitch count vectors. */
 kernel WARPS_GROUP void halo_data_gradients(
-    POINT_PARAMS, cldf_halo_tiles tiles, cldf_halo_stacks stacks, int items, int row_count,
+    POINT_PARAMS, cldf_halo_tiles tiles, cldf_halo_stacks stacks, int items, int paired_rows,
     CONST_BUFFER(grad_output), int output_pitch, CONST_BUFFER(packed), CONST_BUFFER(scales),
     float least_quanta, CONST_BUFFER(image), cldf_image_strides image_layout, BUFFER(sums),
     cldf_image_strides sum_layout, int wants_input, SLOPE_PARAMS, BUFFER(slope_sums))
 {
+#if STAGES && PTX
+    target_warpgroups();
+#endif
     local memory m;
     const job j = {.m = &m,
                    .g = &geometry,
                    .tiles = &tiles,
+                   .stacks = &stacks,
+                   .points = {OPEN_POINTS, OPEN_SLOPES, &m.staged},
                    .image = {m.patch, VECTORS(global const uint4, OPEN(image)), &image_layout},
                    .sums = {(global float *)OPEN(sums), &sum_layout},
-                   .slopes = OPEN_SLOPES,
                    .slope_sums = (global float *)OPEN(slope_sums),
-                   .row_count = row_count,
+                   .paired_rows = paired_rows,
                    .wants_input = wants_input,
                    .wants_slopes = wants_offsets || wants_masks};
-    const int first_item = (long)get_group_id(0) * items / get_num_groups(0);
-    const int end_item = (long)(get_group_id(0) + 1) * items / get_num_groups(0);
+    const int share = items / (int)get_num_groups(0), rest = items % (int)get_num_groups(0);
+    const int first_item = get_group_id(0) * share + min((int)get_group_id(0), rest);
+    const int end_item = first_item + share + ((int)get_group_id(0) < rest);
+    const int all_stacks = stacks.groups.value * stacks.stacks.value;
+    const int tile_rows = tiles.size[0].value * tiles.size[1].value;
+    weight_stream stream = {.packed = VECTORS(global const uint4, OPEN(packed)),
+                            .ring = &m.ring,
+                            .length = all_stacks * stacks.steps,
+                            .next = first_item % all_stacks * stacks.steps,
+                            .left = (end_item - first_item) * stacks.steps,
+                            .warps = (tile_rows + 16 * PRODUCT_WARPS - 1) / (16 * PRODUCT_WARPS) *
+                                     PRODUCT_WARPS};
+    const bool multiplies = any_lane(WARP < stream.warps);
 
+    open_stream(&stream);
     zero_sums(m.sums);
+    clear_last_square(j.image, &tiles);
     held_gradient held;
-    patch last = {0};
+    item it = {0};
     ROLLED (int number = first_item; number < end_item; number++) {
-        int tile = number;
-        const int in_group = peel(&tile, stacks.stacks), group = peel(&tile, stacks.groups);
-        const stack channels = stack_numbered(&stacks, group * stacks.stacks.value + in_group);
-        const pixel first = tile_numbered(&tiles, tile);
-        const own_rows rows = find_own_rows(OPEN_POINTS, &tiles, first);
-        slope_target targets[OWN_ROWS];
-        item it = {.rows = &rows,
-                   .targets = targets,
-                   .channel_scales =
-                       VECTORS(global const vec, OPEN(scales)) + channels.number * STACK_VECTORS};
-        const float2 surveyed = survey_sample(OPEN_POINTS, &tiles, first, channels);
-        if (number == first_item || in_group == 0)
-            hold_gradient(&held, &geometry, &rows,
-                          VECTORS(global const uint4, OPEN(grad_output)) +
-                              group * stacks.output_vectors,
-                          output_pitch, stacks.output_vectors);
-        const float2 sizes = row_sizes(&geometry, &rows, &held, channels, m.model);
-        const float4 survey = share_survey(
-            (float4)(surveyed, counted(sizes.x) + counted(sizes.y), 0), m.surveys, m.model);
-        it.row_scales = (float2)(scale_of_row(sizes.x, survey.z, least_quanta),
-                                 scale_of_row(sizes.y, survey.z, least_quanta));
-        it.p = patch_of(&tiles, first, survey.xy, channels);
+        it.number = number;
+        const item_place at = place_of_item(&j, it.number);
+        const bool new_gradient = it.number == first_item || at.in_group == 0;
+        const bool new_points = WHOLE_GROUPS || new_gradient || at.channels.group_vector == 0;
+        int2 origin = 0;
+        if (works_out(new_points))
+            origin = find_origin(OPEN_POINTS, &tiles, at.first, at.channels, m.model);
+        if (new_points) {
+            const row_pair rows = own_pair(&geometry, &tiles, at.first);
+            it.rows = rows.count;
+            it.points = points_of_pair(&j.points, rows, at.channels);
+            it.slope_sums = slope_sums_at(&geometry, paired_rows, rows.p, at.channels.offset_group);
+            if (STAGED)
+                start_staging(&j.points, &it.points);
+            if (new_gradient)
+                load_gradient(&held, &geometry, rows,
+                              VECTORS(global const uint4, OPEN(grad_output)) +
+                                  at.group * stacks.output_vectors,
+                              output_pitch, stacks.output_vectors);
+            it.start = (int2)(window_start(&geometry.anchor.window, rows.p, 0),
+                              window_start(&geometry.anchor.window, rows.p, 1)) -
+                       origin;
+        } else {
+            origin = m.origins[~it.number & 1];
+        }
+        const int channel = OWN_VECTOR * VEC + LANE / STACK_VECTORS % VEC;
+        const float scale =
+            ((global const float *)OPEN(scales))[at.channels.number * STACK_CHANNELS + channel];
+        barrier(CLK_LOCAL_MEM_FENCE);
 
         /* The last item's sums leave while this one's pixels arrive. */
+        const patch here = {at.first.image, {origin.x, origin.y}, at.channels};
         if (j.wants_slopes)
-            start_loading_patch(j.image, &tiles, &it.p);
-        const int channel = QUAD_LANE % SLABS * SLAB_CHANNELS + LANE / SLABS % SLAB_CHANNELS;
-        const float unit = survey.z / RANGE / ((global const float *)it.channel_scales)[channel];
-        if (wants_input && number > first_item)
-            flush_sums(m.sums, m.units, &tiles, &last, j.sums);
+            start_loading_patch(j.image, &tiles, &here);
+        if (wants_input && it.number > first_item)
+            flush_item(&j, it.number - 1);
+        if (LOCAL_ID == 0)
+            m.origins[it.number & 1] = origin;
+        if (LOCAL_ID < STACK_CHANNELS)
+            ((local float *)m.scales)[channel] = scale;
+        /* NaN if a channel has no size. */
+        const float size = reciprocal(scale);
+        const float weights_norm = native_sqrt(sum_over_lanes(size * size, 1, 1, 32, m.model).x);
+        float2 gradient_norms, mask_norms;
+        if (works_out(new_gradient))
+            gradient_norms = settle_gradient(&held, it.rows, stacks.output_vectors, m.model);
+        if (!new_gradient)
+            gradient_norms = m.gradient_norms[LOCAL_ID / 4];
         finish_copies();
+        if (STAGED)
+            meet_lanes();
+        loaded_points loaded =
+            load_points(&j.points, &it.points, min(OWN_TAP(0), geometry.taps.value - 1));
+        if (works_out(new_points)) {
+            mask_norms = norms_of_masks(&j, &it);
+            share_sizes(&m, gradient_norms * mask_norms);
+        }
+        if (!new_points)
+            mask_norms = m.mask_norms[LOCAL_ID / 4];
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (LOCAL_ID < STACK_VECTORS * VEC)
-            m.units[channel] = unit;
-        last = it.p;
 
-        UNROLLED (int r = 0; r < OWN_ROWS; r++)
-            targets[r] = target_of_row(&j, rows.at[r].p);
-        ROLLED (int step = 0; step < (rows.in_use ? stacks.steps : 0); step++)
-            run_step(
-                &j, &it, &held, step, step_fragments(OPEN(packed), &stacks, channels, step),
-                step_fragments(OPEN(packed), &stacks, channels, min(step + 1, stacks.steps - 1)));
+        if (!WHOLE_GROUPS && QUAD_LANE == 0)
+            m.mask_norms[LOCAL_ID / 4] = mask_norms;
+        if (QUAD_LANE == 0)
+            m.gradient_norms[LOCAL_ID / 4] = gradient_norms;
+        const float all_sizes = sum_of_sizes(&m);
+        if (LOCAL_ID < STACK_CHANNELS)
+            m.units[channel] = all_sizes / RANGE / scale;
+        UNROLLED (int r = 0; r < PAIR; r++) {
+            const float norm = ELEMENT(gradient_norms, r), size = norm * ELEMENT(mask_norms, r);
+            ELEMENT(it.row_scales, r) =
+                isnan(weights_norm) ? -1 : scale_of_row(size, all_sizes, least_quanta);
+            ELEMENT(it.dot_units, r) = unit_of_dots(norm * weights_norm);
+        }
+        rejoin();
+        /* A warp with no rows may still have to take part in its warpgroup's product. */
+        const bool has_rows = any_lane(it.rows > 0);
+        it.finds_slopes = has_rows && j.wants_slopes;
+        it.adds_up = has_rows && wants_input;
+        if (multiplies)
+            ROLLED (int step = 0; step < stacks.steps; step++)
+                run_step(&j, &it, &held, &stream, &loaded, step);
+        if (STAGED)
+            unstage_slopes(&j.points, &it.points, it.rows);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     if (wants_input)
-        flush_sums(m.sums, m.units, &tiles, &last, j.sums);
+        flush_item(&j, end_item - 1);
 }
 
 /* One work-item stores the slopes of one sample. */
-kernel void halo_finish_slopes(cldf_geometry geometry, int row_count, CONST_BUFFER(slope_sums),
-                               SLOPE_PARAMS)
+kernel void halo_finish_slopes(cldf_geometry geometry, int row_count, int paired_rows,
+                               CONST_BUFFER(slope_sums), SLOPE_PARAMS)
 {
     const sample_id s = sample_numbered(&geometry, get_global_id(0));
     if (s.row >= row_count)
         return;
+    const pixel p = pixel_at(&geometry, s.row);
     global const float *sums = (global const float *)OPEN(slope_sums) +
-                               slope_sums_at(&geometry, row_count, s.group, s.tap) + s.row;
+                               slope_sums_at(&geometry, paired_rows, p, s.group) +
+                               3 * s.tap * paired_rows;
     const located unscaled = {.scale = {1, 1}};
-    store_slopes(OPEN_SLOPES, &geometry, &unscaled, pixel_at(&geometry, s.row), s.group, s.tap,
-                 (float4)(sums[0], sums[row_count], 0, sums[2 * row_count]));
+    store_slopes(OPEN_SLOPES, &geometry, &unscaled, p, s.group, s.tap,
+                 (float4)(sums[0], sums[paired_rows], 0, sums[2 * paired_rows]));
 }

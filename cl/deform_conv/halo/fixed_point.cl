@@ -1,5 +1,6 @@
 /* Sums of the input's gradient over a patch, as 32-bit integers in local memory: an integer atomic
- * add there costs what a store does. They are [slab][pixel][channel].
+ * add there costs what a store does. They are [plane][pixel][vector][channel]: a plane has a
+ * RUN of each vector's channels, so that four pixels of it fill the banks.
  *
  * A slab's *quantum* is the sum of its rows' sizes (halo/bounds.cl) over RANGE. A sum counts that
  * times its channel's size, so it cannot overflow even with every sample on one pixel. */
@@ -9,9 +10,11 @@
 #include "deform_conv/halo/bounds.cl"
 #include "deform_conv/halo/spill.cl"
 
-#define SLAB_CHANNELS (SLAB_VECTORS * VEC)
-#define PIXEL_BYTES (SLAB_CHANNELS * 4)
-#define SUM_WORDS (PATCH_VECTORS * VEC)
+#define STACK_CHANNELS (STACK_VECTORS * VEC)
+#define RUN (VEC / STACK_VECTORS)
+/* Planes start in different banks, as a flush reads a pixel of all of them at once. */
+#define PLANE_WORDS (KEPT_PIXELS * VEC + 32 / STACK_VECTORS)
+#define SUM_WORDS (STACK_VECTORS * PLANE_WORDS)
 
 /* 2% short of 2^31, for the rounding of the bound and of each term. */
 #define RANGE 2.1e9f
@@ -20,13 +23,6 @@
 INLINE float counted(float size)
 {
     return isfinite(size) ? size : 0;
-}
-
-/* Channels whose size cannot be trusted have a scale of NaN. */
-INLINE bool all_are_numbers(vec scales)
-{
-    const float4 pairs = scales.lo + scales.hi;
-    return !isnan(pairs.x + pairs.y + (pairs.z + pairs.w));
 }
 
 /* What multiplies a row's terms, or -1 if the row must be added as floats. That is a row whose size
@@ -59,60 +55,70 @@ INLINE void zero_sums(local int *sums)
 
 /* Adds a lane's vector, in quanta, to the corners of its cell.
  *
- * The lanes of a quad are on four different vectors' banks, through their vectors or their turns.
- * Each quad takes its channels in another order, so the warp uses all 32 banks in every add. */
-INLINE void add_to_sums(local int *sums, const cldf_halo_tiles *tiles, cell c, int4 pixels,
-                        int vector, float4 weights, vec quanta)
+ * Lanes with the same parities and the same vector take each run in different orders, so the warp
+ * uses all 32 banks in every add. */
+INLINE void add_to_sums(local int *sums, const cell *c, float scale, vec quanta)
 {
-    if (SLAB_VECTORS == 4)
-        c.start = 0;
-    weights = by_turn(weights, c);
-    quanta = QUAD & 1 ? quanta.s10325476 : quanta;
-    quanta = QUAD & 2 ? quanta.s23016745 : quanta;
-    quanta = QUAD & 4 ? quanta.s45670123 : quanta;
-    const int within = (vector * VEC + QUAD) * 4, first = c.pixel * PIXEL_BYTES + within;
-    UNROLLED (int turn = 0; turn < CORNERS; turn++)
-        UNROLLED (int i = 0; i < VEC; i++) {
-            /* Both are one address. With no turns, all lanes step alike from corner to corner. */
-            const int pixel = ((private const int *)&pixels)[turn];
-            const int step = FAR(turn, 0) * tiles->patch[1].value + FAR(turn, 1);
-            const int byte = SLAB_VECTORS == 4 ? (first ^ i * 4) + step * PIXEL_BYTES
-                                               : (pixel * PIXEL_BYTES + within) ^ i * 4;
-            atomic_add((local int *)((local char *)sums + byte),
+    const int order = OWN_SAMPLE / 4;
+    const float4 weights = bilinear_weights(c->fraction, scale);
+    quanta = order & 1 ? quanta.s10325476 : quanta;
+    quanta = RUN > 2 && order & 2 ? quanta.s23016745 : quanta;
+    quanta = RUN > 4 && order & 4 ? quanta.s45670123 : quanta;
+    UNROLLED (int turn = 0; turn < CORNERS; turn++) {
+        const int first =
+            opaque(c->pixels[turn] * VEC * 4 + opaque(4 * (OWN_VECTOR * RUN + order)));
+        UNROLLED (int i = 0; i < VEC; i++)
+            atomic_add((local int *)((local char *)sums + (first ^ i % RUN * 4)) +
+                           i / RUN * PLANE_WORDS,
                        nearest_integer(ELEMENT(weights, turn) * ELEMENT(quanta, i)));
-        }
+    }
 }
 
-#if ADD_WIDTH == 4
-typedef int4 sum_piece;
-#else
-typedef int sum_piece;
-#endif
+/* Takes the sums of a piece, from its first word on, and leaves zeros. Returns whether any was not
+ * 0. */
+INLINE bool take_piece(local int *first, const float *units, float values[ADD_WIDTH])
+{
+    int4 sums = 0;
+    if (ADD_WIDTH == 1) {
+        sums.x = *first;
+        *first = 0;
+    } else if (RUN == 2) {
+        local int2 *low = (local int2 *)first, *high = (local int2 *)(first + PLANE_WORDS);
+        sums = (int4)(*low, *high);
+        *low = *high = 0;
+    } else {
+        sums = *(local int4 *)first;
+        *(local int4 *)first = 0;
+    }
+    UNROLLED (int i = 0; i < ADD_WIDTH; i++)
+        values[i] = ((private int *)&sums)[i] * units[i];
+    return (sums.x | sums.y | sums.z | sums.w) != 0;
+}
 
 /* Moves the sums to global memory, and leaves zeros. units are what 1 stands for in each channel.
  */
 INLINE void flush_sums(local int *sums, local const float *units, const cldf_halo_tiles *tiles,
                        const patch *p, input_sums to)
 {
-    enum { PIXEL_PIECES = SLAB_CHANNELS / ADD_WIDTH, SLAB_THREADS = THREADS / SLABS };
-    const uint id = LOCAL_ID, slab = id / SLAB_THREADS, piece = id % PIXEL_PIECES;
-    local sum_piece *pieces = (local sum_piece *)sums + slab * PATCH_PIXELS * PIXEL_PIECES + piece;
-    global float *own = to.all + p->channels.group_vector * VEC + piece * ADD_WIDTH;
+    /* Single floats go a square at a time, which spreads the cost of finding them. */
+    enum { PIECES = STACK_CHANNELS / ADD_WIDTH, PIXELS = ADD_WIDTH == 1 ? 4 : 1 };
+    const uint id = LOCAL_ID, channel = id % PIECES * ADD_WIDTH;
+    const uint vector = channel / VEC, within = channel % VEC;
+    local int *own = sums + within / RUN * PLANE_WORDS + vector * RUN + within % RUN;
+    const int origin = origin_of_vector(to.layout, p, vector, VECTOR_PIECES) + within / ADD_WIDTH;
     float own_units[ADD_WIDTH];
     UNROLLED (int i = 0; i < ADD_WIDTH; i++)
-        own_units[i] = units[slab * SLAB_CHANNELS + piece * ADD_WIDTH + i];
-    ROLLED (int pixel = id % SLAB_THREADS / PIXEL_PIECES; pixel < patch_pixels(tiles);
-            pixel += SLAB_THREADS / PIXEL_PIECES) {
-        sum_piece sum = pieces[pixel * PIXEL_PIECES];
-        const int at = pixel_in_image(tiles, p, to.layout, slab, pixel);
-        pieces[pixel * PIXEL_PIECES] = 0;
-        float values[ADD_WIDTH];
-        int bits = 0;
-        UNROLLED (int i = 0; i < ADD_WIDTH; i++) {
-            bits |= ((private int *)&sum)[i];
-            values[i] = ((private int *)&sum)[i] * own_units[i];
+        own_units[i] = units[channel + i];
+    ROLLED (int first = id / PIECES * PIXELS; first < patch_pixels(tiles);
+            first += THREADS / PIECES * PIXELS) {
+        const int2 corner = place_of_pixel(tiles, p, first);
+        UNROLLED (int k = 0; k < PIXELS; k++) {
+            const int2 place = corner + (int2)(k % 2, k / 2);
+            float values[ADD_WIDTH];
+            const bool any = take_piece(own + (first + k) * VEC, own_units, values);
+            add_piece(to.all, from_origin(to.layout, origin, place), values, 1,
+                      any && is_in_image(tiles, place));
         }
-        add_piece(own, bits ? at : NOWHERE, values, 1);
     }
 }
 

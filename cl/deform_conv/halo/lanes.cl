@@ -26,6 +26,15 @@ INLINE uint opaque(uint value)
     return value;
 }
 
+/* Also keeps it from working out ahead, outside a branch or loop, what follows from the value. */
+INLINE uint fresh(uint value)
+{
+#if PTX
+    __asm__ __volatile__("" : "+r"(value));
+#endif
+    return value;
+}
+
 /* sum + A B, 32 terms deep. A lane gives its vector of rows QUAD and QUAD + 8 of A, and of column
  * QUAD of B. It gets columns 2 QUAD_LANE and the next, of those rows. */
 INLINE float4 multiply_vectors(uint4 upper, uint4 lower, uint4 column, float4 sum,
@@ -107,7 +116,20 @@ INLINE void start_copy(local uint4 *to, global const uint4 *from, bool exists)
                          : "memory");
 }
 
-/* Waits for this work-item's own. */
+INLINE void start_half_copy(local uint2 *to, global const uint2 *from)
+{
+    __asm__ __volatile__("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"((uint)(size_t)to),
+                         "l"(from)
+                         : "memory");
+}
+
+/* A barrier for local memory that only this warp uses. */
+INLINE void meet_lanes(void)
+{
+    pin_loads();
+}
+
+/* Waits for this work-item's own copies. */
 INLINE void finish_copies(void)
 {
     __asm__ __volatile__("cp.async.wait_all;" ::: "memory");
@@ -155,6 +177,16 @@ INLINE void prefetch_sector(global const void *address)
 INLINE void start_copy(local uint4 *to, global const uint4 *from, bool exists)
 {
     *to = exists ? *from : 0;
+}
+
+INLINE void start_half_copy(local uint2 *to, global const uint2 *from)
+{
+    *to = *from;
+}
+
+INLINE void meet_lanes(void)
+{
+    barrier(CLK_LOCAL_MEM_FENCE);
 }
 
 INLINE void finish_copies(void)

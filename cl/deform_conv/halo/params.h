@@ -5,12 +5,19 @@
  * 2 or 4 vectors wide. A patch holds one *stack* at a time: a single slab, or up to four that are
  * each a whole offset group.
  *
- * A row's samples in a stack are numbered by slab, then tap. One *step* takes as many of them as
+ * One *step* takes as many of a row's samples in a stack as
  * make four vectors, which is one for each of the four lanes that share a row. */
 #ifndef CLDF_CL_DEFORM_CONV_HALO_PARAMS_H
 #define CLDF_CL_DEFORM_CONV_HALO_PARAMS_H
 
 #include "common/params.h"
+
+/* How the data gradients reach offsets, masks and their gradients. The last two take 16-bit values
+ * that are aligned to what they move at once. */
+#define CLDF_HALO_POINTS_ANY 0
+#define CLDF_HALO_POINTS_ADJACENT 1 /* Two rows at once, as NCHW has them. */
+#define CLDF_HALO_POINTS_STAGED 2   /* A row's four slabs at once, through local memory. */
+#define CLDF_HALO_STAGED_TAPS 9     /* The most. */
 
 /* How the channels are cut. */
 typedef struct cldf_halo_stacks {
@@ -24,7 +31,7 @@ typedef struct cldf_halo_stacks {
 typedef struct cldf_halo_tiles {
     cldf_divisor count[2]; /* Per image. */
     cldf_divisor size[2];
-    cldf_divisor patch[2]; /* Its width leaves 2 when divided by 4. */
+    cldf_divisor patch[2]; /* Its sides suit the kernel's order of pixels. */
     int32_t stride[2], image[2];
 } cldf_halo_tiles;
 

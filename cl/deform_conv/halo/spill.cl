@@ -5,7 +5,7 @@
 #define DEFORM_CONV_HALO_SPILL_CL
 
 #include "common/atomic.cl"
-#include "deform_conv/halo/patch.cl"
+#include "deform_conv/halo/cells.cl"
 
 #define VECTOR_PIECES (VEC / ADD_WIDTH)
 
@@ -26,13 +26,25 @@ INLINE void add_float(global float *to, float value, bool wanted)
 #endif
 }
 
-INLINE void add_piece(global float *sums, int at, const float *piece, float weight)
+/* To two floats that are aligned together. */
+INLINE void add_two_floats(global float *to, float2 values)
+{
+#if VECTOR_ATOMICS
+    __asm__ __volatile__("red.global.add.v2.f32 [%0], {%1, %2};" ::"l"(to), "f"(values.x),
+                         "f"(values.y));
+#else
+    add_float((global float *)VECTORS(global float2, to), values.x, true);
+    add_float(to + 1, values.y, true);
+#endif
+}
+
+INLINE void add_piece(global float *sums, int at, const float *piece, float weight, bool wanted)
 {
 #if ADD_WIDTH == 4
     atomic_add_quad(VECTORS(global float4, sums), at,
-                    weight * (float4)(piece[0], piece[1], piece[2], piece[3]), at != NOWHERE);
+                    weight * (float4)(piece[0], piece[1], piece[2], piece[3]), wanted);
 #else
-    add_float(sums + at, weight * piece[0], at != NOWHERE);
+    add_float(sums + at, weight * piece[0], wanted);
 #endif
 }
 
@@ -76,14 +88,15 @@ INLINE vec transpose_pieces(vec own, local uint *model)
  *
  * Atomic adds are paid for by the run of neighbouring addresses in one instruction. So lanes trade
  * their work until they add whole pixels together, or with narrow slabs two pixels side by side. */
-INLINE void spill(input_sums sums, const patch *p, const located *l, share own, vec gradient,
-                  bool wanted, local uint *model)
+INLINE void spill(input_sums sums, const patch *p, const located *l, vec gradient, bool wanted,
+                  local uint *model)
 {
-    const footprint f = footprint_of(l, sums.layout, p->image, p->channels.offset_group + own.slab,
-                                     (p->channels.group_vector + own.vector) * VECTOR_PIECES);
+    const footprint f =
+        footprint_of(l, sums.layout, p->image, p->channels.offset_group + OWN_SLAB,
+                     (p->channels.group_vector + OWN_VECTOR % SLAB_VECTORS) * VECTOR_PIECES);
     const vec pieces = transpose_pieces(gradient, model);
     four_adds adds = {wanted ? (int4)(f.at[0], f.at[1], f.at[2], f.at[3]) : NOWHERE,
-                      corner_weights(&l->s, l->s.mask),
+                      bilinear_weights(l->s.fraction, l->s.mask),
                       {pieces, pieces}};
     if (SLAB_VECTORS < 4)
         pool_columns(&adds, model);
@@ -96,7 +109,8 @@ INLINE void spill(input_sums sums, const patch *p, const located *l, share own, 
         const float4 weights = four_from_other_lane(adds.weights, distance, model);
         WARP_LOOP (int k = 0; k < 4; k++)
             add_piece(sums.all + piece * ADD_WIDTH, as_int(ELEMENT(at, k)),
-                      &ELEMENT(adds.vectors[k / 2], owner * ADD_WIDTH), ELEMENT(weights, k));
+                      &ELEMENT(adds.vectors[k / 2], owner * ADD_WIDTH), ELEMENT(weights, k),
+                      as_int(ELEMENT(at, k)) != NOWHERE);
         rejoin();
     }
 }

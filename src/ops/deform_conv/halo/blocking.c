@@ -10,7 +10,8 @@ enum {
     VECTOR_BYTES = 16,
     SURVEY_BYTES = 2, /* Per work-item. */
     OTHER_BYTES = 192,
-    PACKING_GROUP = 128,
+    PACKING_GROUP = 256,
+    ZEROING_GROUPS = 8, /* For each compute unit. */
 };
 
 cldf_halo_blocking cldf_halo_blocking_of(const cldf_device *device, const cldf_conv_problem *p,
@@ -50,19 +51,33 @@ int64_t cldf_halo_stack_count(const cldf_halo_blocking *blocking)
     return blocking->p->groups * blocking->stacks.stacks.value;
 }
 
+static int64_t pixel_bytes(const cldf_halo_blocking *blocking)
+{
+    return blocking->slabs * blocking->channels.slab / VEC * blocking->group.vector_bytes;
+}
+
+static int64_t bytes_beside_patch(const cldf_device *device, const cldf_halo_group *group)
+{
+    return (int64_t)group->threads * SURVEY_BYTES + cldf_warp_model_bytes(device, group->threads) +
+           group->other_bytes + OTHER_BYTES;
+}
+
 static int64_t local_bytes(const cldf_device *device, const cldf_halo_blocking *blocking)
 {
-    const cldf_halo_group *group = &blocking->group;
-    const int64_t vectors = blocking->slabs * blocking->channels.slab / VEC * group->patch_pixels;
-    return vectors * group->vector_bytes + (int64_t)group->threads * SURVEY_BYTES +
-           cldf_warp_model_bytes(device, group->threads) + OTHER_BYTES;
+    return blocking->group.patch_pixels * pixel_bytes(blocking) +
+           bytes_beside_patch(device, &blocking->group);
+}
+
+int64_t cldf_halo_most_pixels(const cldf_device *device, const cldf_halo_blocking *blocking)
+{
+    const int64_t room = cldf_max(device->local_bytes, device->large_local_bytes);
+    return (room - bytes_beside_patch(device, &blocking->group)) / pixel_bytes(blocking);
 }
 
 bool cldf_halo_fits(const cldf_device *device, const cldf_halo_blocking *blocking)
 {
     return blocking->group.threads <= device->max_group_size &&
-           local_bytes(device, blocking) <=
-               cldf_max(device->local_bytes, device->large_local_bytes);
+           blocking->group.patch_pixels <= cldf_halo_most_pixels(device, blocking);
 }
 
 bool cldf_halo_is_narrow(const cldf_halo_blocking *blocking)
@@ -75,6 +90,7 @@ static void define_stack(cldf_spec *spec, const cldf_halo_blocking *blocking)
     cldf_define(spec, "SLABS", blocking->slabs);
     cldf_define(spec, "SLAB_VECTORS", blocking->channels.slab / VEC);
     cldf_define(spec, "OUTPUT_BLOCKS", blocking->output_blocks);
+    cldf_define(spec, "STAGES", blocking->group.stages);
 }
 
 cldf_spec cldf_halo_spec(const cldf_device *device, const cldf_halo_blocking *blocking,
@@ -126,19 +142,30 @@ cldf_span cldf_halo_pack_forward(cldf_call *call, const cldf_halo_blocking *bloc
     return packed;
 }
 
-cldf_span cldf_halo_pack_backward(cldf_call *call, const cldf_halo_blocking *blocking,
-                                  cldf_span *scales)
+static int64_t stack_channels(const cldf_halo_blocking *blocking)
+{
+    return cldf_halo_stack_count(blocking) * blocking->slabs * blocking->channels.slab;
+}
+
+cldf_halo_packed cldf_halo_reserve_packed(cldf_call *call, const cldf_halo_blocking *blocking)
+{
+    cldf_halo_packed packed = {.weights = reserve_packed(call, blocking)};
+    packed.scales = cldf_call_scratch(call, stack_channels(blocking) * (int64_t)sizeof(float));
+    return packed;
+}
+
+void cldf_halo_pack_and_zero(cldf_call *call, const cldf_halo_blocking *blocking,
+                             const cldf_halo_packed *packed, cldf_span zeroed, int64_t bytes)
 {
     const cldf_conv_problem *p = blocking->p;
-    const int64_t channels =
-        cldf_halo_stack_count(blocking) * blocking->slabs * blocking->channels.slab;
-    const cldf_span packed = reserve_packed(call, blocking);
-    *scales = cldf_call_scratch(call, channels * (int64_t)sizeof(float));
     const cldf_spec spec = packing_spec(call, blocking);
     const cldf_weight_layout layout = cldf_weight_layout_of(p, &blocking->channels, &p->weight);
-    CLDF_LAUNCH(call, &spec, "halo_pack_backward",
-                CLDF_GRID(cldf_call_group_size(call, PACKING_GROUP), channels, 1, 1),
+    const int group = cldf_call_group_size(call, PACKING_GROUP);
+    const int64_t channels = stack_channels(blocking), vectors = cldf_ceil_div(bytes, VECTOR_BYTES);
+    const int64_t zeroing = cldf_min(cldf_ceil_div(vectors, group),
+                                     (int64_t)ZEROING_GROUPS * call->device->compute_units);
+    CLDF_LAUNCH(call, &spec, "halo_pack_backward", CLDF_GRID(group, channels + zeroing, 1, 1),
                 CLDF_SPAN(p->weight.span), CLDF_VALUE(layout), CLDF_VALUE(blocking->stacks),
-                CLDF_SPAN(packed), CLDF_SPAN(*scales));
-    return packed;
+                CLDF_SPAN(packed->weights), CLDF_SPAN(packed->scales), CLDF_INT(channels),
+                CLDF_SPAN(zeroed), CLDF_LONG(vectors));
 }

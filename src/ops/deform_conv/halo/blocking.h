@@ -16,6 +16,9 @@ typedef struct cldf_halo_group {
     int resident;
     int stack_vectors, patch_pixels; /* The most. */
     int vector_bytes;                /* Of local memory, for each vector of a patch. */
+    int other_bytes;                 /* Of local memory. */
+    int stages;                      /* Of a ring for the weights, or 0. */
+    bool stages_points;
 } cldf_halo_group;
 
 typedef struct cldf_halo_blocking {
@@ -31,6 +34,8 @@ typedef struct cldf_halo_blocking {
 cldf_halo_blocking cldf_halo_blocking_of(const cldf_device *device, const cldf_conv_problem *p,
                                          cldf_halo_group group);
 int64_t cldf_halo_stack_count(const cldf_halo_blocking *blocking); /* Of all weight groups. */
+/* The largest patch that the device's local memory holds. */
+int64_t cldf_halo_most_pixels(const cldf_device *device, const cldf_halo_blocking *blocking);
 /* Whether the device has room for a work-group. */
 bool cldf_halo_fits(const cldf_device *device, const cldf_halo_blocking *blocking);
 
@@ -40,10 +45,17 @@ bool cldf_halo_is_narrow(const cldf_halo_blocking *blocking);
 cldf_spec cldf_halo_spec(const cldf_device *device, const cldf_halo_blocking *blocking,
                          const cldf_sampler *sampler, const char *file);
 
-/* Both return scratch. */
+/* Returns scratch. */
 cldf_span cldf_halo_pack_forward(cldf_call *call, const cldf_halo_blocking *blocking);
-/* scales gets what cl/deform_conv/halo/bounds.cl needs of each channel. */
-cldf_span cldf_halo_pack_backward(cldf_call *call, const cldf_halo_blocking *blocking,
-                                  cldf_span *scales);
+
+typedef struct cldf_halo_packed {
+    cldf_span weights;
+    cldf_span scales; /* What cl/deform_conv/halo/bounds.cl needs of each channel. */
+} cldf_halo_packed;
+
+cldf_halo_packed cldf_halo_reserve_packed(cldf_call *call, const cldf_halo_blocking *blocking);
+/* Packs the weights, and in the same launch does what cldf_zero_scratch does. */
+void cldf_halo_pack_and_zero(cldf_call *call, const cldf_halo_blocking *blocking,
+                             const cldf_halo_packed *packed, cldf_span zeroed, int64_t bytes);
 
 #endif

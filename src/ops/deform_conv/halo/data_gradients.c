@@ -1,7 +1,8 @@
 #include "ops/deform_conv/halo/data_gradients.h"
 
 #include "base/arith.h"
-#include "ops/deform_conv/halo/tiles.h"
+#include "engines/wgmma.h"
+#include "ops/deform_conv/halo/gradient_tiles.h"
 #include "ops/deform_conv/tiled/passes.h"
 #include "prims/fill.h"
 
@@ -9,41 +10,110 @@
 
 enum {
     VEC = CLDF_HALO_VEC,
-    MOST_OUTPUTS = 256, /* Their gradient takes 64 of a lane's registers. */
-    PATCH = 844,        /* Pixels: a tile of 16 by 16 under a 3 by 3 window, and a halo of 5. */
-    LARGE_PATCH = 1028,
+    MOST_OUTPUTS = 512, /* Their gradient takes 128 of a lane's registers. */
+    /* Pixels: a tile of 16 by 16 under a 3 by 3 window, with halos of 4 and 7. */
+    LEAST_PATCH = 26 * 26,
+    MOST_PATCH = 32 * 32,
     VECTOR_BYTES = VEC * (2 + sizeof(int)), /* The pixels, and their sums. */
+    FIXED_BYTES = 1280,                     /* The patch's last square, the scales, and padding. */
+    STAGE_BYTES = 32 * CLDF_HALO_BLOCK * 2, /* For each block of outputs. */
+    STAGED_BYTES = CLDF_HALO_STAGED_TAPS * 4 * 3 * 2 / 2, /* For each work-item. */
+    NORM_BYTES = sizeof(float),                           /* For each work-item. */
+    FEWEST_ROWS = 48,                                     /* Of a stack, for each compute unit. */
     SLOPE_BYTES = 3 * sizeof(float),
 };
 
-/* A step of narrow slabs has more samples that may miss the patch, so a larger one pays. */
-static void enlarge_patch(const cldf_device *device, cldf_halo_blocking *blocking)
+/* Whether the view's 16-bit elements can be moved in aligned runs of this many, along one axis. */
+static bool has_runs(const cldf_view *view, int axis, int64_t run)
 {
-    cldf_halo_blocking larger = *blocking;
-    larger.group.patch_pixels = LARGE_PATCH;
-    if (cldf_halo_is_narrow(blocking) && cldf_halo_fits(device, &larger))
-        *blocking = larger;
+    bool fits = view->dtype != CLDF_F32 && view->stride[axis] == 1 &&
+                view->shape[axis] % run == 0 && view->alignment % (2 * run) == 0;
+    for (int other = 0; other < view->rank; other++)
+        fits &= other == axis || view->stride[other] % run == 0;
+    return fits || !view->present;
+}
+
+static bool points_have_runs(const cldf_conv_problem *p, int axis, int offsets, int masks)
+{
+    return has_runs(&p->offset, axis, offsets) && has_runs(&p->grad_offset, axis, offsets) &&
+           has_runs(&p->mask, axis, masks) && has_runs(&p->grad_mask, axis, masks);
+}
+
+static bool can_stage_points(const cldf_halo_blocking *blocking)
+{
+    const cldf_conv_problem *p = blocking->p;
+    return blocking->slabs == 4 && p->taps <= CLDF_HALO_STAGED_TAPS && points_have_runs(p, 1, 8, 4);
+}
+
+static int points_of(const cldf_halo_blocking *blocking)
+{
+    if (blocking->group.stages_points)
+        return CLDF_HALO_POINTS_STAGED;
+    return points_have_runs(blocking->p, 3, 2, 2) ? CLDF_HALO_POINTS_ADJACENT
+                                                  : CLDF_HALO_POINTS_ANY;
+}
+
+/* Takes the largest patch that fits, and returns whether that is large enough. */
+static bool fit_patch(const cldf_device *device, cldf_halo_blocking *blocking)
+{
+    cldf_halo_group *group = &blocking->group;
+    group->other_bytes = FIXED_BYTES + group->threads * NORM_BYTES +
+                         group->stages * blocking->output_blocks * STAGE_BYTES +
+                         (group->stages_points ? group->threads * STAGED_BYTES : 0);
+    group->patch_pixels =
+        (int)cldf_min(cldf_halo_most_pixels(device, blocking), MOST_PATCH) / 4 * 4;
+    return group->patch_pixels >= LEAST_PATCH && cldf_halo_has_gradient_tiles(blocking);
+}
+
+/* The output's gradient takes a register for every four outputs, and the rest about 96. */
+static int threads_for(int64_t outputs)
+{
+    return outputs <= 128 ? 512 : outputs <= 256 ? 384 : 256;
 }
 
 bool cldf_halo_blocking_backward(const cldf_device *device, const cldf_conv_problem *p,
                                  cldf_halo_blocking *blocking)
 {
-    /* The patch keeps its size, and takes fewer channels at a time if memory is short. */
-    cldf_halo_group group = {.threads = 512,
+    cldf_halo_group group = {.threads = threads_for(p->group_outputs),
                              .resident = 1,
                              .stack_vectors = 4,
-                             .patch_pixels = PATCH,
                              .vector_bytes = VECTOR_BYTES};
-    if (p->group_outputs > MOST_OUTPUTS / 2)
-        group.threads = 384; /* Which leaves each 168 registers. */
+    if (cldf_has_wgmma(device, p->dtype))
+        group.stages = p->group_outputs > MOST_OUTPUTS / 2 ? 2 : 3;
+    /* The patch keeps its size, and takes fewer channels at a time if memory is short. */
     for (; group.stack_vectors > 0 && p->group_outputs <= MOST_OUTPUTS; group.stack_vectors /= 2) {
         *blocking = cldf_halo_blocking_of(device, p, group);
-        if (cldf_halo_fits(device, blocking)) {
-            enlarge_patch(device, blocking);
-            return cldf_halo_has_tiles(blocking);
-        }
+        blocking->group.stages_points = can_stage_points(blocking);
+        if (blocking->group.stages_points && !fit_patch(device, blocking))
+            blocking->group.stages_points = false;
+        if (fit_patch(device, blocking))
+            return cldf_halo_fits(device, blocking);
     }
     return false;
+}
+
+/* Adding every corner in global memory takes a compute unit 1.5 cycles for each channel of a
+ * sample, and gathering about as long. Both are slower on narrow groups. Otherwise the gather beats
+ * stacks of one vector. The margin is for layers with many far samples. */
+bool cldf_halo_backward_wins(const cldf_device *device, const cldf_conv_problem *p)
+{
+    cldf_halo_blocking blocking;
+    if (!p->grad_input.present || !cldf_halo_blocking_backward(device, p, &blocking) ||
+        p->images * p->sampler.rows * cldf_halo_stack_count(&blocking) <
+            (int64_t)FEWEST_ROWS * device->compute_units)
+        return false;
+    const int64_t channels = blocking.slabs * blocking.channels.slab;
+    const bool is_narrow = cldf_halo_is_narrow(&blocking);
+    if (is_narrow ? p->offset_groups == 1 : channels == VEC)
+        return false;
+    const double rival = (is_narrow ? 2 : 1.5) * (double)(p->taps * channels);
+    return cldf_halo_cycles_per_row(&blocking) < 0.8 * rival;
+}
+
+/* Of an image, whose lines are padded to whole pairs. */
+static int64_t paired_rows(const cldf_conv_problem *p)
+{
+    return p->window.out[1] * cldf_round_up(p->window.out[2], 2);
 }
 
 /* Per image. 0 if the kernel stores slopes itself. */
@@ -51,7 +121,7 @@ static int64_t slope_bytes(const cldf_halo_blocking *blocking)
 {
     const cldf_conv_problem *p = blocking->p;
     const bool adds_up = cldf_conv_wants_coordinates(p) && !blocking->whole_groups;
-    return adds_up ? p->sampler.rows * p->offset_groups * p->taps * SLOPE_BYTES : 0;
+    return adds_up ? paired_rows(p) * p->offset_groups * p->taps * SLOPE_BYTES : 0;
 }
 
 static int64_t images_per_launch(const cldf_call *call, const cldf_halo_blocking *blocking,
@@ -75,7 +145,8 @@ static float least_quanta(const cldf_conv_problem *p)
 
 typedef struct pass {
     const cldf_halo_blocking *blocking;
-    cldf_span packed, scales;
+    cldf_halo_packed packed;
+    bool *is_packed;
 } pass;
 
 /* A part of a batch. */
@@ -91,14 +162,16 @@ static void launch(cldf_call *call, const pass *b, const part *run)
     const cldf_halo_blocking *blocking = b->blocking;
     const cldf_device *device = call->device;
     const cldf_sampler *sampler = run->sampler;
-    const int64_t copies = sampler->images * cldf_halo_stack_count(blocking),
-                  rows = sampler->images * sampler->rows;
-    const cldf_halo_tiles tiles = cldf_halo_tiles_for(device, blocking, copies);
-    const int64_t items = copies * cldf_halo_tile_count(&tiles);
+    const int64_t rows = sampler->images * sampler->rows;
+    const int64_t paired = sampler->images * paired_rows(blocking->p);
+    const cldf_halo_tiles tiles = cldf_halo_gradient_tiles(device, blocking, sampler->images);
+    const int64_t items = sampler->images * cldf_halo_stack_count(blocking) * tiles.count[0].value *
+                          tiles.count[1].value;
     const int add_width = cldf_has_vector_atomics(device) ? 4 : 1;
     cldf_spec spec =
         cldf_halo_spec(device, blocking, sampler, "deform_conv/halo/data_gradients.cl");
     cldf_define(&spec, "WHOLE_GROUPS", blocking->whole_groups);
+    cldf_define(&spec, "POINTS", points_of(blocking));
     cldf_define(&spec, "ADD_WIDTH", add_width);
     cldf_define(&spec, "VECTOR_ATOMICS", sampler->ptx && add_width == 4);
 
@@ -109,18 +182,18 @@ static void launch(cldf_call *call, const pass *b, const part *run)
     const int64_t groups = cldf_min(items, device->compute_units);
     CLDF_LAUNCH(call, &spec, "halo_data_gradients",
                 CLDF_GRID(blocking->group.threads, groups, 1, 1), CLDF_POINT_ARGS(sampler),
-                CLDF_VALUE(tiles), CLDF_VALUE(blocking->stacks), CLDF_INT(items), CLDF_INT(rows),
+                CLDF_VALUE(tiles), CLDF_VALUE(blocking->stacks), CLDF_INT(items), CLDF_INT(paired),
                 CLDF_SPAN(run->grad_output->span),
-                CLDF_INT(cldf_image_pitch(run->grad_output) / VEC), CLDF_SPAN(b->packed),
-                CLDF_SPAN(b->scales), CLDF_VALUE(least), CLDF_SPAN(run->input->span),
+                CLDF_INT(cldf_image_pitch(run->grad_output) / VEC), CLDF_SPAN(b->packed.weights),
+                CLDF_SPAN(b->packed.scales), CLDF_VALUE(least), CLDF_SPAN(run->input->span),
                 CLDF_VALUE(input_layout), CLDF_SPAN(sums.span), CLDF_VALUE(sum_layout),
                 CLDF_INT(run->sums != NULL), CLDF_SLOPE_ARGS(sampler), CLDF_SPAN(run->slope_sums));
     if (slope_bytes(blocking) > 0)
         CLDF_LAUNCH(
             call, &spec, "halo_finish_slopes",
             cldf_grid_over(cldf_sampler_numbers(sampler, rows), cldf_call_group_size(call, 256)),
-            CLDF_GEOMETRY_ARG(sampler), CLDF_INT(rows), CLDF_SPAN(run->slope_sums),
-            CLDF_SLOPE_ARGS(sampler));
+            CLDF_GEOMETRY_ARG(sampler), CLDF_INT(rows), CLDF_INT(paired),
+            CLDF_SPAN(run->slope_sums), CLDF_SLOPE_ARGS(sampler));
 }
 
 static void data_gradients(cldf_call *call, const void *user, const cldf_data_batch *batch)
@@ -142,8 +215,12 @@ static void data_gradients(cldf_call *call, const void *user, const cldf_data_ba
     /* The sums lie just before the slopes, so one launch zeroes both. */
     const cldf_span zeroed = run.sums ? run.sums->span : run.slope_sums;
     while (cldf_batches_next(call, &parts)) {
-        cldf_zero_scratch(call, zeroed,
-                          run.slope_sums.offset - zeroed.offset + parts.batch.images * slopes);
+        const int64_t bytes = run.slope_sums.offset - zeroed.offset + parts.batch.images * slopes;
+        if (*b->is_packed)
+            cldf_zero_scratch(call, zeroed, bytes);
+        else
+            cldf_halo_pack_and_zero(call, b->blocking, &b->packed, zeroed, bytes);
+        *b->is_packed = true;
         launch(call, b, &run);
     }
     cldf_scratch_release_to(call, mark);
@@ -151,9 +228,10 @@ static void data_gradients(cldf_call *call, const void *user, const cldf_data_ba
 
 void cldf_halo_backward(cldf_call *call, const cldf_halo_blocking *blocking)
 {
-    pass b = {.blocking = blocking};
+    bool is_packed = false;
+    pass b = {.blocking = blocking, .is_packed = &is_packed};
     if (cldf_conv_wants_data(blocking->p))
-        b.packed = cldf_halo_pack_backward(call, blocking, &b.scales);
+        b.packed = cldf_halo_reserve_packed(call, blocking);
     cldf_tiled_backward_with(call, blocking->p,
                              cldf_mma_engine(call->device, blocking->p->dtype, call->flags),
                              data_gradients, &b);

@@ -11,8 +11,7 @@
 #include "sampling/backward.h"
 
 enum {
-    LEAST_TAPS = 9,    /* With fewer, loading and flushing a patch costs more than it saves. */
-    MOST_OUTPUTS = 64, /* Per weight group, for the backward to win. */
+    LEAST_TAPS = 9, /* With fewer, loading and flushing a patch costs more than it saves. */
 };
 
 /* Of the device's lanes. A small layer, or a long stride or dilation, leaves too many idle. */
@@ -31,7 +30,8 @@ static bool needs_wide_offsets(const cldf_device *device, const cldf_conv_proble
     const int64_t inputs =
         cldf_mul_sat(cldf_volume(p->window.in), p->groups * channels.group_channels);
     const int64_t outputs = cldf_mul_sat(p->sampler.rows, p->groups * channels.group_outputs);
-    const int64_t slopes = cldf_mul_sat(p->sampler.rows, 3 * p->offset_groups * p->taps);
+    const int64_t slopes =
+        cldf_mul_sat(p->sampler.rows + p->window.out[1], 3 * p->offset_groups * p->taps);
     const int64_t vectors = p->groups * channels.group_channels / channels.vec;
     const int64_t most_items = cldf_mul_sat(cldf_mul_sat(p->images, p->sampler.rows), vectors);
     return device->always_wide || p->sampler.wide || cldf_view_is_wide(&p->input) ||
@@ -51,7 +51,7 @@ static const char *decline(const cldf_device *device, const void *problem, uint3
         return "it counts elements in 32 bits";
     cldf_halo_blocking blocking;
     if (!cldf_halo_blocking_backward(device, p, &blocking))
-        return "a weight group has more than 256 outputs, or a window is too large for local "
+        return "a weight group has more than 512 outputs, or a window is too large for local "
                "memory";
     return cldf_conv_wants_data(p) ? cldf_scatter_decline(device, CLDF_F32, flags) : NULL;
 }
@@ -67,39 +67,11 @@ static bool forward_wins(const cldf_call *call, const cldf_conv_problem *p)
            cldf_halo_use(call->device, &blocking, p->images * p->groups) >= least_use;
 }
 
-/* "scatter" then stores the slopes at once and in whole sectors, where this path adds them up. */
-static bool scatter_stores_slopes_faster(const cldf_halo_blocking *blocking)
-{
-    const cldf_conv_problem *p = blocking->p;
-    return !blocking->whole_groups && p->channels / p->offset_groups <= CLDF_SCATTER_PASS &&
-           p->sampler.geometry.row_shift > 0;
-}
-
-/* It must keep up even when most samples miss the patch. Those cost as much as on "scatter", so
- * nothing else may cost more. Where "tensor" is the rival, its gather is slow only for narrow
- * groups. */
-static bool backward_wins(const cldf_call *call, const cldf_conv_problem *p)
-{
-    cldf_halo_blocking blocking;
-    if (!p->grad_input.present || p->group_outputs > MOST_OUTPUTS ||
-        !cldf_halo_blocking_backward(call->device, p, &blocking) ||
-        cldf_halo_use(call->device, &blocking, p->images * cldf_halo_stack_count(&blocking)) <
-            least_use)
-        return false;
-    if (cldf_halo_is_narrow(&blocking))
-        return p->offset_groups > 1;
-    const bool has_widest_slabs =
-        blocking.channels.slab > CLDF_HALO_VEC &&
-        (blocking.channels.slab >= blocking.channels.segment || blocking.group.stack_vectors == 4);
-    return cldf_has_vector_atomics(call->device) && has_widest_slabs &&
-           !scatter_stores_slopes_faster(&blocking);
-}
-
 static bool defer(const cldf_call *call, const void *problem)
 {
     const cldf_conv_problem *p = problem;
     return p->taps < LEAST_TAPS ||
-           !(is_forward(p) ? forward_wins(call, p) : backward_wins(call, p));
+           !(is_forward(p) ? forward_wins(call, p) : cldf_halo_backward_wins(call->device, p));
 }
 
 static void forward(cldf_call *call, const void *problem)
