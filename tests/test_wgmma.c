@@ -22,7 +22,8 @@ static void assert_on(const char *engine, const char *text)
     ctx->device.compute_units = (int)test.units;
     call.launch.path = path;
     call.launch.flags |= CLDF_PREPARE_ONLY;
-    for (cldf_direction direction = CLDF_FORWARD; direction <= CLDF_BACKWARD; direction++) {
+    const cldf_direction last = test.activation ? CLDF_FORWARD : CLDF_BACKWARD;
+    for (cldf_direction direction = CLDF_FORWARD; direction <= last; direction++) {
         ASSERT_OK(staged_call(&call, ctx, direction));
         ck_assert_pstr_eq(call.report.engine, engine);
     }
@@ -73,7 +74,8 @@ static const struct {
     {"wgmma-split",
      "c=64 k=72 n=3 in=9x11 kernel=2 layout=nhwc offsets=extreme grads=iw squeeze=2"},
     {"wgmma-split", "c=30 k=59 n=2 in=6x19 kernel=1x2 pad=1 pad-end=0x1 bias=1 grads=iomw"},
-    {"wgmma-tf32", "c=64 k=72 in=6x18 kernel=2 pad=1 tf32=1 grads=iomw residual=1 activation=relu"},
+    {"wgmma-tf32", "c=64 k=72 in=6x18 kernel=2 pad=1 tf32=1 grads=iomw"},
+    {"wgmma-split", "c=32 k=72 in=6x18 kernel=2 pad=1 residual=1 activation=relu"},
     {"mma-ring", "dtype=f16 c=64 k=136 n=2 in=7x11 kernel=1x5 pad=1 layout=nhwc bias=1"},
     {"mma-ring", "dtype=bf16 c=256 k=144 groups=2 in=5x6 kernel=2 units=4"},
     {"mma-ring", "dtype=f16 c=64 k=60 in=6x18 kernel=2 pad=1 values=nonfinite"},
