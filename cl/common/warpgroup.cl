@@ -3,10 +3,20 @@
  *
  * Its product reads operands from local memory, in the *lines* of common/lines.cl.
  *
- * The includer defines PRODUCT_COLUMNS, 64 or 128; and RUN_VECTORS, the distance from one run of an
- * operand's lines to the next.  PTX: 0 for the model. */
+ * The includer may define PRODUCT_COLUMNS, 64 or 128; and RUN_VECTORS, the distance from one run of
+ * an operand's lines to the next.  PTX: 0 for the model. */
 #ifndef COMMON_WARPGROUP_CL
 #define COMMON_WARPGROUP_CL
+
+#ifndef WARPGROUPS
+#define WARPGROUPS 1
+#endif
+#ifndef PRODUCT_COLUMNS
+#define PRODUCT_COLUMNS 128
+#endif
+#ifndef RUN_VECTORS
+#define RUN_VECTORS (8 * LINE_VECTORS)
+#endif
 
 #include "common/lines.cl"
 #include "common/signal.cl"
@@ -104,10 +114,11 @@ INLINE void begin_products(void)
 #define A_IN_REGISTERS "{%65, %66, %67, %68}, %64, "
 #endif
 #if DTYPE == F16
-#define SHORT_INSTRUCTION INSTRUCTION("k16.f32.f16.f16")
+#define OPERAND_TYPES "f16.f16"
 #else
-#define SHORT_INSTRUCTION INSTRUCTION("k16.f32.bf16.bf16")
+#define OPERAND_TYPES "bf16.bf16"
 #endif
+#define SHORT_INSTRUCTION INSTRUCTION("k16.f32." OPERAND_TYPES)
 
 /* Starts sums += A B in 16-bit DTYPE, for 64 rows, PRODUCT_COLUMNS columns and 16 terms. Each warp
  * has 16 of the rows, and each four sums lie as those of mma() do, 8 columns after the last four.

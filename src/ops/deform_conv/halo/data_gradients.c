@@ -1,7 +1,7 @@
 #include "ops/deform_conv/halo/data_gradients.h"
 
 #include "base/arith.h"
-#include "engines/wgmma.h"
+#include "engines/ring.h"
 #include "ops/deform_conv/halo/gradient_tiles.h"
 #include "ops/deform_conv/tiled/passes.h"
 #include "prims/fill.h"
@@ -78,7 +78,7 @@ bool cldf_halo_blocking_backward(const cldf_device *device, const cldf_conv_prob
                              .resident = 1,
                              .stack_vectors = 4,
                              .vector_bytes = VECTOR_BYTES};
-    if (cldf_has_wgmma(device, p->dtype))
+    if (cldf_has_wgmma(device))
         group.stages = p->group_outputs > MOST_OUTPUTS / 2 ? 2 : 3;
     /* The patch keeps its size, and takes fewer channels at a time if memory is short. */
     for (; group.stack_vectors > 0 && p->group_outputs <= MOST_OUTPUTS; group.stack_vectors /= 2) {
