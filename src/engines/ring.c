@@ -33,7 +33,7 @@ static const shapes short_shapes = {
 static const shapes float_shapes = {{{256, 4, 256, 0, 3}, {256, 2, 256, 176, 3}},
                                     {{256, 4, 128, 184, 3}, {256, 2, 256, 176, 3}},
                                     {{256, 0, 256, 160, 3}, {256, 0, 256, 176, 2}}};
-static const shapes mma_shapes = {{{256, 4, 128, 0, 2}, {256, 4, 128, 0, 2}, {128, 4, 256, 0, 2}},
+static const shapes mma_shapes = {{{256, 4, 128, 0, 2}, {256, 4, 256, 0, 2}, {128, 4, 256, 0, 2}},
                                   {{256, 4, 128, 0, 2}, {256, 4, 128, 0, 2}}};
 
 static bool has_warpgroups(const cldf_engine *engine)

@@ -89,15 +89,18 @@ static cldf_status pose_layer(cldf_quiz *quiz, layer l, bool channels_last)
     return cldf_deform_conv_backward(quiz->ctx, &op, &l.upstream->tensor, &grads, &quiz->launch);
 }
 
-/* `scatter` and `tensor` take layers with many outputs to a ring, if they fill the device. A driver
- * that does not build it fails such calls by itself, and can still be trusted with the others. */
+/* The paths on tensor cores take layers with many outputs to a ring, if they fill the device. A
+ * driver that does not build it fails such calls by itself, and can still be trusted with the
+ * others. */
 static cldf_status pose_for_ring(cldf_quiz *quiz)
 {
     cldf_device *device = &quiz->ctx->device;
-    const bool scatters = strcmp(quiz->launch.path, cldf_conv_scatter_path.name) == 0;
+    const char *path = quiz->launch.path;
+    const bool may_use_wgmma = strcmp(path, cldf_conv_scatter_path.name) == 0 ||
+                               strcmp(path, cldf_conv_halo_path.name) == 0;
     const cldf_engine *mma = cldf_mma_engine(device, quiz->dtype, quiz->launch.flags);
-    if ((!scatters && strcmp(quiz->launch.path, cldf_conv_tensor_path.name) != 0) || !mma ||
-        !cldf_ring_engine(device, mma, scatters))
+    if ((!may_use_wgmma && strcmp(path, cldf_conv_tensor_path.name) != 0) || !mma ||
+        !cldf_ring_engine(device, mma, may_use_wgmma))
         return CLDF_ERROR_UNSUPPORTED;
     const int units = device->compute_units;
     device->compute_units = 1;

@@ -56,7 +56,8 @@ INLINE void multiply_stage(sums *own, local const stage *from, consumer model)
             rows[step].pairs = settled(rows[step].pairs);
     }
     float parts[PRODUCT_SUMS];
-    fence_for_async();
+    if (TRANSPOSES_A) /* Otherwise the columns came by a bulk copy. */
+        fence_for_async();
     begin_products();
     if (PLANES == 2)
         WARP_LOOP (int step = 0; step < K_STEPS; step++)

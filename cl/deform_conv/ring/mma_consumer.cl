@@ -56,10 +56,11 @@ INLINE void begin_b(sums *own, global const uint4 *packed, int first_column, int
 }
 #endif
 
-INLINE uint4 a_fragment(local const stage *from, int i, int step, local uint *model)
+/* `lane` is opaque, or each step's address would keep a register from one stage to the next. */
+INLINE uint4 a_fragment(local const stage *from, uint lane, int i, int step, local uint *model)
 {
     if (!OVER_ROWS)
-        return load_matrices(from->a + swizzled(FIRST_ROW + LANE % 16, 2 * step + LANE / 16) +
+        return load_matrices(from->a + (swizzled(FIRST_ROW + lane % 16, lane / 16) ^ 2 * step) +
                                  16 * i * LINE_VECTORS,
                              false, model);
     const int line = FIRST_ROW / TILE_K * TILE_K + LANE / 16 * 8 + LANE % 8;
@@ -82,12 +83,13 @@ INLINE uint4 b_fragments(const sums *own, local const stage *from, int j, int st
 
 INLINE void multiply_stage(sums *own, local const stage *from, consumer model)
 {
+    const uint lane = opaque(LANE);
     WARP_LOOP (int step = 0; step < K_STEPS; step++) {
         uint4 columns[B_PAIRS];
         WARP_LOOP (int j = 0; j < B_PAIRS; j++)
             columns[j] = b_fragments(own, from, j, step, model);
         WARP_LOOP (int i = 0; i < SUM_ROWS / 2; i++) {
-            const uint4 rows = a_fragment(from, i, step, model);
+            const uint4 rows = a_fragment(from, lane, i, step, model);
             WARP_LOOP (int j = 0; j < 2 * B_PAIRS; j++) {
                 float *at = &SUM(own, 2 * i, 2 * j);
                 const float4 sum = mma(DTYPE, rows, j % 2 ? columns[j / 2].hi : columns[j / 2].lo,
