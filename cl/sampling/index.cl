@@ -3,7 +3,8 @@
  * Cells are numbered by image, group, level and then row-major. An axis of size n has n + 1, from
  * the cell whose far corner is pixel 0. Samples that touch no pixel join no list.
  *
- * GROUP: the work-group size. */
+ * GROUP: the work-group size.
+ * LISTS_BY_TAP: 1 if each tap of a group has cells of its own. */
 #include "sampling/entry.cl"
 #include "sampling/source.cl"
 
@@ -29,7 +30,11 @@ INLINE listed find_sample(points all, cldf_rows rows)
     UNROLLED (int a = 0; a < RANK; a++)
         cell = cell * (l.s.size[a] + 1) + l.s.cell[a] + 1;
     const int image = p.image - quotient(rows.first, g->rows);
-    cell += (image * g->groups.value + id.group) * g->cells + l.first_cell;
+    int plane = image * g->groups.value + id.group;
+#if LISTS_BY_TAP
+    plane = plane * g->taps.value + id.tap;
+#endif
+    cell += plane * g->cells + l.first_cell;
     return (listed){id.row < rows.count && touches_image(&l.s) ? (int)cell : NO_CELL, id, p, l.s};
 }
 

@@ -40,6 +40,28 @@ static const cldf_knob *knob_for(const cldf_source_lines *source)
     return source->width <= 16 ? &narrow_knob : &wide_knob;
 }
 
+static cldf_span starts_of(const cldf_sampler *sampler, const cldf_index *index, cldf_rows rows)
+{
+    const int64_t skipped = rows.first / sampler->rows - index->rows.first / sampler->rows;
+    return cldf_span_at(index->starts,
+                        skipped * sampler->groups * sampler->cells * (int64_t)sizeof(uint32_t));
+}
+
+void cldf_sum_blocks(cldf_call *call, const cldf_spec *spec, const cldf_sampler *sampler,
+                     const cldf_source_lines *source, const cldf_index *index, cldf_span scratch,
+                     cldf_rows rows, int group)
+{
+    const cldf_span starts = starts_of(sampler, index, rows);
+    const int64_t vectors = source->width / source->vec;
+    const int64_t images = cldf_ceil_div(rows.count, sampler->rows);
+    CLDF_LAUNCH(call, spec, "sum_blocks",
+                cldf_grid_over(block_count(sampler, rows.count) * vectors, group),
+                CLDF_GEOMETRY_ARG(sampler), CLDF_SOURCE_ARGS(source), CLDF_SPAN(starts),
+                CLDF_SPAN(index->entries), CLDF_SPAN(index->owners),
+                CLDF_INT(images * sampler->groups * sampler->cells), CLDF_DIVISOR(vectors),
+                CLDF_SPAN(scratch));
+}
+
 void cldf_gather(cldf_call *call, const cldf_sampler *sampler, const cldf_source_lines *source,
                  const cldf_index *index, cldf_span scratch, cldf_rows rows,
                  const cldf_image *gradient, bool add)
@@ -52,16 +74,9 @@ void cldf_gather(cldf_call *call, const cldf_sampler *sampler, const cldf_source
     cldf_define(&spec, "PATCH_X", wide);
 
     const int64_t images = cldf_ceil_div(rows.count, sampler->rows);
-    const int64_t cells = sampler->groups * sampler->cells;
-    const int64_t skipped = rows.first / sampler->rows - index->rows.first / sampler->rows;
-    const cldf_span starts =
-        cldf_span_at(index->starts, skipped * cells * (int64_t)sizeof(uint32_t));
+    const cldf_span starts = starts_of(sampler, index, rows);
     const cldf_divisor vectors = cldf_divisor_of(source->width / source->vec);
-    const int64_t summers = block_count(sampler, rows.count) * vectors.value;
-    CLDF_LAUNCH(call, &spec, "sum_blocks", cldf_grid_over(summers, group),
-                CLDF_GEOMETRY_ARG(sampler), CLDF_SOURCE_ARGS(source), CLDF_SPAN(starts),
-                CLDF_SPAN(index->entries), CLDF_SPAN(index->owners), CLDF_INT(images * cells),
-                CLDF_VALUE(vectors), CLDF_SPAN(scratch));
+    cldf_sum_blocks(call, &spec, sampler, source, index, scratch, rows, group);
 
     const cldf_image_strides layout = cldf_image_vector_strides(gradient, source->vec);
     const int64_t count = patch_count(sampler, high, wide);

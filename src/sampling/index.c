@@ -68,6 +68,8 @@ void cldf_index_build(cldf_call *call, const cldf_sampler *sampler, const cldf_s
         .kind = source->kind, .dtype = sampler->dtype, .vec = 1, .mix = 1};
     cldf_spec spec = cldf_source_spec(sampler, &keys, "sampling/index.cl");
     cldf_define(&spec, "GROUP", group);
+    if (sampler->lists_by_tap)
+        cldf_define(&spec, "LISTS_BY_TAP", 1);
     const cldf_grid grid = cldf_grid_over(cldf_sampler_numbers(sampler, rows.count), group);
     const int64_t words = count_words(sampler, rows.count);
 

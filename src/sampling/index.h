@@ -22,6 +22,10 @@ void cldf_index_build(cldf_call *call, const cldf_sampler *sampler, const cldf_s
 
 /* Scratch that gathering from this many rows needs. */
 int64_t cldf_gather_bytes(const cldf_sampler *sampler, int64_t width, int64_t rows);
+/* The first step of cldf_gather, for any program that includes cl/sampling/lists.cl. */
+void cldf_sum_blocks(cldf_call *call, const cldf_spec *spec, const cldf_sampler *sampler,
+                     const cldf_source_lines *source, const cldf_index *index, cldf_span scratch,
+                     cldf_rows rows, int group);
 /* Writes, or with `add` adds, the gradient of the images that `rows` touch. rows are all of the
  * index's, or whole images among them. gradient starts at the first such image. */
 void cldf_gather(cldf_call *call, const cldf_sampler *sampler, const cldf_source_lines *source,

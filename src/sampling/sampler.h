@@ -29,6 +29,7 @@ typedef struct cldf_sampler {
     bool sigmoid_mask; /* CLDF_CONV_SIGMOID_MASK. No backward kernel knows of it. */
     int64_t images, rows, groups, taps; /* rows is per image. */
     int64_t cells;                      /* Per image and group. */
+    bool lists_by_tap; /* Whether an inverted index keeps taps apart. `cells` then counts all. */
     cldf_points offset, mask, grad_offset, grad_mask;
     /* Set by fusion.c. They are the macros of the same names. */
     bool softmax, by_position;
