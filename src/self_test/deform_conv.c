@@ -1,4 +1,4 @@
-/* The quiz of deformable convolution: dense in each layout, depthwise, and for rings. */
+/* The quiz of deformable convolution: dense in each layout, depthwise, grouped, and for rings. */
 #include "self_test/quiz.h"
 
 #include "engines/ring.h"
@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { IMAGES = 2, HEIGHT = 5, WIDTH = 6, PIXELS = HEIGHT * WIDTH, TAPS = 9 };
-enum { NCHW, CHANNELS_LAST, DEPTHWISE, MANY_OUTPUTS, PROBLEMS };
+enum { NCHW, CHANNELS_LAST, DEPTHWISE, GROUPED, MANY_OUTPUTS, PROBLEMS };
 
 typedef struct layer {
     int channels, filters, groups;
@@ -112,6 +112,10 @@ static cldf_status pose_for_ring(cldf_quiz *quiz)
 
 static cldf_status pose(cldf_quiz *quiz, int number)
 {
+    if (number == GROUPED)
+        return strcmp(quiz->launch.path, cldf_conv_grouped_path.name) == 0
+                   ? pose_layer(quiz, (layer){.channels = 64, .filters = 64, .groups = 4}, true)
+                   : CLDF_ERROR_UNSUPPORTED;
     const layer l = {.channels = 32, .filters = 32, .groups = number == DEPTHWISE ? 32 : 1};
     return number == MANY_OUTPUTS ? pose_for_ring(quiz)
                                   : pose_layer(quiz, l, number == CHANNELS_LAST);

@@ -302,6 +302,7 @@ static const verify_family families[] = {
     {USUAL, 0, verify_usual, "n=2 c=64 in=13x14 pad=1 offset-groups=8"},
     {USUAL, 0, verify_usual, "n=2 c=96 k=64 groups=2 offset-groups=3 in=8x9 pad=1"},
     {USUAL, 0, verify_usual, "n=2 c=128 groups=4 in=9x8 kernel=5 pad=2"},
+    {F16, F16, verify_usual, "n=2 c=64 groups=8 in=9x8 pad=1"},
     {USUAL, 0, verify_usual, "n=2 c=64 groups=16 offset-groups=2 in=9x8 pad=1"},
     {USUAL, 0, verify_usual, "n=2 c=67 k=134 groups=67 in=9x8 pad=1 stride=2"},
     {USUAL, 0, verify_usual, "n=2 c=8 groups=8 offset-groups=8 in=9x8 pad=1"},
@@ -322,6 +323,7 @@ static const verify_family families[] = {
     {USUAL, 0, verify_real_size, "n=2 c=128 in=50x84 pad=1"},
     {F16, 0, verify_real_size, "n=3 c=256 k=272 in=25x42 pad=1"},
     {USUAL, 0, verify_real_size, "n=2 c=64 in=90x80 pad=1 offset-groups=8"},
+    {F16, 0, verify_real_size, "n=2 c=256 groups=16 in=50x84 pad=1"},
     {USUAL, 0, verify_real_size, "n=4 c=96 groups=96 in=56x56 kernel=5 pad=2"},
     {.shape = NULL},
 };
