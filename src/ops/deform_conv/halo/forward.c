@@ -1,63 +1,133 @@
 #include "ops/deform_conv/halo/forward.h"
 
-#include "ops/deform_conv/halo/tiles.h"
+#include "base/arith.h"
 #include "ops/deform_conv/tiled/product.h"
 
-enum { VEC = CLDF_HALO_VEC, MOST_OUTPUTS = 64, FEW_TAPS = 9 };
+enum {
+    VEC = 8,
+    VECTOR_BYTES = 16,
+    WARP = 32,
+    FRAGMENT_VECTORS = 4 * WARP, /* Of packed weights, for a tap of a stack and a block. */
+    PACKING_GROUP = 128,
+    FEW_TAPS = 9,
+    ROOM_TO_OVERLAP = 220 << 10, /* For two stages that hold the points of narrow groups. */
+};
 
-bool cldf_halo_blocking_forward(const cldf_device *device, const cldf_conv_problem *p,
-                                cldf_halo_blocking *blocking)
+/* Of the device's lanes. A small layer, or a long stride or dilation, leaves too many idle. */
+static const double least_use = 0.6;
+
+/* Eight warps of two lines each, which share their reads of the weights, and four that load. */
+static const cldf_stage_form overlapped = {.threads = 384,
+                                           .loaders = 128,
+                                           .resident = 1,
+                                           .stages = 2,
+                                           .most_lines = 16,
+                                           .least_lines = 14,
+                                           .least_held_lines = 14};
+
+/* For less local memory. One work-group loads while another samples. */
+static cldf_stage_form taking_turns(const cldf_device *device)
 {
-    const cldf_halo_group group = {
-        .threads = 256, .resident = 2, .stack_vectors = 4, .patch_pixels = 644, .vector_bytes = 16};
-    *blocking = cldf_halo_blocking_of(device, p, group);
-    return p->group_outputs <= MOST_OUTPUTS && cldf_halo_fits(device, blocking) &&
-           cldf_halo_has_tiles(blocking);
+    const int warps = (int)cldf_clamp(device->max_group_size / WARP, 1, 8);
+    return (cldf_stage_form){.threads = warps * WARP,
+                             .loaders = warps * WARP,
+                             .resident = 2,
+                             .stages = 1,
+                             .most_lines = warps,
+                             .least_lines = 1,
+                             .least_held_lines = warps - warps / 4};
 }
 
-static void run_batch(cldf_call *call, const cldf_halo_blocking *blocking,
-                      const cldf_batches *batches, const cldf_image *input, cldf_span packed,
-                      const cldf_image *output)
+bool cldf_halo_plan_forward(const cldf_device *device, const cldf_conv_problem *p,
+                            cldf_stage_plan *plan)
+{
+    const bool has_room = device->large_local_bytes >= ROOM_TO_OVERLAP;
+    return (has_room && cldf_stage_plan_for(device, p, overlapped, plan)) ||
+           cldf_stage_plan_for(device, p, taking_turns(device), plan);
+}
+
+static int warp_lines(const cldf_stage_form *form)
+{
+    return form->most_lines * WARP / (form->threads - (form->stages - 1) * form->loaders);
+}
+
+bool cldf_halo_forward_wins(const cldf_device *device, const cldf_conv_problem *p)
+{
+    cldf_stage_plan plan;
+    if (!cldf_halo_plan_forward(device, p, &plan))
+        return false;
+    /* Without loaders of their own, wide offset groups are read as fast through the cache. */
+    if (plan.form.stages == 1 && (plan.stages.offset_vectors.value > 2 || p->offset_groups == 1))
+        return false;
+    const int64_t jobs = p->images * p->groups * cldf_stage_tiles(&plan);
+    const int64_t rounds = cldf_max(cldf_ceil_div(jobs, device->compute_units), plan.form.resident);
+    const int64_t lines = p->images * p->groups * plan.stages.tiles[1].value * p->window.out[1];
+    return cldf_stage_use(&plan) * (double)lines >=
+           least_use * (double)(rounds * device->compute_units * plan.form.most_lines);
+}
+
+static cldf_span pack(cldf_call *call, const cldf_stage_plan *plan)
+{
+    const cldf_conv_problem *p = plan->p;
+    const int64_t vectors =
+        p->groups * plan->stages.stacks.value * p->taps * plan->output_blocks * FRAGMENT_VECTORS;
+    cldf_check_padded_weights(call, vectors * VEC);
+    const cldf_span packed = cldf_call_packed(call, vectors * VECTOR_BYTES);
+    cldf_spec spec = cldf_weight_spec(call, &p->weight, "deform_conv/halo/stage/pack.cl");
+    cldf_define(&spec, "VEC", VEC);
+    cldf_define(&spec, "OUTPUT_BLOCKS", plan->output_blocks);
+    const cldf_weight_layout layout = cldf_weight_layout_of(p, &plan->channels, &p->weight);
+    CLDF_LAUNCH(call, &spec, "halo_pack_forward",
+                cldf_grid_over(vectors, cldf_call_group_size(call, PACKING_GROUP)),
+                CLDF_SPAN(p->weight.span), CLDF_VALUE(layout), CLDF_VALUE(plan->stages.stacks),
+                CLDF_SPAN(packed));
+    return packed;
+}
+
+static void run_batch(cldf_call *call, const cldf_stage_plan *plan, const cldf_batches *batches,
+                      const cldf_image *input, cldf_span packed, const cldf_image *output)
 {
     const cldf_sampler *batch = &batches->batch;
     const cldf_epilogue epilogue =
-        cldf_epilogue_from(cldf_conv_epilogue(blocking->p, output->groups, VEC), batches->first);
-    const int64_t copies = batch->images * blocking->p->groups;
-    const cldf_halo_tiles tiles = cldf_halo_tiles_for(call->device, blocking, copies);
-    const cldf_spec spec =
-        cldf_halo_spec(call->device, blocking, batch, "deform_conv/halo/forward.cl");
+        cldf_epilogue_from(cldf_conv_epilogue(plan->p, output->groups, VEC), batches->first);
+    cldf_spec spec = cldf_stage_spec(call->device, plan, batch, "deform_conv/halo/forward.cl");
+    cldf_define(&spec, "STAGES", plan->form.stages);
+    cldf_define(&spec, "WARP_LINES", warp_lines(&plan->form));
+    cldf_define(&spec, "EARLY", 4);
+    cldf_define(&spec, "PREFETCH", 0);
+    const int64_t jobs = batch->images * plan->p->groups * cldf_stage_tiles(plan);
+    const int64_t groups =
+        plan->form.stages > 1 ? cldf_min(jobs, call->device->compute_units) : jobs;
     const cldf_image_strides layout = cldf_image_vector_strides(input, VEC);
     const cldf_staging as_it_is = cldf_staging_unpadded(output);
     const bool whole_vectors =
         output->width % VEC == 0 && cldf_image_fits(output, batch->images, &as_it_is, VEC, false);
     CLDF_LAUNCH_WITH_EPILOGUE(
-        call, &epilogue, &spec, "halo_forward",
-        CLDF_GRID(blocking->group.threads, cldf_halo_tile_count(&tiles) * copies, 1, 1),
-        CLDF_POINT_ARGS(batch), CLDF_VALUE(tiles), CLDF_VALUE(blocking->stacks),
-        CLDF_SPAN(input->span), CLDF_VALUE(layout), CLDF_SPAN(packed),
-        CLDF_EPILOGUE_ARGS(output->span), CLDF_VALUE(output->stride), CLDF_INT(output->width),
-        CLDF_INT(whole_vectors));
+        call, &epilogue, &spec, "halo_forward", CLDF_GRID(plan->form.threads, groups, 1, 1),
+        CLDF_POINT_ARGS(batch), CLDF_VALUE(plan->stages), CLDF_INT(jobs), CLDF_SPAN(input->span),
+        CLDF_VALUE(layout), CLDF_SPAN(packed), CLDF_EPILOGUE_ARGS(output->span),
+        CLDF_VALUE(output->stride), CLDF_INT(output->width), CLDF_INT(whole_vectors));
 }
 
-void cldf_halo_forward(cldf_call *call, const cldf_halo_blocking *blocking)
+void cldf_halo_forward(cldf_call *call, const cldf_stage_plan *plan)
 {
-    const cldf_conv_problem *p = blocking->p;
+    const cldf_conv_problem *p = plan->p;
     const cldf_image whole_input = cldf_image_of_view(&p->input, 1, p->offset_groups);
     const cldf_image whole_output = cldf_image_of_view(&p->output, 1, p->groups);
     cldf_batches b =
         cldf_tiled_batches(call, p, cldf_mma_engine(call->device, p->dtype, call->flags));
     /* A plane for each offset group helps only the samples that miss the patch. With few taps, that
      * is not worth a copy of its own. */
-    cldf_use use = cldf_tiled_input_use(call, p, &blocking->channels);
+    cldf_use use = cldf_tiled_input_use(call, p, &plan->channels);
     cldf_staging interleaved = use.staging;
     interleaved.planar = false;
     if (p->taps <= FEW_TAPS && cldf_image_fits(&whole_input, p->images, &interleaved, VEC, false))
         use.staging = interleaved;
     const cldf_image *input = cldf_batches_add(&b, &whole_input, use);
     const cldf_image *output = cldf_batches_add_in_place(&b, &whole_output);
-    const cldf_span packed = cldf_halo_pack_forward(call, blocking);
+    const cldf_span packed = pack(call, plan);
 
     cldf_batches_begin(call, &b);
     while (cldf_batches_next(call, &b))
-        run_batch(call, blocking, &b, input, packed, output);
+        run_batch(call, plan, &b, input, packed, output);
 }
