@@ -28,6 +28,7 @@ suite = executable('suite',
   'test_fused.c',
   'test_grouped.c',
   'test_halo.c',
+  'test_halo_stages.c',
   'test_kernels.c',
   'test_large_products.c',
   'test_load.c',
@@ -64,6 +65,7 @@ foreach run : [
   [['tiny-grouped', 'exact'], ['variants', 'oclgrind']],
   [['halo'], ['variants']],
   [['halo-choice'], ['sanitize']],
+  [['halo-stages'], ['variants']],
   [['tiny-cases', 'exact'], ['variants', 'oclgrind']],
   [['tiny-cases', 'exact,gpu'], ['variants', 'oclgrind']],
   [['wgmma', 'sm90,large226,aligned'], ['variants']],
@@ -101,5 +103,7 @@ endforeach
 
 test('tiny-halo', suite, args: ['tiny-halo', 'exact'], suite: ['core', 'variants', 'oclgrind'],
   timeout: 900, env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})
+test('tiny-halo-stages', suite, args: ['tiny-halo-stages', 'exact'],
+  suite: ['core', 'variants', 'oclgrind'], timeout: 900, env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})
 test('tiny-wgmma', suite, args: ['tiny-wgmma', 'exact,sm90,large226'],
   suite: ['core', 'variants', 'oclgrind'], timeout: 900, env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})

@@ -403,13 +403,13 @@ static const struct {
     {"sm90,large226", NARROW "grads=w", "halo", "scatter"},
     {"sm90,large226", NARROW "dtype=f32", "scatter", "scatter"},
     {"sm90,large226", NARROW "kernel=1 pad=0", "scatter", "scatter"},
-    {"sm90,large226", NARROW "dilation=9", "scatter", "scatter"},
+    {"sm90,large226", NARROW "dilation=9", "halo", "scatter"},
     {"sm90,large226", NARROW "n=1 in=16x16", "scatter", "scatter"},
     {"sm90,large226,wide", NARROW, "scatter", "scatter"},
-    {"sm90,large226", FULL, "scatter", "halo"},
+    {"sm90,large226", FULL, "halo", "halo"},
     {"sm90,large226", FULL "k=512", "scatter", "halo"},
     {"sm90,large226", FULL "k=520", "scatter", "scatter"},
-    {"sm90,large226", FULL "layout=nchw", "scatter", "halo"},
+    {"sm90,large226", FULL "layout=nchw", "halo", "halo"},
     {"sm90,large226", FULL "stride=2", "scatter", "halo"},
     {"sm90,large226", FULL "stride=4", "scatter", "scatter"},
     {"sm86,large99", FULL, "tensor", "halo"},
@@ -450,7 +450,7 @@ static cldf_backend_table willing;
 
 static cldf_status refuse_patches(cldf_backend *self, const cldf_program_text *text, void **program)
 {
-    if (strstr(text->options, "-DPATCH_PIXELS"))
+    if (strstr(text->options, "-DPATCH_PIXELS") || strstr(text->options, "-DSTAGE_VECTORS"))
         return cldf_fail(CLDF_ERROR_BUILD, "too much shared data");
     return willing.compile(self, text, program);
 }

@@ -15,27 +15,6 @@ INLINE int first_channel(const cldf_weight_layout *w, const cldf_halo_stacks *st
            quotient(s.number, stacks->stacks) * w->padded_channels.value;
 }
 
-/* One work-item writes one vector of [stack][step][block][pair of a vector's outputs][lane]: the
- * channels of the lane's share. The order leaves each lane with a whole vector of outputs. */
-kernel void halo_pack_forward(CONST_BUFFER(weights), cldf_weight_layout w, cldf_halo_stacks stacks,
-                              BUFFER(packed))
-{
-    const int id = get_global_id(0), column = id % 32 / 4, fragment = id / 32 % OUTPUT_VECTORS;
-    const int output = fragment / 4 * 32 + column / 2 * VEC + fragment % 4 * 2 + column % 2;
-    const int step = id / (32 * OUTPUT_VECTORS);
-    const stack s = stack_numbered(&stacks, step / stacks.steps);
-    const share own = share_of(w.taps, step % stacks.steps, id % 4);
-    const int group = quotient(s.number, stacks.stacks);
-    if (group >= stacks.groups.value)
-        return;
-    const int first = first_channel(&w, &stacks, s, own.slab, own.vector);
-    vec values;
-    UNROLLED (int i = 0; i < VEC; i++)
-        ELEMENT(values, i) =
-            load_weight(OPEN(weights), find_weight(&w, group, output, first + i, own.tap));
-    store_vec(DTYPE, OPEN(packed), id, own.exists ? values : 0);
-}
-
 /* The output that is element k of a column's vector, in the order that halo/product.cl reads. */
 INLINE int output_in_vector(int vector, int k)
 {

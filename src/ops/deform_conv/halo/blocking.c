@@ -129,19 +129,6 @@ static cldf_spec packing_spec(const cldf_call *call, const cldf_halo_blocking *b
     return spec;
 }
 
-cldf_span cldf_halo_pack_forward(cldf_call *call, const cldf_halo_blocking *blocking)
-{
-    const cldf_conv_problem *p = blocking->p;
-    const cldf_span packed = reserve_packed(call, blocking);
-    const cldf_spec spec = packing_spec(call, blocking);
-    const cldf_weight_layout layout = cldf_weight_layout_of(p, &blocking->channels, &p->weight);
-    CLDF_LAUNCH(call, &spec, "halo_pack_forward",
-                cldf_grid_over(packed_vectors(blocking), cldf_call_group_size(call, PACKING_GROUP)),
-                CLDF_SPAN(p->weight.span), CLDF_VALUE(layout), CLDF_VALUE(blocking->stacks),
-                CLDF_SPAN(packed));
-    return packed;
-}
-
 static int64_t stack_channels(const cldf_halo_blocking *blocking)
 {
     return cldf_halo_stack_count(blocking) * blocking->slabs * blocking->channels.slab;

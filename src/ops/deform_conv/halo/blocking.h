@@ -45,9 +45,6 @@ bool cldf_halo_is_narrow(const cldf_halo_blocking *blocking);
 cldf_spec cldf_halo_spec(const cldf_device *device, const cldf_halo_blocking *blocking,
                          const cldf_sampler *sampler, const char *file);
 
-/* Returns scratch. */
-cldf_span cldf_halo_pack_forward(cldf_call *call, const cldf_halo_blocking *blocking);
-
 typedef struct cldf_halo_packed {
     cldf_span weights;
     cldf_span scales; /* What cl/deform_conv/halo/bounds.cl needs of each channel. */

@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "engines/ring.h"
 #include "ops/deform_conv/halo/gradient_tiles.h"
+#include "ops/deform_conv/halo/weight_gradient.h"
 #include "ops/deform_conv/tiled/passes.h"
 #include "prims/fill.h"
 
@@ -232,7 +233,8 @@ void cldf_halo_backward(cldf_call *call, const cldf_halo_blocking *blocking)
     pass b = {.blocking = blocking, .is_packed = &is_packed};
     if (cldf_conv_wants_data(blocking->p))
         b.packed = cldf_halo_reserve_packed(call, blocking);
-    cldf_tiled_backward_with(call, blocking->p,
-                             cldf_mma_engine(call->device, blocking->p->dtype, call->flags),
-                             data_gradients, &b);
+    cldf_halo_weights weights;
+    cldf_tiled_backward_with(
+        call, blocking->p, cldf_mma_engine(call->device, blocking->p->dtype, call->flags),
+        data_gradients, &b, cldf_halo_weights_for(call->device, blocking->p, &weights));
 }

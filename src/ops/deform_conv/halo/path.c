@@ -6,16 +6,12 @@
 #include "base/dtype.h"
 #include "ops/deform_conv/halo/data_gradients.h"
 #include "ops/deform_conv/halo/forward.h"
-#include "ops/deform_conv/halo/tiles.h"
 #include "ops/deform_conv/tiled/passes.h"
 #include "sampling/backward.h"
 
 enum {
     LEAST_TAPS = 9, /* With fewer, loading and flushing a patch costs more than it saves. */
 };
-
-/* Of the device's lanes. A small layer, or a long stride or dilation, leaves too many idle. */
-static const double least_use = 0.7;
 
 static bool is_forward(const cldf_conv_problem *p)
 {
@@ -56,30 +52,19 @@ static const char *decline(const cldf_device *device, const void *problem, uint3
     return cldf_conv_wants_data(p) ? cldf_scatter_decline(device, CLDF_F32, flags) : NULL;
 }
 
-/* Slabs that are not narrow are read as fast through the cache. */
-static bool forward_wins(const cldf_call *call, const cldf_conv_problem *p)
-{
-    cldf_halo_blocking blocking;
-    return cldf_halo_blocking_forward(call->device, p, &blocking) &&
-           cldf_halo_is_narrow(&blocking) &&
-           blocking.slabs * blocking.channels.slab / CLDF_HALO_VEC ==
-               blocking.group.stack_vectors &&
-           cldf_halo_use(call->device, &blocking, p->images * p->groups) >= least_use;
-}
-
 static bool defer(const cldf_call *call, const void *problem)
 {
     const cldf_conv_problem *p = problem;
-    return p->taps < LEAST_TAPS ||
-           !(is_forward(p) ? forward_wins(call, p) : cldf_halo_backward_wins(call->device, p));
+    return p->taps < LEAST_TAPS || !(is_forward(p) ? cldf_halo_forward_wins(call->device, p)
+                                                   : cldf_halo_backward_wins(call->device, p));
 }
 
 static void forward(cldf_call *call, const void *problem)
 {
     const cldf_conv_problem *p = problem;
-    cldf_halo_blocking blocking;
-    if (cldf_halo_blocking_forward(call->device, p, &blocking))
-        cldf_halo_forward(call, &blocking);
+    cldf_stage_plan plan;
+    if (cldf_halo_plan_forward(call->device, p, &plan))
+        cldf_halo_forward(call, &plan);
     else
         cldf_tiled_forward(call, p, cldf_mma_engine(call->device, p->dtype, call->flags),
                            cldf_product_of);

@@ -16,6 +16,7 @@ typedef struct pass {
     cldf_span packed;
     cldf_partials weight_sums;
     cldf_position_sums bias_sums;
+    cldf_parameter_pass *parameters; /* If not NULL, in place of `weights` and those sums. */
     cldf_batches batches;
     const cldf_image *input, *grad_output;
     const cldf_image *grad_input; /* The caller's, or NULL. */
@@ -173,7 +174,7 @@ static void begin(cldf_call *call, pass *b, const cldf_engine *engine, bool is_f
     b->channels = cldf_channels_tiled(p, engine);
     b->batches = cldf_tiled_batches(call, p, engine);
     add_tensors(call, b, is_fused);
-    if (p->grad_weight.present)
+    if (p->grad_weight.present && !b->parameters)
         b->weights = choose(call, p, &b->batches, engine, CLDF_PRODUCT_WEIGHTS);
 }
 
@@ -186,7 +187,14 @@ static void run(cldf_call *call, pass *b, cldf_data_gradients *data, const void 
     while (cldf_batches_next(call, &b->batches)) {
         if (cldf_conv_wants_data(p))
             data(call, user, &batch);
-        parameter_gradients(call, b);
+        if (b->parameters)
+            b->parameters->add_batch(call, b->parameters, &batch, b->batches.first == 0);
+        else
+            parameter_gradients(call, b);
+    }
+    if (b->parameters) {
+        b->parameters->finish(call, b->parameters);
+        return;
     }
     if (p->grad_weight.present)
         cldf_finish_weight_gradient(call, p, &b->weights.channels, &b->weight_sums);
@@ -209,9 +217,9 @@ void cldf_tiled_backward(cldf_call *call, const cldf_conv_problem *p, const cldf
 
 void cldf_tiled_backward_with(cldf_call *call, const cldf_conv_problem *p,
                               const cldf_engine *engine, cldf_data_gradients *data,
-                              const void *user)
+                              const void *user, cldf_parameter_pass *parameters)
 {
-    pass b = {.p = p};
+    pass b = {.p = p, .parameters = parameters};
     begin(call, &b, engine, false, cldf_fastest_product_of);
     run(call, &b, data, user);
 }

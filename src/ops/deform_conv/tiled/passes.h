@@ -23,9 +23,17 @@ typedef struct cldf_data_batch {
 /* Makes those gradients, and gives back any scratch that it takes. */
 typedef void cldf_data_gradients(cldf_call *call, const void *user, const cldf_data_batch *batch);
 
-/* The backward pass with another source of those gradients. */
+/* A source of the gradients of weight and bias. Its owner's state starts with it. */
+typedef struct cldf_parameter_pass {
+    void (*add_batch)(cldf_call *call, struct cldf_parameter_pass *self,
+                      const cldf_data_batch *batch, bool is_first);
+    void (*finish)(cldf_call *call, struct cldf_parameter_pass *self);
+} cldf_parameter_pass;
+
+/* The backward pass with another source of the former gradients, and unless `parameters` is NULL,
+ * of the latter. */
 void cldf_tiled_backward_with(cldf_call *call, const cldf_conv_problem *p,
                               const cldf_engine *engine, cldf_data_gradients *data,
-                              const void *user);
+                              const void *user, cldf_parameter_pass *parameters);
 
 #endif
