@@ -410,7 +410,7 @@ static const struct {
     {"sm90,large226", FULL "k=512", "scatter", "halo"},
     {"sm90,large226", FULL "k=520", "scatter", "scatter"},
     {"sm90,large226", FULL "layout=nchw", "halo", "halo"},
-    {"sm90,large226", FULL "stride=2", "scatter", "halo"},
+    {"sm90,large226", FULL "stride=2", "halo", "halo"},
     {"sm90,large226", FULL "stride=4", "scatter", "scatter"},
     {"sm86,large99", FULL, "tensor", "halo"},
     {"sm86", FULL, "tensor", "tensor"},

@@ -24,16 +24,6 @@ typedef struct block {
 #define VECTOR_IN(block, row, vector)                                                              \
     (block)->vectors[(row)*BUNDLE_VECTORS + ((vector) ^ ((row)&7))]
 
-/* A barrier for one warp. In the model, all work-items must come to it together. */
-INLINE void join_warp(void)
-{
-#if PTX
-    pin_loads();
-#else
-    barrier(CLK_LOCAL_MEM_FENCE);
-#endif
-}
-
 typedef struct bundle {
     int number, offset_group, first_vector; /* The last is within the offset group. */
 } bundle;

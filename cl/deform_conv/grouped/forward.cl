@@ -26,7 +26,7 @@ kernel WARPS_GROUP void grouped_forward(POINT_PARAMS, cldf_bundles bundles, CONS
         sample_block(&m.samples[WARP], OPEN(image), &m.found[WARP], tap % 2);
         tap_weights weights;
         load_tap_weights(&weights, OPEN(packed), &geometry, b, tap);
-        join_warp();
+        meet_lanes();
         multiply_block(&sums, &m.samples[WARP], &weights, true, true, m.model);
     }
     store_block(OPEN_EPILOGUE, &output_layout, pairs, &geometry, &bundles, b, first_row, &sums);

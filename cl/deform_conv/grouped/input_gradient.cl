@@ -100,7 +100,7 @@ INLINE void gather_block(local memory *m, long_lists index, bundle b)
     UNROLLED (int i = 0; i < TEAM_ROWS; i++)
         m->terms[WARP][i * TEAMS + TEAM][TEAM_LANE] = term_numbered(
             index.entries, lists_of(m, i * TEAMS + TEAM), TEAM_LANE, index.from.pitch);
-    join_warp();
+    meet_lanes();
     global const uint4 *gradient =
         VECTORS(global const uint4, index.from.lines) + b.number * BUNDLE_VECTORS + TEAM_LANE;
     ROLLED (int row = TEAM; row < ROWS; row += TEAMS) {
@@ -137,14 +137,14 @@ kernel WARPS_GROUP void grouped_input_gradient(cldf_geometry geometry, cldf_bund
         m.bounds[WARP][LANE / 2][LANE % 2] = next;
         line += tap + 1 < taps ? geometry.cells : 0;
         next = (uint4)(line[0], line[1], line[2], 0);
-        join_warp();
+        meet_lanes();
         gather_block(&m, index, b);
         tap_weights weights;
         load_tap_weights(&weights, OPEN(packed), &geometry, b, tap);
         /* An infinite weight must not reach a pixel that none of its tap's samples touch. */
         const bool upper = count_of(lists_of(&m, QUAD)) > 0;
         const bool lower = count_of(lists_of(&m, QUAD + 8)) > 0;
-        join_warp();
+        meet_lanes();
         multiply_block(&sums, &m.gathered[WARP], &weights, upper, lower, m.model);
     }
     store_block((epilogue){OPEN(gradient)}, &layout, pairs, &geometry, &bundles, b, first_row,

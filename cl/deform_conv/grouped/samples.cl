@@ -77,7 +77,7 @@ INLINE void walk_to(int tap, tap_walk *walk, local footprints *shared, points al
         share_footprint(shared, all.g, layout, b, walk->p, walked_tap(all.g, tap), walk->next);
         walk->next = load_point(all, walk->p, b.offset_group, walked_tap(all.g, tap + 2));
     }
-    join_warp();
+    meet_lanes();
 }
 
 #endif

@@ -89,15 +89,15 @@ kernel WARPS_GROUP void grouped_dots(POINT_PARAMS, cldf_bundles bundles, CONST_B
         block_sums sums = {0};
         multiply_block(&sums, &m.gradient[WARP], &weights, true, true, m.model);
         store_columns(&m.columns[WARP], &sums);
-        join_warp();
+        meet_lanes();
         WARP_LOOP (int r = 0; r < 2; r++) {
             const float4 found =
                 dot_corners(&m.columns[WARP], OPEN(image), &m.found[WARP], tap % 2, r, m.model);
             const int row = first_row + QUAD + 8 * r;
             if (HAS_DIAGONAL && row < bundles.rows)
                 VECTORS(global float4, OPEN(dots))
-                [dots_at(&geometry, &bundles, b.number, tap, row)] = found;
-            join_warp();
+            [dots_at(&geometry, &bundles, b.number, tap, row)] = found;
+            meet_lanes();
         }
     }
 }

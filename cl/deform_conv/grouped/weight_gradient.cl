@@ -81,7 +81,7 @@ grouped_weight_gradient(POINT_PARAMS, cldf_bundles bundles, cldf_divisor tap_set
             p = pixel_or_last(&geometry, &bundles, row + 2 * ROWS + LANE);
             next = load_point(OPEN_POINTS, p, b.offset_group, tap);
         }
-        join_warp();
+        meet_lanes();
         UNROLLED (int i = 0; i < TEAM_ROWS; i++) {
             const int at = m.gradient_rows[WARP][which * ROWS + i * TEAMS + TEAM];
             start_copy(&VECTOR_IN(&m.gradient[WARP], i * TEAMS + TEAM, TEAM_LANE),
@@ -89,7 +89,7 @@ grouped_weight_gradient(POINT_PARAMS, cldf_bundles bundles, cldf_divisor tap_set
         }
         sample_block(&m.samples[WARP], OPEN(image), &m.found[WARP], which);
         finish_copies();
-        join_warp();
+        meet_lanes();
         add_block(&sums, &m.samples[WARP], &m.gradient[WARP], m.model);
     }
 

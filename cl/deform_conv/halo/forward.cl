@@ -9,6 +9,7 @@
 #include "deform_conv/halo/stage/sample.cl"
 
 #define OUTPUT_PAIRS (4 * OUTPUT_BLOCKS) /* Of one lane. */
+#define EARLY_PAIRS 4 /* Whose weights have registers while the last line is sampled. */
 #define LAG (STAGES - 1)
 
 typedef struct memory {
@@ -34,15 +35,16 @@ INLINE void add_stack(warp_sums *sums, local const stage *whole, operands in, co
         now[i] = decode_line(in.all.g, load_line(in.stages, &own[i], 0, 0));
     }
     ROLLED (int tap = 0; tap < taps; tap++, fragments += OUTPUT_PAIRS * 32) {
+        /* Two stages leave too little cache for the weights to stay there. */
+        if (STAGES > 1)
+            UNROLLED (int pair = 0; pair < OUTPUT_PAIRS; pair += 2)
+                prefetch_sector(fragments + LANE + pair * 32);
         uint4 samples[WARP_LINES][2], weights[OUTPUT_PAIRS];
         line_points next[WARP_LINES];
         UNROLLED (int i = 0; i < WARP_LINES; i++) {
             if (i == WARP_LINES - 1)
-                UNROLLED (int pair = 0; pair < MIN(EARLY, OUTPUT_PAIRS); pair++)
+                UNROLLED (int pair = 0; pair < EARLY_PAIRS; pair++)
                     weights[pair] = load_now(fragments + pair * 32);
-            if (i == 0 && PREFETCH)
-                UNROLLED (int k = EARLY / 2; k < OUTPUT_PAIRS / 2; k++)
-                    prefetch_sector(fragments + LANE + k * 64);
             if (!HELD)
                 next[i] = load_line(in.stages, &own[i], 0, min(tap + 1, taps - 1));
             sample_line(samples[i], in, &from, i, tap, now[i]);
@@ -50,7 +52,7 @@ INLINE void add_stack(warp_sums *sums, local const stage *whole, operands in, co
         if (HELD)
             UNROLLED (int i = 0; i < WARP_LINES; i++)
                 next[i] = load_line(in.stages, &own[i], 0, min(tap + 1, taps - 1));
-        UNROLLED (int pair = EARLY; pair < OUTPUT_PAIRS; pair++)
+        UNROLLED (int pair = EARLY_PAIRS; pair < OUTPUT_PAIRS; pair++)
             weights[pair] = fragments[pair * 32];
         WARP_LOOP (int n = 0; n < OUTPUT_PAIRS * WARP_LINES; n++) {
             const int pair = n / WARP_LINES, i = n % WARP_LINES;

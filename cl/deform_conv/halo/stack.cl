@@ -1,4 +1,4 @@
-/* Finds the channels of a stack, and the share of each lane.
+/* Finds the channels of a stack.
  *
  * SLABS: per stack.  SLAB_VECTORS: 1, 2 or 4, and at most 4 / SLABS.
  * OUTPUT_BLOCKS: blocks of 32 outputs per weight group. */
@@ -9,7 +9,6 @@
 #include "deform_conv/halo/params.h"
 
 #define STACK_VECTORS (SLABS * SLAB_VECTORS)
-#define STEP_SAMPLES (4 / SLAB_VECTORS)
 #define STEP_FRAGMENTS (OUTPUT_BLOCKS * 4 * 32) /* Vectors of packed weights. */
 STATIC_ASSERT(VEC == 8 && SHORT_DATA && STACK_VECTORS <= 4, a_step_is_32_short_channels);
 
@@ -27,32 +26,6 @@ INLINE stack stack_numbered(const cldf_halo_stacks *stacks, int number)
     s.group_vector =
         peel(&s.offset_group, stacks->offset_segments) * stacks->segment_vectors + s.segment_vector;
     return s;
-}
-
-/* What one of a row's four lanes takes in a step. Past the last sample it repeats that one. */
-typedef struct share {
-    int slab, tap, vector;
-    bool exists;
-} share;
-
-INLINE share share_of(cldf_divisor taps, int step, int quad_lane)
-{
-    const int number = step * STEP_SAMPLES + quad_lane / SLAB_VECTORS;
-    share s = {.vector = quad_lane % SLAB_VECTORS,
-               .exists = STACK_VECTORS == 4 || number < SLABS * taps.value};
-    s.tap = s.exists ? number : SLABS * taps.value - 1;
-    if (SLABS > 1) {
-        s.slab = s.tap;
-        s.tap = peel(&s.slab, taps);
-    }
-    return s;
-}
-
-/* The packed weights of a step, for the warp's first lane. */
-INLINE global const uint4 *step_fragments(global const char *packed, const cldf_halo_stacks *stacks,
-                                          stack s, int step)
-{
-    return VECTORS(global const uint4, packed) + (s.number * stacks->steps + step) * STEP_FRAGMENTS;
 }
 
 #endif

@@ -93,8 +93,6 @@ static void run_batch(cldf_call *call, const cldf_stage_plan *plan, const cldf_b
     cldf_spec spec = cldf_stage_spec(call->device, plan, batch, "deform_conv/halo/forward.cl");
     cldf_define(&spec, "STAGES", plan->form.stages);
     cldf_define(&spec, "WARP_LINES", warp_lines(&plan->form));
-    cldf_define(&spec, "EARLY", 4);
-    cldf_define(&spec, "PREFETCH", 0);
     const int64_t jobs = batch->images * plan->p->groups * cldf_stage_tiles(plan);
     const int64_t groups =
         plan->form.stages > 1 ? cldf_min(jobs, call->device->compute_units) : jobs;

@@ -16,6 +16,7 @@ enum {
     MOST_HALO = 6,
     LEAST_PIECE = 4, /* Bytes that a background copy can move. */
     OTHER_BYTES = 64,
+    RESERVED_BYTES = 1024, /* What a compute unit keeps beside each work-group's own. */
     /* Each size of a stage is a program, so there are two: this, which leaves the rest to the
      * cache, and all the room. */
     SMALL_STAGE = 64 << 10,
@@ -134,8 +135,9 @@ bool cldf_stage_plan_for(const cldf_device *device, const cldf_conv_problem *p,
                    .offset_vectors = cldf_divisor_of(vectors * p->groups / p->offset_groups),
                    .group_vectors = (int32_t)vectors,
                    .output_vectors = (int32_t)(channels.group_outputs / VEC)}};
-    /* The larger figure is all that a compute unit has. */
-    const int64_t most = cldf_max(device->local_bytes, device->large_local_bytes / form.resident);
+    const int64_t share =
+        (device->large_local_bytes + RESERVED_BYTES) / form.resident - RESERVED_BYTES;
+    const int64_t most = cldf_max(device->local_bytes, share);
     const int64_t room =
         (most - other_bytes(device, &form)) / form.stages / VECTOR_BYTES * VECTOR_BYTES;
 
