@@ -1,11 +1,15 @@
 /* Samples into a block. Each lane finds one sample, so a warp finds those of two blocks at once and
  * shares their footprints through local memory.
  *
- * IN_FLIGHT: the rows whose corners a team loads together. */
+ * IN_FLIGHT: the rows whose corners a team loads together. It defaults to all four. */
 #ifndef DEFORM_CONV_GROUPED_SAMPLES_CL
 #define DEFORM_CONV_GROUPED_SAMPLES_CL
 
 #include "deform_conv/grouped/block.cl"
+
+#ifndef IN_FLIGHT
+#define IN_FLIGHT TEAM_ROWS
+#endif
 
 typedef struct footprints {
     int4 at[2 * ROWS];

@@ -46,10 +46,9 @@ static void slopes(cldf_call *call, const pass *b)
     const cldf_sampler *batch = &b->batches.batch;
     const int64_t mark = cldf_scratch_mark(call);
     const cldf_span dots = cldf_call_scratch(call, dot_bytes(b->p, batch->images));
-    const cldf_grouped_form form = cldf_grouped_form_of(call, 8, 2);
-    cldf_spec spec = cldf_grouped_spec(
+    const cldf_grouped_form form = cldf_grouped_block_form(call);
+    const cldf_spec spec = cldf_grouped_spec(
         b->p, batch, form, cldf_sampler_spec(batch, "deform_conv/grouped/slopes.cl", VEC));
-    cldf_define(&spec, "IN_FLIGHT", 1);
     const cldf_bundles bundles = cldf_bundles_of(b->p, batch);
     const cldf_image_strides layout = cldf_image_vector_strides(b->input, VEC);
     CLDF_LAUNCH(call, &spec, "grouped_dots", cldf_grouped_grid(&bundles, form),
@@ -108,7 +107,7 @@ static void input_gradient(cldf_call *call, const pass *b)
         cldf_call_scratch(call, cldf_gather_bytes(&batch, source.width, rows));
     cldf_index_build(call, &batch, &source, &index, (cldf_rows){0, (int32_t)rows});
 
-    const cldf_grouped_form form = cldf_grouped_form_of(call, 8, 2);
+    const cldf_grouped_form form = cldf_grouped_block_form(call);
     const cldf_spec spec = cldf_grouped_spec(
         p, &pixels, form,
         cldf_source_spec(&pixels, &source, "deform_conv/grouped/input_gradient.cl"));
@@ -160,7 +159,8 @@ static void add_to_weight_sums(cldf_call *call, const pass *b)
     const cldf_grouped_form form = weight_form(call, p);
     cldf_spec spec = cldf_grouped_spec(
         p, batch, form, cldf_sampler_spec(batch, "deform_conv/grouped/weight_gradient.cl", VEC));
-    cldf_define(&spec, "IN_FLIGHT", form.resident > 1 ? 2 : 4);
+    if (form.resident > 1)
+        cldf_define(&spec, "IN_FLIGHT", 2);
     const cldf_bundles bundles = cldf_bundles_of(p, batch);
     const cldf_image_strides layout = cldf_image_vector_strides(b->input, VEC);
     const int64_t splits = b->weight_sums.layout.splits;

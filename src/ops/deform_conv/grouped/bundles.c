@@ -4,12 +4,19 @@
 #include "ops/deform_conv/tiled/product.h"
 
 enum { VEC = CLDF_GROUPED_VEC, WARP = 32, SCHEDULERS = 4, PACKING_GROUP = 128 };
+/* The rows of a work-group are neighbours, and share the pixels that they bring into the cache. */
+enum { BLOCK_WARPS = 8, RESIDENT = 2 };
 
 cldf_grouped_form cldf_grouped_form_of(const cldf_call *call, int warps, int resident)
 {
     /* The model of a warp needs local memory of its own. */
     const int most = call->device->emulate_tensor_cores ? 2 : call->device->max_group_size / WARP;
     return (cldf_grouped_form){(int)cldf_clamp(most, 1, warps), resident};
+}
+
+cldf_grouped_form cldf_grouped_block_form(const cldf_call *call)
+{
+    return cldf_grouped_form_of(call, BLOCK_WARPS, RESIDENT);
 }
 
 cldf_spec cldf_grouped_spec(const cldf_conv_problem *p, const cldf_sampler *sampler,

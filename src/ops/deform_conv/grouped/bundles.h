@@ -15,6 +15,8 @@ typedef struct cldf_grouped_form {
 
 /* As many of these warps as the device allows. */
 cldf_grouped_form cldf_grouped_form_of(const cldf_call *call, int warps, int resident);
+/* For the kernels that give each warp one block. */
+cldf_grouped_form cldf_grouped_block_form(const cldf_call *call);
 /* Adds the macros of cl/deform_conv/grouped to those of a sampler. */
 cldf_spec cldf_grouped_spec(const cldf_conv_problem *p, const cldf_sampler *sampler,
                             cldf_grouped_form form, cldf_spec spec);

@@ -44,13 +44,12 @@ static void forward(cldf_call *call, const void *problem)
     const cldf_image *input = cldf_grouped_batches(call, p, true, &b);
     const cldf_image *output = cldf_batches_add_in_place(&b, &whole_output);
     const cldf_span packed = cldf_grouped_pack(call, p, false);
-    const cldf_grouped_form form = cldf_grouped_form_of(call, 8, 2);
+    const cldf_grouped_form form = cldf_grouped_block_form(call);
 
     cldf_batches_begin(call, &b);
     while (cldf_batches_next(call, &b)) {
-        cldf_spec spec = cldf_grouped_spec(
+        const cldf_spec spec = cldf_grouped_spec(
             p, &b.batch, form, cldf_sampler_spec(&b.batch, "deform_conv/grouped/forward.cl", VEC));
-        cldf_define(&spec, "IN_FLIGHT", 4);
         const cldf_epilogue epilogue = cldf_epilogue_from(cldf_conv_epilogue(p, 1, VEC), b.first);
         const cldf_bundles bundles = cldf_bundles_of(p, &b.batch);
         const cldf_image_strides layout = cldf_image_vector_strides(input, VEC);

@@ -145,7 +145,7 @@ bool cldf_stage_plan_for(const cldf_device *device, const cldf_conv_problem *p,
     s->offsets = held_points(p, &p->offset, stack_offset_groups(s));
     if (p->mask.present)
         s->masks = held_points(p, &p->mask, stack_offset_groups(s));
-    plan->held = s->offsets.piece && (s->masks.piece || !p->mask.present) && 1;
+    plan->held = s->offsets.piece && (s->masks.piece || !p->mask.present);
     if (plan->held && fill_room(plan, form.least_held_lines, LEAST_HALO_BESIDE_POINTS, room))
         return true;
     plan->held = false;
