@@ -16,10 +16,32 @@ INLINE float add_square(float sum, int type, float value)
     return type != F16 && value != 0 ? sum + FLT_MIN : sum;
 }
 
+/* Of a normal number, to about an ulp; 0 past 2^126. Exact roots and quotients are calls on NVIDIA,
+ * which take registers from all around them. */
+INLINE float reciprocal(float value)
+{
+#if PTX
+    __asm__("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+#else
+    return 1 / value;
+#endif
+}
+
+INLINE float root(float value)
+{
+#if PTX
+    __asm__("sqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+#else
+    return sqrt(value);
+#endif
+}
+
 /* Of a sum of squares. The product of two such norms is far from underflow. */
 INLINE float norm_of(float squares)
 {
-    return squares > 0 && squares < 0x1p-90f ? INFINITY : sqrt(squares);
+    return squares > 0 && squares < 0x1p-90f ? INFINITY : root(squares);
 }
 
 #endif

@@ -181,10 +181,6 @@ INLINE void run_step(const job *j, const item *it, const held_gradient *held, we
             set_slopes(&found, r, near_slopes(&cells[r], dots[r], ELEMENT(it->dot_units, r)));
     }
     end_step(stream, was_last);
-    if (any_lane(is_far[0] | is_far[1]))
-        run_far(j, it, tap, gradients, is_far, &found);
-    if (it->finds_slopes)
-        keep_slopes(j, it, tap, &found, rows);
     *loaded = load_points(&j->points, &it->points, min(OWN_TAP(step + 1), last_tap));
     if (it->adds_up) {
         const vec scales = (vec)(j->m->scales[2 * OWN_VECTOR], j->m->scales[2 * OWN_VECTOR + 1]);
@@ -192,6 +188,10 @@ INLINE void run_step(const job *j, const item *it, const held_gradient *held, we
             add_to_sums(j->m->sums, &cells[r], cells[r].mask * ELEMENT(it->row_scales, r),
                         gradients[r] * scales);
     }
+    if (any_lane(is_far[0] | is_far[1]))
+        run_far(j, it, tap, gradients, is_far, &found);
+    if (it->finds_slopes)
+        keep_slopes(j, it, tap, &found, rows);
     rejoin();
 }
 
@@ -248,33 +248,35 @@ kernel WARPS_GROUP void halo_data_gradients(
     zero_sums(m.sums);
     clear_last_square(j.image, &tiles);
     held_gradient held;
-    item it = {0};
     ROLLED (int number = first_item; number < end_item; number++) {
-        it.number = number;
+        item it = {number};
         const item_place at = place_of_item(&j, it.number);
         const bool new_gradient = it.number == first_item || at.in_group == 0;
         const bool new_points = WHOLE_GROUPS || new_gradient || at.channels.group_vector == 0;
-        int2 origin = 0;
+        const row_pair rows = own_pair(&geometry, &tiles, at.first);
+        it.rows = rows.count;
+        it.points = points_of_pair(&j.points, rows, at.channels);
+        it.slope_sums = slope_sums_at(&geometry, paired_rows, rows.p, at.channels.offset_group);
+        if (STAGED)
+            start_staging(&j.points, &it.points);
+        float2 gradient_norms, mask_norms;
+        if (works_out(new_gradient)) {
+            held_gradient next;
+            gradient_norms = hold_gradient(&next, &geometry, rows,
+                                           VECTORS(global const uint4, OPEN(grad_output)) +
+                                               at.group * stacks.output_vectors,
+                                           output_pitch, stacks.output_vectors, m.model);
+            if (new_gradient)
+                held = next;
+        }
+        int2 origin;
         if (works_out(new_points))
             origin = find_origin(OPEN_POINTS, &tiles, at.first, at.channels, m.model);
-        if (new_points) {
-            const row_pair rows = own_pair(&geometry, &tiles, at.first);
-            it.rows = rows.count;
-            it.points = points_of_pair(&j.points, rows, at.channels);
-            it.slope_sums = slope_sums_at(&geometry, paired_rows, rows.p, at.channels.offset_group);
-            if (STAGED)
-                start_staging(&j.points, &it.points);
-            if (new_gradient)
-                load_gradient(&held, &geometry, rows,
-                              VECTORS(global const uint4, OPEN(grad_output)) +
-                                  at.group * stacks.output_vectors,
-                              output_pitch, stacks.output_vectors);
-            it.start = (int2)(window_start(&geometry.anchor.window, rows.p, 0),
-                              window_start(&geometry.anchor.window, rows.p, 1)) -
-                       origin;
-        } else {
+        if (!new_points)
             origin = m.origins[~it.number & 1];
-        }
+        it.start = (int2)(window_start(&geometry.anchor.window, rows.p, 0),
+                          window_start(&geometry.anchor.window, rows.p, 1)) -
+                   origin;
         const int channel = OWN_VECTOR * VEC + LANE / STACK_VECTORS % VEC;
         const float scale =
             ((global const float *)OPEN(scales))[at.channels.number * STACK_CHANNELS + channel];
@@ -292,10 +294,7 @@ kernel WARPS_GROUP void halo_data_gradients(
             ((local float *)m.scales)[channel] = scale;
         /* NaN if a channel has no size. */
         const float size = reciprocal(scale);
-        const float weights_norm = native_sqrt(sum_over_lanes(size * size, 1, 1, 32, m.model).x);
-        float2 gradient_norms, mask_norms;
-        if (works_out(new_gradient))
-            gradient_norms = settle_gradient(&held, it.rows, stacks.output_vectors, m.model);
+        const float weights_norm = root(sum_over_lanes(size * size, 1, 1, 32, m.model).x);
         if (!new_gradient)
             gradient_norms = m.gradient_norms[LOCAL_ID / 4];
         finish_copies();
@@ -317,7 +316,7 @@ kernel WARPS_GROUP void halo_data_gradients(
             m.gradient_norms[LOCAL_ID / 4] = gradient_norms;
         const float all_sizes = sum_of_sizes(&m);
         if (LOCAL_ID < STACK_CHANNELS)
-            m.units[channel] = all_sizes / RANGE / scale;
+            m.units[channel] = all_sizes * (1 / RANGE) * size;
         UNROLLED (int r = 0; r < PAIR; r++) {
             const float norm = ELEMENT(gradient_norms, r), size = norm * ELEMENT(mask_norms, r);
             ELEMENT(it.row_scales, r) =

@@ -2,6 +2,7 @@
 #ifndef DEFORM_CONV_HALO_DOTS_CL
 #define DEFORM_CONV_HALO_DOTS_CL
 
+#include "deform_conv/halo/bounds.cl"
 #include "deform_conv/halo/cells.cl"
 
 /* Where a quad shares one sample, its dots lie on the diagonal of a matrix product. That rounds the
@@ -19,17 +20,6 @@ INLINE bool holds_dots(void)
 INLINE float unit_of_dots(float bound)
 {
     return DIAGONAL && DTYPE == F16 ? bound * 0x1p-15f + 0x1p-64f : 1;
-}
-
-/* Of a normal number, to about an ulp. */
-INLINE float reciprocal(float value)
-{
-#if PTX
-    __asm__("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
-    return value;
-#else
-    return 1 / value;
-#endif
 }
 
 /* By turn. */

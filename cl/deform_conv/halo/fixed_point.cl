@@ -30,7 +30,7 @@ INLINE float counted(float size)
  * are. least_quanta is the size, in quanta, at which that starts. */
 INLINE float scale_of_row(float size, float all_sizes, float least_quanta)
 {
-    const float scale = RANGE / all_sizes;
+    const float scale = RANGE * reciprocal(all_sizes);
     if (size == 0)
         return 0;
     return isfinite(size) && size * scale >= least_quanta ? scale : -1;

@@ -1,12 +1,12 @@
-/* Arguments of the kernels that keep their part of the image in local memory.
+/* Arguments of the data gradients' kernels.
  *
  * A work-group takes a *tile*, which is a rectangle of output positions. Its *patch* is the
  * rectangle of pixels that its windows cover, and a halo around those for the offsets. Slabs are 1,
  * 2 or 4 vectors wide. A patch holds one *stack* at a time: a single slab, or up to four that are
  * each a whole offset group.
  *
- * One *step* takes as many of a row's samples in a stack as
- * make four vectors, which is one for each of the four lanes that share a row. */
+ * One *step* takes the stack at as many taps as make four vectors, which is one for each of the
+ * four lanes that share a row. */
 #ifndef CLDF_CL_DEFORM_CONV_HALO_PARAMS_H
 #define CLDF_CL_DEFORM_CONV_HALO_PARAMS_H
 
@@ -30,8 +30,8 @@ typedef struct cldf_halo_stacks {
 /* How the positions are cut. Arrays hold y, then x. */
 typedef struct cldf_halo_tiles {
     cldf_divisor count[2]; /* Per image. */
-    cldf_divisor size[2];
-    cldf_divisor patch[2]; /* Its sides suit the kernel's order of pixels. */
+    cldf_divisor size[2];  /* The width is even. */
+    cldf_divisor patch[2]; /* Both sides are even. */
     int32_t stride[2], image[2];
 } cldf_halo_tiles;
 

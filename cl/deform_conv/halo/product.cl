@@ -17,31 +17,27 @@ typedef struct held_gradient {
     uint4 of_row[PAIR][OUTPUT_BLOCKS];
 } held_gradient;
 
-/* grad_output starts at the weight group, and pitch counts vectors. */
-INLINE void load_gradient(held_gradient *held, const cldf_geometry *g, row_pair rows,
-                          global const uint4 *grad_output, int pitch, int vectors)
+/* grad_output starts at the weight group, and pitch counts vectors. Returns the norm of each row.
+ */
+INLINE float2 hold_gradient(held_gradient *held, const cldf_geometry *g, row_pair rows,
+                            global const uint4 *grad_output, int pitch, int vectors,
+                            local uint *model)
 {
     UNROLLED (int r = 0; r < PAIR; r++) {
         global const uint4 *row =
             grad_output + (flat_index(g, rows.p) + (r & rows.count / 2)) * pitch;
         UNROLLED (int block = 0; block < OUTPUT_BLOCKS; block++) {
             const int vector = 4 * block + QUAD_LANE;
+            const bool is_padding = block == OUTPUT_BLOCKS - 1 && vector >= vectors;
+            /* Masking gives the words new registers. The compiler would otherwise leave them in
+             * the order of the load, and copy them into a fragment's for every instruction. */
             held->of_row[r][block] =
-                load_now(row + (block < OUTPUT_BLOCKS - 1 ? vector : min(vector, vectors - 1)));
+                row[is_padding ? 0 : vector] & opaque(-(r < rows.count && !is_padding));
         }
     }
-}
-
-/* Clears what does not exist, and returns the norm of each row. */
-INLINE float2 settle_gradient(held_gradient *held, int rows, int vectors, local uint *model)
-{
     float4 squares = 0;
     UNROLLED (int r = 0; r < PAIR; r++)
         UNROLLED (int block = 0; block < OUTPUT_BLOCKS; block++) {
-            /* Masking gives the words new registers. The compiler would otherwise leave them in
-             * the order of the load, and copy them into a fragment's for every instruction. */
-            const bool is_padding = block == OUTPUT_BLOCKS - 1 && 4 * block + QUAD_LANE >= vectors;
-            held->of_row[r][block] &= opaque(-(r < rows && !is_padding));
             vec values = unpack(held->of_row[r][block]);
             UNROLLED (int i = 0; i < VEC; i++)
                 ELEMENT(squares, r) = add_square(ELEMENT(squares, r), DTYPE, ELEMENT(values, i));

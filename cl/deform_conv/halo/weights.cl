@@ -1,4 +1,4 @@
-/* The weights as the halo kernels read them: B fragments, in the order of their steps.
+/* The weights as halo_data_gradients reads them: B fragments, in the order of their steps.
  *
  * GROUP: the work-group size.  STAGES: as in halo/product.cl. */
 #include "deform_conv/halo/bounds.cl"

@@ -1,6 +1,8 @@
 #include "ops/deform_conv/halo/blocking.h"
 
 #include "base/arith.h"
+#include "engines/ring.h"
+#include "ops/deform_conv/halo/gradient_tiles.h"
 #include "ops/deform_conv/tiled/product.h"
 
 enum {
@@ -8,42 +10,122 @@ enum {
     WARP = 32,
     STEP_VECTORS = 4,
     VECTOR_BYTES = 16,
-    SURVEY_BYTES = 2, /* Per work-item. */
-    OTHER_BYTES = 192,
+    MOST_OUTPUTS = 512,
+    /* Pixels: a tile of 16 by 16 under a 3 by 3 window, with halos of 4 and 7. */
+    LEAST_PATCH = 26 * 26,
+    MOST_PATCH = 32 * 32,
     PACKING_GROUP = 256,
     ZEROING_GROUPS = 8, /* For each compute unit. */
 };
 
-cldf_halo_blocking cldf_halo_blocking_of(const cldf_device *device, const cldf_conv_problem *p,
-                                         cldf_halo_group group)
+/* Of local memory. The kernel asserts that it takes no more. */
+enum {
+    CHANNEL_BYTES = 2 + sizeof(int), /* A pixel's value, and its sum. */
+    THREAD_BYTES = 5,                /* The rows' norms, and the warps' sizes. */
+    STAGED_BYTES = CLDF_HALO_STAGED_TAPS * STEP_VECTORS * 3, /* For each work-item. */
+    FIXED_BYTES = 1536, /* The patch's last square, the scales, and padding. */
+};
+
+static void cut_channels(const cldf_device *device, cldf_halo_blocking *blocking,
+                         int64_t stack_vectors)
 {
-    const cldf_channel_layout channels =
-        cldf_channels_tiled(p, cldf_mma_engine(device, p->dtype, 0));
-    group.threads =
-        (int)cldf_clamp((int64_t)device->max_group_size / WARP * WARP, WARP, group.threads);
-    const int64_t slab_vectors = cldf_gcd(channels.padded_segment / VEC, group.stack_vectors);
+    const cldf_conv_problem *p = blocking->p;
+    cldf_channel_layout channels = cldf_channels_tiled(p, cldf_mma_engine(device, p->dtype, 0));
+    const int64_t slab_vectors = cldf_gcd(channels.padded_segment / VEC, stack_vectors);
     const int64_t segment_slabs = cldf_ceil_div(channels.segment, slab_vectors * VEC);
     const int64_t group_segments = p->group_channels / channels.segment;
     const int64_t offset_segments = p->channels / p->offset_groups / channels.segment;
-    cldf_halo_blocking blocking = {.p = p,
-                                   .group = group,
-                                   .channels = channels,
-                                   .slabs = 1,
-                                   .output_blocks =
-                                       (int)cldf_ceil_div(p->group_outputs, CLDF_HALO_BLOCK),
-                                   .whole_groups = segment_slabs == 1 && offset_segments == 1};
-    blocking.channels.slab = slab_vectors * VEC;
-    if (blocking.whole_groups)
-        blocking.slabs = (int)cldf_gcd(group_segments, group.stack_vectors / slab_vectors);
-    blocking.stacks = (cldf_halo_stacks){
+    channels.slab = slab_vectors * VEC;
+    blocking->channels = channels;
+    blocking->whole_groups = segment_slabs == 1 && offset_segments == 1;
+    blocking->slabs =
+        blocking->whole_groups ? (int)cldf_gcd(group_segments, stack_vectors / slab_vectors) : 1;
+    blocking->stacks = (cldf_halo_stacks){
         .groups = cldf_divisor_of(p->groups),
-        .stacks = cldf_divisor_of(group_segments * segment_slabs / blocking.slabs),
+        .stacks = cldf_divisor_of(group_segments * segment_slabs / blocking->slabs),
         .segment_slabs = cldf_divisor_of(segment_slabs),
         .offset_segments = cldf_divisor_of(offset_segments),
         .segment_vectors = (int32_t)(channels.padded_segment / VEC),
         .output_vectors = (int32_t)(channels.group_outputs / VEC),
-        .steps = (int32_t)cldf_ceil_div(blocking.slabs * p->taps * slab_vectors, STEP_VECTORS)};
-    return blocking;
+        .steps = (int32_t)cldf_ceil_div(blocking->slabs * p->taps * slab_vectors, STEP_VECTORS)};
+}
+
+/* Whether the view's 16-bit elements can be moved in aligned runs of this many, along one axis. */
+static bool has_runs(const cldf_view *view, int axis, int64_t run)
+{
+    bool fits = view->dtype != CLDF_F32 && view->stride[axis] == 1 &&
+                view->shape[axis] % run == 0 && view->alignment % (2 * run) == 0;
+    for (int other = 0; other < view->rank; other++)
+        fits &= other == axis || view->stride[other] % run == 0;
+    return fits || !view->present;
+}
+
+static bool points_have_runs(const cldf_conv_problem *p, int axis, int offsets, int masks)
+{
+    return has_runs(&p->offset, axis, offsets) && has_runs(&p->grad_offset, axis, offsets) &&
+           has_runs(&p->mask, axis, masks) && has_runs(&p->grad_mask, axis, masks);
+}
+
+static int64_t step_bytes(const cldf_halo_blocking *blocking)
+{
+    return (int64_t)blocking->output_blocks * CLDF_HALO_BLOCK * STEP_VECTORS * VECTOR_BYTES;
+}
+
+static int64_t pixel_bytes(const cldf_halo_blocking *blocking)
+{
+    return blocking->slabs * blocking->channels.slab * CHANNEL_BYTES;
+}
+
+static int64_t bytes_beside_patch(const cldf_device *device, const cldf_halo_blocking *blocking)
+{
+    const int64_t staged = blocking->points == CLDF_HALO_POINTS_STAGED ? STAGED_BYTES : 0;
+    return FIXED_BYTES + blocking->threads * (THREAD_BYTES + staged) +
+           blocking->stages * step_bytes(blocking) +
+           cldf_warp_model_bytes(device, blocking->threads);
+}
+
+/* Takes the largest patch that fits beside such points, and returns whether it is large enough. */
+static bool fit_patch(const cldf_device *device, cldf_halo_blocking *blocking, int points)
+{
+    blocking->points = points;
+    const int64_t room = cldf_max(device->local_bytes, device->large_local_bytes) -
+                         bytes_beside_patch(device, blocking);
+    blocking->patch_pixels = (int)cldf_min(room / pixel_bytes(blocking), MOST_PATCH) / 4 * 4;
+    return blocking->patch_pixels >=
+           cldf_max(LEAST_PATCH, cldf_halo_least_patch(&blocking->p->window));
+}
+
+/* The output's gradient takes a register for every four outputs, and the rest about 96. */
+static int threads_for(int64_t outputs)
+{
+    return outputs <= 128 ? 512 : outputs <= 256 ? 384 : 256;
+}
+
+bool cldf_halo_blocking_of(const cldf_device *device, const cldf_conv_problem *p,
+                           cldf_halo_blocking *blocking)
+{
+    if (p->group_outputs > MOST_OUTPUTS || device->max_group_size < WARP)
+        return false;
+    const int threads = threads_for(p->group_outputs);
+    *blocking = (cldf_halo_blocking){
+        .p = p,
+        .output_blocks = (int)cldf_ceil_div(p->group_outputs, CLDF_HALO_BLOCK),
+        .threads = (int)cldf_min(threads, (int64_t)device->max_group_size / WARP * WARP)};
+    if (cldf_has_wgmma(device) && blocking->threads == threads)
+        blocking->stages = p->group_outputs > MOST_OUTPUTS / 2 ? 2 : 3;
+
+    const bool can_stage = p->taps <= CLDF_HALO_STAGED_TAPS && points_have_runs(p, 1, 8, 4);
+    const int unstaged =
+        points_have_runs(p, 3, 2, 2) ? CLDF_HALO_POINTS_ADJACENT : CLDF_HALO_POINTS_ANY;
+    /* The patch keeps its size, and takes fewer channels at a time if memory is short. */
+    for (int stack_vectors = STEP_VECTORS; stack_vectors > 0; stack_vectors /= 2) {
+        cut_channels(device, blocking, stack_vectors);
+        const bool stages_points = can_stage && blocking->slabs == STEP_VECTORS;
+        if ((stages_points && fit_patch(device, blocking, CLDF_HALO_POINTS_STAGED)) ||
+            fit_patch(device, blocking, unstaged))
+            return true;
+    }
+    return false;
 }
 
 int64_t cldf_halo_stack_count(const cldf_halo_blocking *blocking)
@@ -51,72 +133,29 @@ int64_t cldf_halo_stack_count(const cldf_halo_blocking *blocking)
     return blocking->p->groups * blocking->stacks.stacks.value;
 }
 
-static int64_t pixel_bytes(const cldf_halo_blocking *blocking)
-{
-    return blocking->slabs * blocking->channels.slab / VEC * blocking->group.vector_bytes;
-}
-
-static int64_t bytes_beside_patch(const cldf_device *device, const cldf_halo_group *group)
-{
-    return (int64_t)group->threads * SURVEY_BYTES + cldf_warp_model_bytes(device, group->threads) +
-           group->other_bytes + OTHER_BYTES;
-}
-
-static int64_t local_bytes(const cldf_device *device, const cldf_halo_blocking *blocking)
-{
-    return blocking->group.patch_pixels * pixel_bytes(blocking) +
-           bytes_beside_patch(device, &blocking->group);
-}
-
-int64_t cldf_halo_most_pixels(const cldf_device *device, const cldf_halo_blocking *blocking)
-{
-    const int64_t room = cldf_max(device->local_bytes, device->large_local_bytes);
-    return (room - bytes_beside_patch(device, &blocking->group)) / pixel_bytes(blocking);
-}
-
-bool cldf_halo_fits(const cldf_device *device, const cldf_halo_blocking *blocking)
-{
-    return blocking->group.threads <= device->max_group_size &&
-           blocking->group.patch_pixels <= cldf_halo_most_pixels(device, blocking);
-}
-
-bool cldf_halo_is_narrow(const cldf_halo_blocking *blocking)
-{
-    return blocking->whole_groups && blocking->channels.slab / VEC <= 2;
-}
-
 static void define_stack(cldf_spec *spec, const cldf_halo_blocking *blocking)
 {
     cldf_define(spec, "SLABS", blocking->slabs);
     cldf_define(spec, "SLAB_VECTORS", blocking->channels.slab / VEC);
     cldf_define(spec, "OUTPUT_BLOCKS", blocking->output_blocks);
-    cldf_define(spec, "STAGES", blocking->group.stages);
+    cldf_define(spec, "STAGES", blocking->stages);
 }
 
 cldf_spec cldf_halo_spec(const cldf_device *device, const cldf_halo_blocking *blocking,
-                         const cldf_sampler *sampler, const char *file)
+                         const cldf_sampler *sampler)
 {
-    const cldf_halo_group *group = &blocking->group;
-    cldf_spec spec = cldf_sampler_spec(sampler, file, VEC);
+    cldf_spec spec = cldf_sampler_spec(sampler, "deform_conv/halo/data_gradients.cl", VEC);
     define_stack(&spec, blocking);
-    cldf_define(&spec, "THREADS", group->threads);
-    cldf_define(&spec, "PATCH_PIXELS", group->patch_pixels);
-    cldf_define(&spec, "LOCAL_BYTES", local_bytes(device, blocking));
+    cldf_define(&spec, "WHOLE_GROUPS", blocking->whole_groups);
+    cldf_define(&spec, "POINTS", blocking->points);
+    cldf_define(&spec, "THREADS", blocking->threads);
+    cldf_define(&spec, "PATCH_PIXELS", blocking->patch_pixels);
+    cldf_define(&spec, "LOCAL_BYTES",
+                blocking->patch_pixels * pixel_bytes(blocking) +
+                    bytes_beside_patch(device, blocking));
     if (sampler->ptx)
-        spec.register_limit = cldf_register_share(group->threads, group->resident);
+        spec.register_limit = cldf_register_share(blocking->threads, 1);
     return spec;
-}
-
-static int64_t packed_vectors(const cldf_halo_blocking *blocking)
-{
-    return cldf_halo_stack_count(blocking) * blocking->stacks.steps * STEP_VECTORS *
-           blocking->output_blocks * CLDF_HALO_BLOCK;
-}
-
-static cldf_span reserve_packed(cldf_call *call, const cldf_halo_blocking *blocking)
-{
-    cldf_check_padded_weights(call, packed_vectors(blocking) * VEC);
-    return cldf_call_packed(call, packed_vectors(blocking) * VECTOR_BYTES);
 }
 
 static cldf_spec packing_spec(const cldf_call *call, const cldf_halo_blocking *blocking)
@@ -136,7 +175,10 @@ static int64_t stack_channels(const cldf_halo_blocking *blocking)
 
 cldf_halo_packed cldf_halo_reserve_packed(cldf_call *call, const cldf_halo_blocking *blocking)
 {
-    cldf_halo_packed packed = {.weights = reserve_packed(call, blocking)};
+    const int64_t bytes =
+        cldf_halo_stack_count(blocking) * blocking->stacks.steps * step_bytes(blocking);
+    cldf_check_padded_weights(call, bytes / 2);
+    cldf_halo_packed packed = {.weights = cldf_call_packed(call, bytes)};
     packed.scales = cldf_call_scratch(call, stack_channels(blocking) * (int64_t)sizeof(float));
     return packed;
 }

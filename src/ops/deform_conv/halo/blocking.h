@@ -1,4 +1,4 @@
-/* How a halo kernel cuts a convolution. cl/deform_conv/halo/params.h explains the terms. */
+/* How the data gradients cut a convolution. cl/deform_conv/halo/params.h explains the terms. */
 #ifndef CLDF_OPS_DEFORM_CONV_HALO_BLOCKING_H
 #define CLDF_OPS_DEFORM_CONV_HALO_BLOCKING_H
 
@@ -10,40 +10,26 @@ enum {
     CLDF_HALO_BLOCK = 32, /* Outputs. */
 };
 
-/* What a kernel's work-groups are like. */
-typedef struct cldf_halo_group {
-    int threads; /* Two for each row of a tile. */
-    int resident;
-    int stack_vectors, patch_pixels; /* The most. */
-    int vector_bytes;                /* Of local memory, for each vector of a patch. */
-    int other_bytes;                 /* Of local memory. */
-    int stages;                      /* Of a ring for the weights, or 0. */
-    bool stages_points;
-} cldf_halo_group;
-
 typedef struct cldf_halo_blocking {
     const cldf_conv_problem *p;
-    cldf_halo_group group;
     cldf_channel_layout channels;
     int slabs, output_blocks; /* Per stack, and per weight group. */
     bool whole_groups;        /* Whether a slab is a whole offset group. */
     cldf_halo_stacks stacks;
+    int threads;      /* Two for each row of a tile. */
+    int patch_pixels; /* The most. */
+    int stages;       /* Of a ring for the weights, or 0. */
+    int points;       /* A CLDF_HALO_POINTS value. */
 } cldf_halo_blocking;
 
-/* The channels are padded as the tiled products pad them, so that both can read one staged copy. */
-cldf_halo_blocking cldf_halo_blocking_of(const cldf_device *device, const cldf_conv_problem *p,
-                                         cldf_halo_group group);
+/* Whether the kernel can run this problem, which the path has accepted, and if so how. The channels
+ * are padded as the tiled products pad them, so that both can read one staged copy. */
+bool cldf_halo_blocking_of(const cldf_device *device, const cldf_conv_problem *p,
+                           cldf_halo_blocking *blocking);
 int64_t cldf_halo_stack_count(const cldf_halo_blocking *blocking); /* Of all weight groups. */
-/* The largest patch that the device's local memory holds. */
-int64_t cldf_halo_most_pixels(const cldf_device *device, const cldf_halo_blocking *blocking);
-/* Whether the device has room for a work-group. */
-bool cldf_halo_fits(const cldf_device *device, const cldf_halo_blocking *blocking);
-
-/* Whether its slabs are offset groups of at most two vectors. */
-bool cldf_halo_is_narrow(const cldf_halo_blocking *blocking);
 
 cldf_spec cldf_halo_spec(const cldf_device *device, const cldf_halo_blocking *blocking,
-                         const cldf_sampler *sampler, const char *file);
+                         const cldf_sampler *sampler);
 
 typedef struct cldf_halo_packed {
     cldf_span weights;

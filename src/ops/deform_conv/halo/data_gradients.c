@@ -1,7 +1,6 @@
 #include "ops/deform_conv/halo/data_gradients.h"
 
 #include "base/arith.h"
-#include "engines/ring.h"
 #include "ops/deform_conv/halo/gradient_tiles.h"
 #include "ops/deform_conv/halo/weight_gradient.h"
 #include "ops/deform_conv/tiled/passes.h"
@@ -11,87 +10,9 @@
 
 enum {
     VEC = CLDF_HALO_VEC,
-    MOST_OUTPUTS = 512, /* Their gradient takes 128 of a lane's registers. */
-    /* Pixels: a tile of 16 by 16 under a 3 by 3 window, with halos of 4 and 7. */
-    LEAST_PATCH = 26 * 26,
-    MOST_PATCH = 32 * 32,
-    VECTOR_BYTES = VEC * (2 + sizeof(int)), /* The pixels, and their sums. */
-    FIXED_BYTES = 1280,                     /* The patch's last square, the scales, and padding. */
-    STAGE_BYTES = 32 * CLDF_HALO_BLOCK * 2, /* For each block of outputs. */
-    STAGED_BYTES = CLDF_HALO_STAGED_TAPS * 4 * 3 * 2 / 2, /* For each work-item. */
-    NORM_BYTES = sizeof(float),                           /* For each work-item. */
-    FEWEST_ROWS = 48,                                     /* Of a stack, for each compute unit. */
+    FEWEST_ROWS = 48, /* Of a stack, for each compute unit. */
     SLOPE_BYTES = 3 * sizeof(float),
 };
-
-/* Whether the view's 16-bit elements can be moved in aligned runs of this many, along one axis. */
-static bool has_runs(const cldf_view *view, int axis, int64_t run)
-{
-    bool fits = view->dtype != CLDF_F32 && view->stride[axis] == 1 &&
-                view->shape[axis] % run == 0 && view->alignment % (2 * run) == 0;
-    for (int other = 0; other < view->rank; other++)
-        fits &= other == axis || view->stride[other] % run == 0;
-    return fits || !view->present;
-}
-
-static bool points_have_runs(const cldf_conv_problem *p, int axis, int offsets, int masks)
-{
-    return has_runs(&p->offset, axis, offsets) && has_runs(&p->grad_offset, axis, offsets) &&
-           has_runs(&p->mask, axis, masks) && has_runs(&p->grad_mask, axis, masks);
-}
-
-static bool can_stage_points(const cldf_halo_blocking *blocking)
-{
-    const cldf_conv_problem *p = blocking->p;
-    return blocking->slabs == 4 && p->taps <= CLDF_HALO_STAGED_TAPS && points_have_runs(p, 1, 8, 4);
-}
-
-static int points_of(const cldf_halo_blocking *blocking)
-{
-    if (blocking->group.stages_points)
-        return CLDF_HALO_POINTS_STAGED;
-    return points_have_runs(blocking->p, 3, 2, 2) ? CLDF_HALO_POINTS_ADJACENT
-                                                  : CLDF_HALO_POINTS_ANY;
-}
-
-/* Takes the largest patch that fits, and returns whether that is large enough. */
-static bool fit_patch(const cldf_device *device, cldf_halo_blocking *blocking)
-{
-    cldf_halo_group *group = &blocking->group;
-    group->other_bytes = FIXED_BYTES + group->threads * NORM_BYTES +
-                         group->stages * blocking->output_blocks * STAGE_BYTES +
-                         (group->stages_points ? group->threads * STAGED_BYTES : 0);
-    group->patch_pixels =
-        (int)cldf_min(cldf_halo_most_pixels(device, blocking), MOST_PATCH) / 4 * 4;
-    return group->patch_pixels >= LEAST_PATCH && cldf_halo_has_gradient_tiles(blocking);
-}
-
-/* The output's gradient takes a register for every four outputs, and the rest about 96. */
-static int threads_for(int64_t outputs)
-{
-    return outputs <= 128 ? 512 : outputs <= 256 ? 384 : 256;
-}
-
-bool cldf_halo_blocking_backward(const cldf_device *device, const cldf_conv_problem *p,
-                                 cldf_halo_blocking *blocking)
-{
-    cldf_halo_group group = {.threads = threads_for(p->group_outputs),
-                             .resident = 1,
-                             .stack_vectors = 4,
-                             .vector_bytes = VECTOR_BYTES};
-    if (cldf_has_wgmma(device))
-        group.stages = p->group_outputs > MOST_OUTPUTS / 2 ? 2 : 3;
-    /* The patch keeps its size, and takes fewer channels at a time if memory is short. */
-    for (; group.stack_vectors > 0 && p->group_outputs <= MOST_OUTPUTS; group.stack_vectors /= 2) {
-        *blocking = cldf_halo_blocking_of(device, p, group);
-        blocking->group.stages_points = can_stage_points(blocking);
-        if (blocking->group.stages_points && !fit_patch(device, blocking))
-            blocking->group.stages_points = false;
-        if (fit_patch(device, blocking))
-            return cldf_halo_fits(device, blocking);
-    }
-    return false;
-}
 
 /* Adding every corner in global memory takes a compute unit 1.5 cycles for each channel of a
  * sample, and gathering about as long. Both are slower on narrow groups. Otherwise the gather beats
@@ -99,12 +20,12 @@ bool cldf_halo_blocking_backward(const cldf_device *device, const cldf_conv_prob
 bool cldf_halo_backward_wins(const cldf_device *device, const cldf_conv_problem *p)
 {
     cldf_halo_blocking blocking;
-    if (!p->grad_input.present || !cldf_halo_blocking_backward(device, p, &blocking) ||
+    if (!p->grad_input.present || !cldf_halo_blocking_of(device, p, &blocking) ||
         p->images * p->sampler.rows * cldf_halo_stack_count(&blocking) <
             (int64_t)FEWEST_ROWS * device->compute_units)
         return false;
     const int64_t channels = blocking.slabs * blocking.channels.slab;
-    const bool is_narrow = cldf_halo_is_narrow(&blocking);
+    const bool is_narrow = blocking.whole_groups && blocking.channels.slab <= INT64_C(2) * VEC;
     if (is_narrow ? p->offset_groups == 1 : channels == VEC)
         return false;
     const double rival = (is_narrow ? 2 : 1.5) * (double)(p->taps * channels);
@@ -169,10 +90,7 @@ static void launch(cldf_call *call, const pass *b, const part *run)
     const int64_t items = sampler->images * cldf_halo_stack_count(blocking) * tiles.count[0].value *
                           tiles.count[1].value;
     const int add_width = cldf_has_vector_atomics(device) ? 4 : 1;
-    cldf_spec spec =
-        cldf_halo_spec(device, blocking, sampler, "deform_conv/halo/data_gradients.cl");
-    cldf_define(&spec, "WHOLE_GROUPS", blocking->whole_groups);
-    cldf_define(&spec, "POINTS", points_of(blocking));
+    cldf_spec spec = cldf_halo_spec(device, blocking, sampler);
     cldf_define(&spec, "ADD_WIDTH", add_width);
     cldf_define(&spec, "VECTOR_ATOMICS", sampler->ptx && add_width == 4);
 
@@ -181,10 +99,9 @@ static void launch(cldf_call *call, const pass *b, const part *run)
     const cldf_image_strides input_layout = cldf_image_vector_strides(run->input, VEC);
     const cldf_image_strides sum_layout = cldf_image_vector_strides(&sums, add_width);
     const int64_t groups = cldf_min(items, device->compute_units);
-    CLDF_LAUNCH(call, &spec, "halo_data_gradients",
-                CLDF_GRID(blocking->group.threads, groups, 1, 1), CLDF_POINT_ARGS(sampler),
-                CLDF_VALUE(tiles), CLDF_VALUE(blocking->stacks), CLDF_INT(items), CLDF_INT(paired),
-                CLDF_SPAN(run->grad_output->span),
+    CLDF_LAUNCH(call, &spec, "halo_data_gradients", CLDF_GRID(blocking->threads, groups, 1, 1),
+                CLDF_POINT_ARGS(sampler), CLDF_VALUE(tiles), CLDF_VALUE(blocking->stacks),
+                CLDF_INT(items), CLDF_INT(paired), CLDF_SPAN(run->grad_output->span),
                 CLDF_INT(cldf_image_pitch(run->grad_output) / VEC), CLDF_SPAN(b->packed.weights),
                 CLDF_SPAN(b->packed.scales), CLDF_VALUE(least), CLDF_SPAN(run->input->span),
                 CLDF_VALUE(input_layout), CLDF_SPAN(sums.span), CLDF_VALUE(sum_layout),

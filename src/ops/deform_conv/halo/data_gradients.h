@@ -4,9 +4,6 @@
 
 #include "ops/deform_conv/halo/blocking.h"
 
-/* Whether the kernel can run this problem, which the path has accepted, and if so how. */
-bool cldf_halo_blocking_backward(const cldf_device *device, const cldf_conv_problem *p,
-                                 cldf_halo_blocking *blocking);
 /* Whether it is expected to beat the paths that follow. */
 bool cldf_halo_backward_wins(const cldf_device *device, const cldf_conv_problem *p);
 /* The whole backward pass. Tiled products make the gradients of weight and bias. */

@@ -31,13 +31,13 @@ static shape shape_of(const cldf_sliding *window, int64_t height, int64_t width,
 
 static bool fits(const cldf_halo_blocking *blocking, const shape *s)
 {
-    return cldf_mul_sat(s->patch[0], s->patch[1]) <= blocking->group.patch_pixels;
+    return cldf_mul_sat(s->patch[0], s->patch[1]) <= blocking->patch_pixels;
 }
 
-bool cldf_halo_has_gradient_tiles(const cldf_halo_blocking *blocking)
+int64_t cldf_halo_least_patch(const cldf_sliding *window)
 {
-    const shape least = shape_of(&blocking->p->window, 1, 2, LEAST_HALO);
-    return fits(blocking, &least);
+    const shape least = shape_of(window, 1, 2, LEAST_HALO);
+    return cldf_mul_sat(least.patch[0], least.patch[1]);
 }
 
 static int64_t tiles_along(const cldf_sliding *window, const shape *s, int a)
@@ -61,7 +61,7 @@ static double item_cycles(const cldf_halo_blocking *blocking, const shape *s)
     const int64_t slab_vectors = blocking->channels.slab / CLDF_HALO_VEC;
     const int64_t warps = cldf_ceil_div(s->tile[0] * s->tile[1], WARP_ROWS);
     const double busy = (double)(warps + cldf_round_up(warps, SCHEDULERS)) / 2;
-    const double product = (blocking->group.stages ? 6.0 : 16.0) * blocking->output_blocks;
+    const double product = (blocking->stages ? 6.0 : 16.0) * blocking->output_blocks;
     const double step = (busy + SCHEDULERS) * (130 + product);
     const double samples = WARP_ROWS * 4.0 / (double)slab_vectors;
     const double far = fmin(samples * misses(&blocking->p->window, s), 1);
@@ -103,7 +103,7 @@ cldf_halo_tiles cldf_halo_gradient_tiles(const cldf_device *device,
     shape best = shape_of(window, 1, 2, LEAST_HALO);
     double least_cycles = INFINITY;
     for (int64_t width = 2; width <= widest; width += 2)
-        for (int64_t height = blocking->group.threads / 2 / width; height > 0; height--) {
+        for (int64_t height = blocking->threads / 2 / width; height > 0; height--) {
             height = cldf_even_piece(window->out[1], height);
             for (int64_t halo = LEAST_HALO; halo <= MOST_HALO; halo++) {
                 const shape s = shape_of(window, height, width, halo);
@@ -122,7 +122,7 @@ cldf_halo_tiles cldf_halo_gradient_tiles(const cldf_device *device,
 double cldf_halo_cycles_per_row(const cldf_halo_blocking *blocking)
 {
     const cldf_sliding *window = &blocking->p->window;
-    const int64_t rows = blocking->group.threads / 2;
+    const int64_t rows = blocking->threads / 2;
     for (int64_t side = SQUARE_TILE; side > 0; side -= 2) {
         const int64_t width = cldf_min(side, cldf_round_up(window->out[2], 2));
         const int64_t height = cldf_min(cldf_clamp(rows / width, 1, side), window->out[1]);

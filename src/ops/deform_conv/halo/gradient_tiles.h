@@ -4,8 +4,8 @@
 
 #include "ops/deform_conv/halo/blocking.h"
 
-/* Whether a patch holds at least one pair of positions' windows, and a halo. */
-bool cldf_halo_has_gradient_tiles(const cldf_halo_blocking *blocking);
+/* The pixels of one pair of positions' windows, and a halo. */
+int64_t cldf_halo_least_patch(const cldf_sliding *window);
 /* The tiles that finish this many images soonest. It searches, so it is not for every call. */
 cldf_halo_tiles cldf_halo_gradient_tiles(const cldf_device *device,
                                          const cldf_halo_blocking *blocking, int64_t images);

@@ -46,7 +46,7 @@ static const char *decline(const cldf_device *device, const void *problem, uint3
     if (needs_wide_offsets(device, p, engine))
         return "it counts elements in 32 bits";
     cldf_halo_blocking blocking;
-    if (!cldf_halo_blocking_backward(device, p, &blocking))
+    if (!cldf_halo_blocking_of(device, p, &blocking))
         return "a weight group has more than 512 outputs, or a window is too large for local "
                "memory";
     return cldf_conv_wants_data(p) ? cldf_scatter_decline(device, CLDF_F32, flags) : NULL;
@@ -73,7 +73,7 @@ static void forward(cldf_call *call, const void *problem)
 static void backward(cldf_call *call, const void *problem)
 {
     cldf_halo_blocking blocking;
-    (void)cldf_halo_blocking_backward(call->device, problem, &blocking);
+    (void)cldf_halo_blocking_of(call->device, problem, &blocking);
     cldf_halo_backward(call, &blocking);
 }
 
