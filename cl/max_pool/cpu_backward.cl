@@ -103,9 +103,11 @@ INLINE void add_run(const slab *s, const cldf_pool_walk *walk, const cldf_pool_s
             LOAD_SOME(index, indices + first + i, some);
             LOAD_SOME(stored, gradients + first + i, some);
             const int16 targets = targets_of(s, walk, o, index.whole);
-            found.targets[i / LANES] = targets < 0 ? 0 : targets;
-            found.terms[i / LANES] =
-                CONVERT(VALUE_MASK, targets < 0) ? 0 : CONVERT(SUM, widen(stored.whole));
+            const int16 has_target = ~targets >> 31;
+            found.targets[i / LANES] = targets & has_target;
+            const PART(VALUE_MASK) bits =
+                JOIN(as_, PART(VALUE_MASK))(CONVERT(SUM, widen(stored.whole)));
+            found.terms[i / LANES] = JOIN(as_, PART(SUM))(bits & CONVERT(VALUE_MASK, has_target));
         }
         /* Neighbouring outputs often share a winner, and then each add waits for the last. So the
          * batch is taken as several strands in turn. */
