@@ -265,6 +265,7 @@ static const verify_family families[] = {
     {USUAL, 0, verify_real_size, "c=256 groups=8 queries=5376 levels=64x64,32x32,16x16"},
     {F16, 0, verify_real_size,
      "n=2 c=256 groups=8 queries=5376 levels=64x64,32x32,16x16 softmax=1 references=2 grads=iom"},
+    {F16, 0, verify_real_size, "n=2 c=256 groups=8 queries=6000 levels=64x64,32x32,16x16"},
     {F16, 0, verify_real_size, "n=2 c=256 groups=8 queries=300 levels=80x80,40x40,20x20"},
     {.shape = NULL},
 };
@@ -272,6 +273,8 @@ static const verify_family families[] = {
 static const verify_layer layers[] = {
     {"attention", "n=4 c=256 groups=8 queries=5376 levels=64x64,32x32,16x16", true},
     {"attention-decoder", "n=4 c=256 groups=8 queries=300 levels=64x64,32x32,16x16", true},
+    {"attention-cross",
+     "n=4 c=256 groups=8 queries=6000 levels=64x64,32x32,16x16 softmax=1 references=2", false},
     {"attention-odd", "n=2 c=21 groups=3 queries=320 levels=16x16,8x8", false},
     {.shape = NULL},
 };
