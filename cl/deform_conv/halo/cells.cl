@@ -13,8 +13,8 @@
 #include "deform_conv/halo/row_pairs.cl"
 
 #define KEPT_PIXELS (PATCH_PIXELS + 4)
-#define OWN_SAMPLE (LANE / STACK_VECTORS) /* Counts the warp's runs of lanes that share a stack.   \
-                                           */
+/* Counts the warp's runs of lanes that share a stack. */
+#define OWN_SAMPLE (LANE / STACK_VECTORS)
 
 typedef struct patch {
     int image, first[2];
