@@ -126,9 +126,7 @@ bool cldf_ring_tile(const cldf_device *device, const cldf_engine *engine, uint32
         return false;
     tile->threads = device->emulate_tensor_cores ? (int)cldf_max(s.producers, s.consumers)
                                                  : s.producers + s.consumers;
-    const int64_t bytes = ring_bytes(tile, s);
-    tile->local_bytes = bytes + cldf_warp_model_bytes(device, tile->threads);
-    /* The model's own bytes do not count, so that it runs the tiles that the hardware would. */
+    tile->local_bytes = ring_bytes(tile, s) + cldf_warp_model_bytes(device, tile->threads);
     return tile->threads <= device->max_group_size &&
-           bytes < cldf_max(device->local_bytes, device->large_local_bytes);
+           tile->local_bytes < cldf_max(device->local_bytes, device->large_local_bytes);
 }

@@ -49,10 +49,10 @@ INLINE void write_sums(global float *tile, int pitch, const sums *own, bool add)
 {
     global float *first = tile + (FIRST_ROW + 2 * DOWN) * pitch + 8 * ALONG;
     WARP_LOOP (int i = 0; i < SUM_ROWS; i++)
-        WARP_LOOP (int quad = 0; quad < SUM_COLUMNS / 4; quad++) {
-            const int j = quad / 2 * 8 + quad % 2;
+        WARP_LOOP (int run = 0; run < SUM_COLUMNS / 4; run++) {
+            const int j = run / 2 * 8 + run % 2;
             global float4 *to =
-                VECTORS(global float4, first + i * pitch) + quad / 2 * LINE_VECTORS + quad % 2;
+                VECTORS(global float4, first + i * pitch) + run / 2 * LINE_VECTORS + run % 2;
             const float4 value = (float4)(SUM(own, i, j), SUM(own, i, j + 2), SUM(own, i, j + 4),
                                           SUM(own, i, j + 6));
             *to = add ? *to + value : value;
