@@ -12,7 +12,7 @@ enum { QUAD = 4, MOST_CLEARED_PER_ROW = 4 }; /* Pixels. */
 /* The work-group size, how many of them share a compute unit, and the most rows of a tile. */
 enum { GROUP, RESIDENT, TILE_ROWS };
 static const cldf_choice shapes[] = {
-    {{128, 6, 64}}, {{256, 3, 512}}, {{256, 4, 128}}, {{512, 2, 256}}, {{512, 2, 1024}}};
+    {{128, 6, 64}}, {{256, 3, 512}}, {{256, 4, 128}}, {{512, 2, 256}}, {{512, 2, 512}}};
 static const cldf_knob grid_knob = {"tiled.forward.grid", shapes, CLDF_COUNT(shapes), 0};
 static const cldf_knob scattered_knob = {"tiled.forward.scattered", shapes, CLDF_COUNT(shapes), 0};
 static const cldf_knob short_knob = {"tiled.slopes.short", shapes, CLDF_COUNT(shapes), 0};
