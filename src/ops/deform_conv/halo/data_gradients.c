@@ -14,7 +14,7 @@ enum {
     SLOPE_BYTES = 3 * sizeof(float),
 };
 
-/* Adding every corner in global memory takes a compute unit 1.5 cycles for each channel of a
+/* Adding every corner in global memory takes a compute unit 1.6 cycles for each channel of a
  * sample, and gathering about as long. Both are slower on narrow groups. Otherwise the gather beats
  * stacks of one vector. The margin is for layers with many far samples. */
 bool cldf_halo_backward_wins(const cldf_device *device, const cldf_conv_problem *p)
@@ -28,8 +28,8 @@ bool cldf_halo_backward_wins(const cldf_device *device, const cldf_conv_problem 
     const bool is_narrow = blocking.whole_groups && blocking.channels.slab <= INT64_C(2) * VEC;
     if (is_narrow ? p->offset_groups == 1 : channels == VEC)
         return false;
-    const double rival = (is_narrow ? 2 : 1.5) * (double)(p->taps * channels);
-    return cldf_halo_cycles_per_row(&blocking) < 0.8 * rival;
+    const double rival = (is_narrow ? 2.4 : 1.6) * (double)(p->taps * channels);
+    return cldf_halo_cycles_per_row(&blocking) < 0.85 * rival;
 }
 
 /* Of an image, whose lines are padded to whole pairs. */

@@ -60,13 +60,13 @@ static double item_cycles(const cldf_halo_blocking *blocking, const shape *s)
 {
     const int64_t slab_vectors = blocking->channels.slab / CLDF_HALO_VEC;
     const int64_t warps = cldf_ceil_div(s->tile[0] * s->tile[1], WARP_ROWS);
-    const double busy = (double)(warps + cldf_round_up(warps, SCHEDULERS)) / 2;
-    const double product = (blocking->stages ? 6.0 : 16.0) * blocking->output_blocks;
-    const double step = (busy + SCHEDULERS) * (130 + product);
+    const double busy = (double)(warps + 2 * cldf_round_up(warps, SCHEDULERS)) / 3;
+    const double product = (blocking->stages ? 6.0 : 12.0) * blocking->output_blocks;
+    const double step = (busy + SCHEDULERS) * (175 + product);
     const double samples = WARP_ROWS * 4.0 / (double)slab_vectors;
     const double far = fmin(samples * misses(&blocking->p->window, s), 1);
     const int64_t vectors = s->patch[0] * s->patch[1] * blocking->slabs * slab_vectors;
-    return blocking->stacks.steps * step * (1 + far) + 1.5 * (double)vectors + 3000;
+    return blocking->stacks.steps * step * (1 + far) + 1.7 * (double)vectors + 5000;
 }
 
 static double launch_cycles(const cldf_device *device, const cldf_halo_blocking *blocking,
