@@ -119,6 +119,16 @@ START_TEST(a_product_may_take_several_launches)
 }
 END_TEST
 
+/* A GPU's plan cannot count on the 32 bytes that align a vector of f64, so it stages the image. */
+START_TEST(a_squeezed_plan_has_room_for_its_staging)
+{
+    pretend("gpu");
+    ck_assert(try_case(case_of("dtype=f64 n=2 c=8 groups=8 in=9x11 pad=1 layout=nhwc grads=w "
+                               "planned=1 squeeze=5 units=1"),
+                       "direct"));
+}
+END_TEST
+
 const char *add_kernels(TCase *tests)
 {
     real_device = shared.ctx->device;
@@ -127,5 +137,6 @@ const char *add_kernels(TCase *tests)
     tcase_add_test(tests, no_cast_escapes_the_alignment_check);
     tcase_add_test(tests, no_kernel_uses_a_reserved_word);
     tcase_add_loop_test(tests, a_product_may_take_several_launches, 0, CLDF_COUNT(long_rows));
+    tcase_add_test(tests, a_squeezed_plan_has_room_for_its_staging);
     return real_device.family == CLDF_FAMILY_CPU ? NULL : "the checking build needs a CPU";
 }

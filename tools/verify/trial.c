@@ -99,12 +99,17 @@ void verify_trial_end(const verify_trial *trial)
     cldf_plan_destroy(trial->plans[CLDF_BACKWARD]);
 }
 
+/* A plan counts on less alignment than a call, so it may need other kernels and more scratch. */
 static cldf_status prepare_within(verify_trial *trial, cldf_direction direction, int64_t limit)
 {
+    const cldf_launch usual = trial->launch;
+    cldf_plan *plan = NULL;
     trial->scratch_limits[direction] = limit;
     trial->launch.flags |= CLDF_PREPARE_ONLY;
+    trial->launch.plan = trial->problem->test.planned ? &plan : NULL;
     const cldf_status status = verify_trial_call(trial, NULL, direction);
-    trial->launch.flags &= ~(uint32_t)CLDF_PREPARE_ONLY;
+    trial->launch = usual;
+    cldf_plan_destroy(plan);
     return status;
 }
 
