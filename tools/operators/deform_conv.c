@@ -273,6 +273,10 @@ static const char *const fused[] = {
 static const char *const f32_parameters[] = {"bias-f32=1 grads-f32=1", "grads-f32=1 n=0",
                                              "bias-f32=1 grads=wb layout=strided", NULL};
 
+/* With few compute units, a ring's work-groups take several tiles each. */
+static const char *const rings[] = {"units=3",
+                                    "units=2 layout=nhwc values=nonfinite offsets=spread", NULL};
+
 static const verify_family families[] = {
     {USUAL, F32, verify_sampling, PLAIN},
     {USUAL, F32, verify_sampling, DEPTHWISE},
@@ -299,6 +303,10 @@ static const verify_family families[] = {
     {USUAL, 0, verify_usual, "c=200 k=136 in=7x10 pad=1"},
     {USUAL | BF16, 0, verify_usual, "c=256 k=272 in=5x7 pad=1"},
     {USUAL, 0, verify_usual, "n=2 c=128 in=9x8 pad=1 offset-groups=2"},
+    {USUAL, 0, rings, "n=3 c=64 k=60 in=19x21 pad=1"},
+    {USUAL, 0, rings, "n=3 c=64 k=136 in=19x21 kernel=1"},
+    {F32, 0, rings, "n=3 c=96 k=72 in=19x21 pad=1"},
+    {F32, 0, rings, "n=3 c=64 k=72 in=19x21 pad=1 tf32=1"},
     {USUAL, 0, verify_usual, "n=2 c=64 in=13x14 pad=1 offset-groups=8"},
     {USUAL, 0, verify_usual, "n=2 c=96 k=64 groups=2 offset-groups=3 in=8x9 pad=1"},
     {USUAL, 0, verify_usual, "n=2 c=128 groups=4 in=9x8 kernel=5 pad=2"},
