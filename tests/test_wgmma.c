@@ -73,7 +73,8 @@ static const struct {
     {"wgmma-split", "c=64 k=72 in=5x7 pad=1 layout=nhwc offsets=nan grads=om"},
     {"wgmma-split",
      "c=64 k=72 n=3 in=9x11 kernel=2 layout=nhwc offsets=extreme grads=iw squeeze=2"},
-    {"wgmma-split", "c=30 k=59 n=2 in=6x19 kernel=1x2 pad=1 pad-end=0x1 bias=1 grads=iomw"},
+    {"wgmma-split", "c=30 k=59 n=2 in=6x19 kernel=1x5 pad=1 pad-end=0x1 bias=1 grads=iomw"},
+    {"wgmma-split", "c=32 k=40 in=12x13 kernel=1x2 grads=iom"},
     {"wgmma-tf32", "c=64 k=72 in=6x18 kernel=2 pad=1 tf32=1 grads=iomw"},
     {"wgmma-split", "c=32 k=72 in=6x18 kernel=2 pad=1 residual=1 activation=relu"},
     {"mma-ring", "dtype=f16 c=64 k=136 n=2 in=7x11 kernel=1x5 pad=1 layout=nhwc bias=1"},
@@ -106,7 +107,7 @@ START_TEST(tiny_products_are_right)
 {
     static const char *const tiny[][2] = {
         {"wgmma", "dtype=bf16 c=64 k=65 in=4x5 kernel=2 offsets=extreme bias=1"},
-        {"wgmma-split", "c=32 k=33 in=4x12 kernel=1x2 layout=nhwc grads=iomw"},
+        {"wgmma-split", "c=32 k=33 in=4x13 kernel=2 layout=nhwc grads=iomw"},
         {"mma-ring", "dtype=f16 c=64 k=33 in=4x5 kernel=2 layout=nhwc"}};
     assert_on(tiny[_i][0], tiny[_i][1]);
 }

@@ -144,8 +144,10 @@ int64_t cldf_tile_splits(const cldf_device *device, const cldf_tile *tile, int64
                       splits = cldf_ceil_div(k_blocks, length);
         const int64_t cost =
             cldf_ceil_div(tiles * splits, wave) * (length + SPLIT_COST_IN_K_BLOCKS);
-        /* More splits take more memory, so they must win clearly. */
-        if (cost * 8 < best_cost * 7) {
+        /* More splits take more memory, so they must win clearly. A ring has a compute unit to
+         * itself, so nothing makes up for those that it leaves idle. */
+        const int64_t margin = tile->engine->has_ring && tile->layout == CLDF_M_MAJOR ? 16 : 8;
+        if (cost * margin < best_cost * (margin - 1)) {
             best = splits;
             best_cost = cost;
         }

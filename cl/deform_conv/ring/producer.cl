@@ -120,11 +120,10 @@ typedef struct producer {
     corner_values corners[DEPTH];
 } producer;
 
-/* Plans the requested steps, and requests the next. The warp's lanes must meet
- * before they read the plans. */
+/* Plans the requested steps. The warp's lanes must meet before they read the plans. */
 INLINE void plan_steps(producer *own, const samples *a, local ring *r)
 {
-    request *asked = &own->asked;
+    const request *asked = &own->asked;
     const located l = locate_point(a->all.g, asked->p, asked->tap, asked->loaded);
     const footprint f = footprint_of(&l, a->layout, asked->p.image, asked->group, asked->vector);
     const bool exists = asked->row_exists && asked->slab_exists;
@@ -135,6 +134,11 @@ INLINE void plan_steps(producer *own, const samples *a, local ring *r)
 #if OVER_ROWS
     to->positions[PLANNED_LINE] = asked->row_exists ? flat_index(a->all.g, asked->p) : -1;
 #endif
+}
+
+INLINE void request_next_steps(producer *own, const samples *a)
+{
+    request *asked = &own->asked;
     const int left = OVER_ROWS ? INT_MAX : asked->end_k_block - asked->k_block;
     own->planned_steps += min(left, PLANNED);
     asked->k_block += PLANNED;
@@ -149,6 +153,7 @@ INLINE void plan_first_steps(producer *own, const samples *a, local ring *r)
     enter_tile(&own->asked, a, get_group_id(0));
     request_sample(&own->asked, a);
     plan_steps(own, a, r);
+    request_next_steps(own, a);
 }
 
 /* Sees to it that the step after this one is planned. */
@@ -156,6 +161,14 @@ INLINE void plan_ahead(producer *own, const samples *a, local ring *r, int step)
 {
     if (step + 1 == own->planned_steps)
         plan_steps(own, a, r);
+}
+
+/* After the step's rounds. A warp that waits for one load of an earlier step waits for them all, so
+ * offsets that were requested before the rounds would hold up the first. */
+INLINE void request_ahead(producer *own, const samples *a, int step)
+{
+    if (step + 1 == own->planned_steps)
+        request_next_steps(own, a);
 }
 
 /* ---- Sampling ---- */

@@ -56,6 +56,7 @@ INLINE void produce(const product *p, local ring *r)
             await_phase(&r->emptied[at.stage], at.lap ^ 1);
             fill_stage(&own, p, t, k_block, r, step, at.stage);
             arrive_as_warp(&r->filled[at.stage]);
+            request_ahead(&own, &p->a, step);
             advance(&at);
         }
 }
@@ -113,8 +114,10 @@ INLINE void multiply(const product *p, local ring *r)
             if (produces)
                 plan_ahead(&sampler, &p->a, r, step);
             barrier(CLK_LOCAL_MEM_FENCE);
-            if (produces)
+            if (produces) {
                 fill_stage(&sampler, p, t, t.first_k_block + done, r, step, at.stage);
+                request_ahead(&sampler, &p->a, step);
+            }
             if (done % K_BLOCKS_PER_RUN == 0)
                 begin_sums(p, t, &own);
             barrier(CLK_LOCAL_MEM_FENCE);

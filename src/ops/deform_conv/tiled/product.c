@@ -12,8 +12,7 @@ enum {
     NARROW_BYTES = 32,
     FEWEST_FUSED_ROWS = 32,
     LIGHT_FOOTPRINT_BYTES = 32,
-    FEWEST_SHORT_TERMS = 256, /* For a ring, in a product that has them as its M or N. */
-    FEWEST_FLOAT_TERMS = 64,
+    FEWEST_RING_SLABS = 4,    /* Of the weights' gradient. */
     FEWEST_RING_K_BLOCKS = 2, /* For each compute unit. */
 };
 
@@ -191,11 +190,12 @@ static cldf_product without_ring(cldf_call *call, const cldf_conv_problem *p,
 static bool ring_wins(const cldf_device *device, const cldf_product *product, int64_t rows)
 {
     const cldf_conv_tiles tiles = cldf_product_tiles(product, rows);
-    const int64_t terms = tiles.slabs * product->channels.slab;
-    const int64_t fewest =
-        product->tile.dtype == CLDF_F32 ? FEWEST_FLOAT_TERMS : FEWEST_SHORT_TERMS;
+    const bool has_terms =
+        product->kind == CLDF_PRODUCT_FUSED
+            ? tiles.slabs * product->channels.slab >= CLDF_RING_NARROW
+            : product->kind == CLDF_PRODUCT_FORWARD || tiles.slabs >= FEWEST_RING_SLABS;
     return product->channels.slab >= product->tile.k && tiles.outputs > CLDF_RING_NARROW / 2 &&
-           (product->kind == CLDF_PRODUCT_FORWARD || terms >= fewest) &&
+           has_terms &&
            cldf_tiles_count(&tiles) * tiles.k_blocks >=
                (int64_t)FEWEST_RING_K_BLOCKS * device->compute_units;
 }
