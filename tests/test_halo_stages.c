@@ -47,9 +47,11 @@ static const stage_case cases[] = {
     {LARGE, "in=5x18 values=nonfinite"},
     {LARGE, "in=5x18 offsets=nan c=48 offset-groups=6 layout=nhwc"},
     {LARGE, "in=9x18 offsets=smooth c=64 k=80 groups=2 offset-groups=8"},
-    /* Points in place. */
-    {LARGE, "in=5x19 layout=strided offsets=integer"},
-    {LARGE, "in=7x5 kernel=2x5 dilation=2x1 c=36 k=70 groups=2 offset-groups=3"},
+    {LARGE, "in=7x8 kernel=3x5 layout=nhwc"}, /* Two sets of taps. */
+    /* The forward with its weights in place, and then its points too. */
+    {"sm86,large99,aligned", "in=9x20 grads="},
+    {LARGE, "in=5x19 layout=strided offsets=integer grads="},
+    {LARGE, "in=7x5 kernel=2x5 dilation=2x1 c=36 k=70 groups=2 offset-groups=3 grads="},
     /* Only for a GPU: */
     {LARGE, "in=9x37 stride=2 offset-groups=1 values=nonfinite zero-slope=1 offsets=integer"},
     {LARGE, "in=19x21 dtype=bf16 k=24 offset-f32=1 mask-f32=1 layout=nhwc grads-f32=1"},
@@ -84,9 +86,8 @@ const char *add_halo_stages(TCase *tests)
 
 /* Small enough for a simulator, with three tiles for each work-group, so that a stage is reused. */
 static const stage_case tiny_cases[] = {
-    {"sm90,large226", "kernel=1 grads="},
     {"small,sm90,large226", "kernel=1x2 in=2x13 layout=nhwc"},
-    {"small,sm90,large226", "kernel=1 in=2x13"},
+    {"small,sm90,large226", "kernel=1 c=64 offset-groups=8 in=2x13 n=1 grads="},
 };
 
 START_TEST(tiny_case)

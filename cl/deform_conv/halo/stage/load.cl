@@ -117,7 +117,9 @@ INLINE void start_points(local stage *to, const cldf_geometry *g, const item *it
     const int channels = (g->groups.value - it->first_offset_group) * g->taps.value * per_tap;
     const int first = point_at(g, layout, it->first, it->first_offset_group, 0);
     const int channel_stride = per_tap == 1 ? layout->point : layout->axis;
-    ROLLED (int piece = LOADER; piece * held->piece < held->line * bytes; piece += LOADERS) {
+    /* The first loaders have the patch to copy. */
+    ROLLED (int piece = LOADERS - 1 - LOADER; piece * held->piece < held->line * bytes;
+            piece += LOADERS) {
         int run = piece;
         const int in_run = peel(&run, held->run_pieces) * held->piece / bytes;
         const int position = held->runs_are_channels ? in_run : run;

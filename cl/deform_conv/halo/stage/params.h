@@ -3,7 +3,8 @@
  * Their tiles are *lines* of 16 output positions, which are the rows of one matrix instruction.
  * Their stacks are any four neighbouring vectors of a weight group, one for each lane of a quad. A
  * *stage* is the local memory for one tile and one stack. It starts with the patch, as
- * [y][x][vector]. Where they fit, it also *holds* the tile's offsets and masks. */
+ * [y][x][vector]. Where they fit, it also *holds* the tile's offsets and masks, and
+ * in the forward the stack's weights. */
 #ifndef CLDF_CL_DEFORM_CONV_HALO_STAGE_PARAMS_H
 #define CLDF_CL_DEFORM_CONV_HALO_STAGE_PARAMS_H
 
@@ -30,7 +31,9 @@ typedef struct cldf_stages {
     int32_t lines;                         /* Of a tile. */
     int32_t patch[2], halo;                /* The patch's width is even. */
     cldf_stage_points offsets, masks;
-    int32_t gradient_start; /* The vector at which the output's gradient lies, if it is there. */
+    /* The vector at which the samples' other factor lies: the output's gradient, or held weights.
+     */
+    int32_t factor_start;
 } cldf_stages;
 
 #endif

@@ -202,30 +202,48 @@ INLINE weighted_corners read_image(operands in, const reader *from, sample s)
     return (weighted_corners){load_corners(in.image, &f), f};
 }
 
-/* The lane's vectors, times their masks and rounded to the data's type, so many lines after the
- * reader's own. */
-INLINE void sample_line(uint4 samples[2], operands in, const reader *from, int lines, int tap,
-                        line_offsets own)
-{
-    const cldf_anchor_window *w = &in.all.g->anchor.window;
-    const int tap_x = peel(&tap, w->kernel_size[2]);
+/* A line whose corners are on their way. A kernel multiplies the line before it meanwhile: it has
+ * too few warps to hide the wait in any other way. */
+typedef struct started_line {
     sample s[2];
     weighted_corners found[2];
     bool in_patch[2];
+} started_line;
+
+/* The line is so many after the reader's own. */
+INLINE void start_line(started_line *line, operands in, const reader *from, int lines, int tap,
+                       line_offsets own)
+{
+    const cldf_anchor_window *w = &in.all.g->anchor.window;
+    const int tap_x = peel(&tap, w->kernel_size[2]);
     UNROLLED (int r = 0; r < 2; r++) {
         const int at[2] = {from->top + lines * w->stride[1] + tap * w->dilation[1],
                            from->left[r] + tap_x * w->dilation[2]};
-        s[r] = locate_in_patch(in, from, at, own.of_row[r], own.masks[r]);
-        in_patch[r] = ((uint)s[r].cell[0] < in.stages->patch[0] - 1) &
-                      ((uint)s[r].cell[1] < in.stages->patch[1] - 1);
-        found[r] = read_patch(in.stages, from, &s[r], in_patch[r]);
+        const sample s = locate_in_patch(in, from, at, own.of_row[r], own.masks[r]);
+        line->s[r] = s;
+        line->in_patch[r] = ((uint)s.cell[0] < in.stages->patch[0] - 1) &
+                            ((uint)s.cell[1] < in.stages->patch[1] - 1);
+        line->found[r] = read_patch(in.stages, from, &s, line->in_patch[r]);
     }
-    if (__builtin_expect(!(in_patch[0] & in_patch[1]), 0))
+}
+
+/* The lane's vectors, times their masks and rounded to the data's type. */
+INLINE void finish_line(uint4 samples[2], started_line *line, operands in, const reader *from)
+{
+    if (__builtin_expect(!(line->in_patch[0] & line->in_patch[1]), 0))
         UNROLLED (int r = 0; r < 2; r++)
-            if (!in_patch[r])
-                found[r] = read_image(in, from, s[r]);
+            if (!line->in_patch[r])
+                line->found[r] = read_image(in, from, line->s[r]);
     UNROLLED (int r = 0; r < 2; r++)
-        samples[r] = pack(blend(&found[r].values, &found[r].f));
+        samples[r] = pack(blend(&line->found[r].values, &line->found[r].f));
+}
+
+INLINE void sample_line(uint4 samples[2], operands in, const reader *from, int lines, int tap,
+                        line_offsets own)
+{
+    started_line line;
+    start_line(&line, in, from, lines, tap, own);
+    finish_line(samples, &line, in, from);
 }
 
 #endif

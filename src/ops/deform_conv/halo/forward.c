@@ -10,45 +10,23 @@ enum {
     FRAGMENT_VECTORS = 4 * WARP, /* Of packed weights, for a tap of a stack and a block. */
     PACKING_GROUP = 128,
     FEW_TAPS = 9,
-    ROOM_TO_OVERLAP = 220 << 10, /* For two stages that hold the points of narrow groups. */
 };
 
 /* Of the device's lanes. A small layer, or a long stride or dilation, leaves too many idle. */
-static const double least_use = 0.6;
-
-/* Eight warps of two lines each, which share their reads of the weights, and four that load. */
-static const cldf_stage_form overlapped = {.threads = 384,
-                                           .loaders = 128,
-                                           .resident = 1,
-                                           .stages = 2,
-                                           .most_lines = 16,
-                                           .least_lines = 14,
-                                           .least_held_lines = 14};
-
-/* For less local memory. One work-group loads while another samples. */
-static cldf_stage_form taking_turns(const cldf_device *device)
-{
-    const int warps = (int)cldf_clamp(device->max_group_size / WARP, 1, 8);
-    return (cldf_stage_form){.threads = warps * WARP,
-                             .loaders = warps * WARP,
-                             .resident = 2,
-                             .stages = 1,
-                             .most_lines = warps,
-                             .least_lines = 1,
-                             .least_held_lines = warps - warps / 4};
-}
+static const double least_use = 0.7;
 
 bool cldf_halo_plan_forward(const cldf_device *device, const cldf_conv_problem *p,
                             cldf_stage_plan *plan)
 {
-    const bool has_room = device->large_local_bytes >= ROOM_TO_OVERLAP;
-    return (has_room && cldf_stage_plan_for(device, p, overlapped, plan)) ||
-           cldf_stage_plan_for(device, p, taking_turns(device), plan);
-}
-
-static int warp_lines(const cldf_stage_form *form)
-{
-    return form->most_lines * WARP / (form->threads - (form->stages - 1) * form->loaders);
+    const int warps = (int)cldf_clamp(device->max_group_size / WARP, 1, 8);
+    const cldf_stage_form form = {.threads = warps * WARP,
+                                  .loaders = warps * WARP,
+                                  .resident = 2,
+                                  .stages = 1,
+                                  .most_lines = warps,
+                                  .least_lines = 1,
+                                  .least_held_lines = warps - warps / 4};
+    return cldf_stage_plan_for(device, p, form, plan);
 }
 
 bool cldf_halo_forward_wins(const cldf_device *device, const cldf_conv_problem *p)
@@ -56,14 +34,15 @@ bool cldf_halo_forward_wins(const cldf_device *device, const cldf_conv_problem *
     cldf_stage_plan plan;
     if (!cldf_halo_plan_forward(device, p, &plan))
         return false;
-    /* Without loaders of their own, wide offset groups are read as fast through the cache. */
-    if (plan.form.stages == 1 && (plan.stages.offset_vectors.value > 2 || p->offset_groups == 1))
+    /* Wide offset groups are read as fast through the cache. */
+    if (plan.stages.offset_vectors.value > 2 || p->offset_groups == 1)
         return false;
     const int64_t jobs = p->images * p->groups * cldf_stage_tiles(&plan);
     const int64_t rounds = cldf_max(cldf_ceil_div(jobs, device->compute_units), plan.form.resident);
-    const int64_t lines = p->images * p->groups * plan.stages.tiles[1].value * p->window.out[1];
-    return cldf_stage_use(&plan) * (double)lines >=
-           least_use * (double)(rounds * device->compute_units * plan.form.most_lines);
+    const int64_t places =
+        rounds * device->compute_units * plan.form.most_lines * CLDF_LINE_POSITIONS;
+    return cldf_stack_use(&plan) * (double)(p->images * p->groups * p->sampler.rows) >=
+           least_use * (double)places;
 }
 
 static cldf_span pack(cldf_call *call, const cldf_stage_plan *plan)
@@ -91,18 +70,15 @@ static void run_batch(cldf_call *call, const cldf_stage_plan *plan, const cldf_b
     const cldf_epilogue epilogue =
         cldf_epilogue_from(cldf_conv_epilogue(plan->p, output->groups, VEC), batches->first);
     cldf_spec spec = cldf_stage_spec(call->device, plan, batch, "deform_conv/halo/forward.cl");
-    cldf_define(&spec, "STAGES", plan->form.stages);
-    cldf_define(&spec, "WARP_LINES", warp_lines(&plan->form));
+    cldf_define(&spec, "HELD_WEIGHTS", plan->held_weights);
     const int64_t jobs = batch->images * plan->p->groups * cldf_stage_tiles(plan);
-    const int64_t groups =
-        plan->form.stages > 1 ? cldf_min(jobs, call->device->compute_units) : jobs;
     const cldf_image_strides layout = cldf_image_vector_strides(input, VEC);
     const cldf_staging as_it_is = cldf_staging_unpadded(output);
     const bool whole_vectors =
         output->width % VEC == 0 && cldf_image_fits(output, batch->images, &as_it_is, VEC, false);
     CLDF_LAUNCH_WITH_EPILOGUE(
-        call, &epilogue, &spec, "halo_forward", CLDF_GRID(plan->form.threads, groups, 1, 1),
-        CLDF_POINT_ARGS(batch), CLDF_VALUE(plan->stages), CLDF_INT(jobs), CLDF_SPAN(input->span),
+        call, &epilogue, &spec, "halo_forward", CLDF_GRID(plan->form.threads, jobs, 1, 1),
+        CLDF_POINT_ARGS(batch), CLDF_VALUE(plan->stages), CLDF_SPAN(input->span),
         CLDF_VALUE(layout), CLDF_SPAN(packed), CLDF_EPILOGUE_ARGS(output->span),
         CLDF_VALUE(output->stride), CLDF_INT(output->width), CLDF_INT(whole_vectors));
 }

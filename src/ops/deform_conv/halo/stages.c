@@ -80,12 +80,15 @@ static bool lay_out(cldf_stage_plan *plan, int lines, int halo, int64_t room)
     const int64_t height = patch_side(&p->window, 1, lines, halo);
     const int64_t width = patch_side(&p->window, 2, LINE, halo);
     const int64_t patch = cldf_mul_sat(cldf_mul_sat(height, width), STACK_VECTORS * VECTOR_BYTES);
-    const int64_t gradient =
-        plan->form.has_gradient * (int64_t)LINE * (plan->output_blocks * BLOCK + VEC) * 2;
+    const int64_t outputs = (int64_t)plan->output_blocks * BLOCK;
+    const int64_t factor =
+        plan->form.has_gradient
+            ? (int64_t)lines * LINE * (outputs / VEC + 1) * VECTOR_BYTES
+            : plan->held_weights * p->taps * outputs * STACK_VECTORS * VECTOR_BYTES;
     const int64_t offsets =
         plan->held * s->offsets.line * (int64_t)cldf_dtype_size(p->offset.dtype);
     const int64_t masks = plan->held * s->masks.line * (int64_t)cldf_dtype_size(p->mask.dtype);
-    const int64_t bytes = cldf_add_sat(patch, lines * (gradient + offsets + masks));
+    const int64_t bytes = cldf_add_sat(patch, factor + lines * (offsets + masks));
     if (bytes > room)
         return false;
     /* An image's tiles share its lines out evenly, and then use less of the stage. */
@@ -95,8 +98,8 @@ static bool lay_out(cldf_stage_plan *plan, int lines, int halo, int64_t room)
     s->patch[0] = (int32_t)patch_side(&p->window, 1, s->lines, halo);
     s->patch[1] = (int32_t)width;
     s->halo = halo;
-    s->gradient_start = (int32_t)(patch / VECTOR_BYTES);
-    s->offsets.start = (int32_t)(patch + lines * gradient);
+    s->factor_start = (int32_t)(patch / VECTOR_BYTES);
+    s->offsets.start = (int32_t)(patch + factor);
     s->masks.start = (int32_t)(s->offsets.start + lines * offsets);
     plan->stage_bytes = bytes <= SMALL_STAGE ? cldf_min(SMALL_STAGE, room) : room;
     return true;
@@ -146,6 +149,10 @@ bool cldf_stage_plan_for(const cldf_device *device, const cldf_conv_problem *p,
     if (p->mask.present)
         s->masks = held_points(p, &p->mask, stack_offset_groups(s));
     plan->held = s->offsets.piece && (s->masks.piece || !p->mask.present);
+    plan->held_weights = plan->held && !form.has_gradient;
+    if (plan->held_weights && fill_room(plan, form.most_lines, LEAST_HALO_BESIDE_POINTS, room))
+        return true;
+    plan->held_weights = false;
     if (plan->held && fill_room(plan, form.least_held_lines, LEAST_HALO_BESIDE_POINTS, room))
         return true;
     plan->held = false;
@@ -159,11 +166,9 @@ int64_t cldf_stage_tiles(const cldf_stage_plan *plan)
     return (int64_t)plan->stages.tiles[0].value * plan->stages.tiles[1].value;
 }
 
-double cldf_stage_use(const cldf_stage_plan *plan)
+double cldf_stack_use(const cldf_stage_plan *plan)
 {
-    const cldf_stages *s = &plan->stages;
-    return (double)plan->p->window.out[2] / ((double)s->tiles[1].value * LINE) * s->group_vectors /
-           ((double)s->stacks.value * STACK_VECTORS);
+    return plan->stages.group_vectors / ((double)plan->stages.stacks.value * STACK_VECTORS);
 }
 
 cldf_spec cldf_stage_spec(const cldf_device *device, const cldf_stage_plan *plan,

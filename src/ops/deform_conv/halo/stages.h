@@ -20,7 +20,7 @@ typedef struct cldf_stage_plan {
     cldf_stage_form form;
     cldf_channel_layout channels; /* As the tiled products pad them. */
     int output_blocks;
-    bool held;
+    bool held, held_weights;
     int64_t stage_bytes;
     cldf_stages stages;
 } cldf_stage_plan;
@@ -29,8 +29,8 @@ typedef struct cldf_stage_plan {
 bool cldf_stage_plan_for(const cldf_device *device, const cldf_conv_problem *p,
                          cldf_stage_form form, cldf_stage_plan *plan);
 int64_t cldf_stage_tiles(const cldf_stage_plan *plan); /* Per image. */
-/* The share of a line's lanes that have both a position and a vector. */
-double cldf_stage_use(const cldf_stage_plan *plan);
+/* The share of the stacks' vectors that exist. */
+double cldf_stack_use(const cldf_stage_plan *plan);
 cldf_spec cldf_stage_spec(const cldf_device *device, const cldf_stage_plan *plan,
                           const cldf_sampler *sampler, const char *file);
 

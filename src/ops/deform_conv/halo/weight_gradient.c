@@ -12,7 +12,8 @@ enum {
     MOST_TILES_IN_A_SUM = 128,
 };
 
-static const double least_use = 0.5;
+/* Of the lanes that keep a tap. */
+static const double least_use = 0.7;
 
 static int64_t tap_warps(const cldf_stage_plan *plan)
 {
@@ -94,11 +95,11 @@ static void finish(cldf_call *call, cldf_parameter_pass *pass)
     cldf_finish_bias_gradient(call, p, &channels, &bias_sums);
 }
 
-/* The path takes only layers that fill the device, so what counts is the use of a work-group. */
+/* Points that come from global memory would leave its few warps waiting. */
 static bool wins(const cldf_stage_plan *plan)
 {
-    return cldf_stage_use(plan) * (double)plan->p->taps >=
-           least_use * (double)(tap_sets(plan) * tap_warps(plan));
+    const double tap_use = (double)plan->p->taps / (double)(tap_sets(plan) * tap_warps(plan));
+    return plan->held && cldf_stack_use(plan) * tap_use >= least_use;
 }
 
 cldf_parameter_pass *cldf_halo_weights_for(const cldf_device *device, const cldf_conv_problem *p,
