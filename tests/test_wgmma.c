@@ -22,7 +22,7 @@ static void assert_on(const char *engine, const char *text)
     ctx->device.compute_units = (int)test.units;
     call.launch.path = path;
     call.launch.flags |= CLDF_PREPARE_ONLY;
-    const cldf_direction last = test.activation ? CLDF_FORWARD : CLDF_BACKWARD;
+    const cldf_direction last = test.grads && !test.activation ? CLDF_BACKWARD : CLDF_FORWARD;
     for (cldf_direction direction = CLDF_FORWARD; direction <= last; direction++) {
         ASSERT_OK(staged_call(&call, ctx, direction));
         ck_assert_pstr_eq(call.report.engine, engine);
@@ -77,9 +77,10 @@ static const struct {
     {"wgmma-split", "c=32 k=40 in=12x13 kernel=1x2 grads=iom"},
     {"wgmma-tf32", "c=64 k=72 in=6x18 kernel=2 pad=1 tf32=1 grads=iomw"},
     {"wgmma-split", "c=32 k=72 in=6x18 kernel=2 pad=1 residual=1 activation=relu"},
-    {"mma-ring", "dtype=f16 c=64 k=136 n=2 in=7x11 kernel=1x5 pad=1 layout=nhwc bias=1"},
+    {"mma-ring", "dtype=f16 c=64 k=136 n=2 in=7x11 kernel=1x5 pad=1 layout=nhwc bias=1 grads="},
     {"mma-ring", "dtype=bf16 c=256 k=144 groups=2 in=5x6 kernel=2 units=4"},
-    {"mma-ring", "dtype=f16 c=64 k=60 in=6x18 kernel=2 pad=1 values=nonfinite"},
+    {"mma-ring", "dtype=f16 c=64 k=60 in=6x18 kernel=2 pad=1 values=nonfinite grads="},
+    {"mma-ring", "dtype=bf16 c=64 k=72 n=2 in=7x11 kernel=1x5 pad=1 values=nonfinite"},
 };
 
 START_TEST(the_products_are_right)
@@ -108,7 +109,7 @@ START_TEST(tiny_products_are_right)
     static const char *const tiny[][2] = {
         {"wgmma", "dtype=bf16 c=64 k=65 in=4x5 kernel=2 offsets=extreme bias=1"},
         {"wgmma-split", "c=32 k=33 in=4x13 kernel=2 layout=nhwc grads=iomw"},
-        {"mma-ring", "dtype=f16 c=64 k=33 in=4x5 kernel=2 layout=nhwc"}};
+        {"mma-ring", "dtype=f16 c=64 k=65 in=4x5 kernel=2 layout=nhwc"}};
     assert_on(tiny[_i][0], tiny[_i][1]);
 }
 END_TEST
@@ -185,15 +186,15 @@ static const struct choice {
     {HOPPER, "580.65", NULL, CLDF_F16, 64, 256, 256, 1, {"wgmma", "mma"}},
     {HOPPER, "580.65", NULL, CLDF_F16, 256, 64, 64, 3, {"wgmma", "wgmma"}},
     {HOPPER, "580.65", NULL, CLDF_F32, 256, 256, 64, 3, {"wgmma-split", "wgmma-split"}},
-    {HOPPER, "580.65", "tensor", CLDF_F16, 256, 256, 64, 3, {"mma-ring", "mma-ring"}},
+    {HOPPER, "580.65", "tensor", CLDF_F16, 256, 256, 64, 3, {"mma-ring", "mma"}},
     {HOPPER, "580.65", "tensor", CLDF_F32, 256, 256, 64, 3, {"mma-split", "mma-split"}},
     {HOPPER, "580.65", NULL, CLDF_F16, 256, 32, 64, 3, {"mma", "mma"}},
     {HOPPER, "580.65", NULL, CLDF_F16, 96, 256, 64, 3, {"mma", "mma"}},
     {HOPPER, "580.65", NULL, CLDF_F16, 128, 128, 6, 3, {"mma", "mma"}},
-    {HOPPER, "525.147", NULL, CLDF_F16, 256, 256, 64, 3, {"mma-ring", "mma-ring"}},
+    {HOPPER, "525.147", NULL, CLDF_F16, 256, 256, 64, 3, {"mma-ring", "mma"}},
     {HOPPER ",wide", "580.65", NULL, CLDF_F16, 256, 256, 64, 3, {"mma", "mma"}},
-    {"sm90", "580.65", NULL, CLDF_F16, 256, 256, 64, 3, {"mma-ring", "mma"}},
-    {"sm86,large99", "580.65", "tensor", CLDF_F16, 256, 256, 64, 3, {"mma-ring", "mma-ring"}},
+    {"sm90", "580.65", NULL, CLDF_F16, 128, 128, 64, 3, {"mma-ring", "mma"}},
+    {"sm86,large99", "580.65", "tensor", CLDF_F16, 128, 128, 64, 3, {"mma-ring", "mma-ring"}},
     {"sm86,large99", "460.32", "tensor", CLDF_F16, 256, 256, 64, 3, {"mma", "mma"}},
 };
 

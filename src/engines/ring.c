@@ -30,11 +30,11 @@ typedef shape shapes[CLDF_RING_KERNELS][WIDTHS];
 static const shapes short_shapes = {
     {{512, 2, 128, 0, 3}, {512, 2, 128, 160, 3}, {256, 2, 256, 160, 3}},
     {{512, 2, 128, 0, 3}, {512, 2, 128, 160, 3}, {256, 2, 256, 160, 3}}};
-static const shapes float_shapes = {{{256, 4, 256, 0, 3}, {256, 2, 256, 176, 3}},
-                                    {{256, 4, 128, 184, 3}, {256, 2, 256, 176, 3}},
+static const shapes float_shapes = {{{256, 4, 256, 0, 3}, {256, 4, 256, 144, 3}},
+                                    {{512, 2, 128, 184, 3}, {256, 4, 256, 144, 3}},
                                     {{256, 0, 256, 160, 3}, {256, 0, 256, 176, 2}}};
 static const shapes mma_shapes = {{{256, 4, 128, 0, 2}, {256, 4, 256, 0, 2}, {128, 4, 256, 0, 2}},
-                                  {{256, 4, 128, 0, 2}, {256, 4, 128, 0, 2}}};
+                                  {[1] = {256, 4, 128, 0, 2}}};
 
 static bool has_warpgroups(const cldf_engine *engine)
 {
@@ -101,7 +101,9 @@ static int64_t ring_bytes(const cldf_tile *tile, shape s)
     const int packed_lines = has_warpgroups(tile->engine) ? planes * tile->n : 0;
     const int lines = over_rows ? planes * TILE_M + tile->n : TILE_M + packed_lines;
     const int plan = TILE_M * (FOOTPRINT_BYTES + (over_rows ? POSITION_BYTES : 0));
-    const int plans = s.producers / TILE_M + 1;
+    const int planned = s.producers / TILE_M;
+    const bool is_short = tile->dtype != CLDF_F32;
+    const int plans = is_short && has_warpgroups(tile->engine) ? 2 * planned : planned + 1;
     const int gradients = TILE_M * tile->n * (int)sizeof(float) + 2 * SIGNAL_BYTES * TILE_M / 32;
     const int beside =
         tile->kernel == CLDF_RING_SCATTER ? gradients + plan + TILE_M * DOTS_BYTES : plans * plan;

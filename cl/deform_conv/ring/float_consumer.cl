@@ -3,21 +3,23 @@
 #ifndef DEFORM_CONV_RING_FLOAT_CONSUMER_CL
 #define DEFORM_CONV_RING_FLOAT_CONSUMER_CL
 
-#define PRODUCT_COLUMNS (TRANSPOSES_A ? TILE_M : TILE_N)
+#define ALL_COLUMNS (TRANSPOSES_A ? TILE_M : TILE_N)
+/* With few registers, the columns take turns at those of a k-block's sums. */
+#define PRODUCT_COLUMNS (CONSUMER_REGISTERS < 176 ? 64 : ALL_COLUMNS)
 #include "common/warpgroup.cl"
 
-STATIC_ASSERT(CONSUMERS / 2 * PRODUCT_COLUMNS == TILE_M * TILE_N, warpgroups_cover_the_tile);
+STATIC_ASSERT(CONSUMERS / 2 * ALL_COLUMNS == TILE_M * TILE_N, warpgroups_cover_the_tile);
 
 #define FIRST_ROW (CONSUMER_WARP * 16)
 #define FIRST_COLUMN 0
 #define FRAGMENT_ROWS 0
 #define SUM_ROWS 2
-#define SUM_COLUMNS (PRODUCT_COLUMNS / 4)
+#define SUM_COLUMNS (ALL_COLUMNS / 4)
 #define USES_FRAGMENTS 1
 #define K_STEPS (LINE_VECTORS / 2)
 
 typedef struct sums {
-    float at[PRODUCT_SUMS];
+    float at[SUM_ROWS * SUM_COLUMNS];
 } sums;
 
 typedef local uint *consumer;
@@ -46,7 +48,7 @@ INLINE uint4 load_fragment(local const stage *from, int step, local uint *model)
  * zero, its small terms first, and an ordinary addition takes it from there. */
 INLINE void multiply_stage(sums *own, local const stage *from, consumer model)
 {
-    const operand columns = operand_at(TRANSPOSES_A ? from->a : from->b);
+    const operand first = operand_at(TRANSPOSES_A ? from->a : from->b);
     split_words rows[K_STEPS];
     WARP_LOOP (int step = 0; step < K_STEPS; step++)
         rows[step] = planes_of(load_fragment(from, step, model), !TRANSPOSES_A);
@@ -58,17 +60,20 @@ INLINE void multiply_stage(sums *own, local const stage *from, consumer model)
     float parts[PRODUCT_SUMS];
     if (TRANSPOSES_A) /* Otherwise the columns came by a bulk copy. */
         fence_for_async();
-    begin_products();
-    if (PLANES == 2)
+    WARP_LOOP (int part = 0; part < ALL_COLUMNS / PRODUCT_COLUMNS; part++) {
+        const operand columns = first + part * PRODUCT_COLUMNS / 8 * RUN_VECTORS;
+        begin_products();
+        if (PLANES == 2)
+            WARP_LOOP (int step = 0; step < K_STEPS; step++)
+                start_fragment_product(BF16, parts, rows[step].pairs,
+                                       columns + RUN_VECTORS / 2 + 2 * step, step > 0, model);
         WARP_LOOP (int step = 0; step < K_STEPS; step++)
-            start_fragment_product(BF16, parts, rows[step].pairs,
-                                   columns + RUN_VECTORS / 2 + 2 * step, step > 0, model);
-    WARP_LOOP (int step = 0; step < K_STEPS; step++)
-        start_fragment_product(F32, parts, rows[step].high, columns + 2 * step,
-                               PLANES == 2 || step > 0, model);
-    finish_products(parts, PRODUCT_SUMS);
-    UNROLLED (int i = 0; i < PRODUCT_SUMS; i++)
-        own->at[i] += parts[i];
+            start_fragment_product(F32, parts, rows[step].high, columns + 2 * step,
+                                   PLANES == 2 || step > 0, model);
+        finish_products(parts, PRODUCT_SUMS);
+        UNROLLED (int i = 0; i < PRODUCT_SUMS; i++)
+            own->at[part * PRODUCT_SUMS + i] += parts[i];
+    }
 }
 
 #endif

@@ -12,7 +12,8 @@
 
 #define WARP_LINES (TILE_M / (PRODUCERS / 32)) /* Those that one warp produces. */
 #define PLANNED (32 / WARP_LINES) /* The k-blocks whose samples a warp finds at once. */
-#define PLANS (PLANNED + 1)
+/* One more would do. Where there is room, a power of two saves instructions. */
+#define PLANS (SHORT_DATA && WARPGROUPS ? 2 * PLANNED : PLANNED + 1)
 #define ROUNDS (WARP_LINES / 4)
 #define PRODUCER ((uint)get_local_id(0))
 #define FIRST_LINE (PRODUCER / 32 * WARP_LINES)

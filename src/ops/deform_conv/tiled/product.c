@@ -194,6 +194,10 @@ static bool ring_wins(const cldf_device *device, const cldf_product *product, in
         product->kind == CLDF_PRODUCT_FUSED
             ? tiles.slabs * product->channels.slab >= CLDF_RING_NARROW
             : product->kind == CLDF_PRODUCT_FORWARD || tiles.slabs >= FEWEST_RING_SLABS;
+    /* On mma.sync it would sample the weights' gradient twice, where its rival has wider tiles. */
+    if (product->kind == CLDF_PRODUCT_WEIGHTS && product->tile.engine->number == CLDF_ENGINE_MMA &&
+        tiles.column_tiles.value > 1)
+        return false;
     return product->channels.slab >= product->tile.k && tiles.outputs > CLDF_RING_NARROW / 2 &&
            has_terms &&
            cldf_tiles_count(&tiles) * tiles.k_blocks >=
