@@ -152,25 +152,6 @@ INLINE void run_far(const job *j, const item *it, int tap, const vec gradients[P
         spill(j->sums, &here, &l[r], gradients[r], is_far[r] & j->wants_input, j->m->model);
 }
 
-INLINE void add_rows(local memory *m, const cell cells[PAIR], float2 row_scales,
-                     const vec gradients[PAIR])
-{
-    const vec scales = (vec)(m->scales[2 * OWN_VECTOR], m->scales[2 * OWN_VECTOR + 1]);
-    const vec quanta[PAIR] = {gradients[0] * scales, gradients[1] * scales};
-    row_scales *= (float2)(cells[0].mask, cells[1].mask);
-    bool is_large = false;
-    UNROLLED (int r = 0; r < PAIR; r++)
-        is_large |= cells[r].is_near & !has_small_terms(ELEMENT(row_scales, r), quanta[r]);
-    /* A warp goes one way. The model's lanes need not, and so test both. */
-    if (PTX ? any_lane(is_large) : is_large)
-        UNROLLED (int r = 0; r < PAIR; r++)
-            add_to_sums(m->sums, &cells[r], ELEMENT(row_scales, r), quanta[r], false);
-    else
-        UNROLLED (int r = 0; r < PAIR; r++)
-            add_to_sums(m->sums, &cells[r], ELEMENT(row_scales, r), quanta[r], true);
-    rejoin();
-}
-
 /* Takes this step's points, and leaves those of the next. */
 INLINE void run_step(const job *j, const item *it, const held_gradient *held, weight_stream *stream,
                      loaded_points *loaded, int step)
@@ -201,8 +182,12 @@ INLINE void run_step(const job *j, const item *it, const held_gradient *held, we
     }
     end_step(stream, was_last);
     *loaded = load_points(&j->points, &it->points, min(OWN_TAP(step + 1), last_tap));
-    if (it->adds_up)
-        add_rows(j->m, cells, it->row_scales, gradients);
+    if (it->adds_up) {
+        const vec scales = (vec)(j->m->scales[2 * OWN_VECTOR], j->m->scales[2 * OWN_VECTOR + 1]);
+        UNROLLED (int r = 0; r < PAIR; r++)
+            add_to_sums(j->m->sums, &cells[r], cells[r].mask * ELEMENT(it->row_scales, r),
+                        gradients[r] * scales);
+    }
     if (any_lane(is_far[0] | is_far[1]))
         run_far(j, it, tap, gradients, is_far, &found);
     if (it->finds_slopes)
@@ -329,13 +314,13 @@ kernel WARPS_GROUP void halo_data_gradients(
             m.mask_norms[LOCAL_ID / 4] = mask_norms;
         if (QUAD_LANE == 0)
             m.gradient_norms[LOCAL_ID / 4] = gradient_norms;
-        const float quantum = sum_of_sizes(&m) * reciprocal(range_of_sums(&tiles));
+        const float all_sizes = sum_of_sizes(&m);
         if (LOCAL_ID < STACK_CHANNELS)
-            m.units[channel] = quantum * size;
+            m.units[channel] = all_sizes * (1 / RANGE) * size;
         UNROLLED (int r = 0; r < PAIR; r++) {
             const float norm = ELEMENT(gradient_norms, r), size = norm * ELEMENT(mask_norms, r);
             ELEMENT(it.row_scales, r) =
-                isnan(weights_norm) ? -1 : scale_of_row(size, quantum, least_quanta);
+                isnan(weights_norm) ? -1 : scale_of_row(size, all_sizes, least_quanta);
             ELEMENT(it.dot_units, r) = unit_of_dots(norm * weights_norm);
         }
         rejoin();

@@ -2,8 +2,8 @@
  * add there costs what a store does. They are [plane][pixel][vector][channel]: a plane has a
  * RUN of each vector's channels, so that four pixels of it fill the banks.
  *
- * A slab's *quantum* is the sum of its rows' sizes (halo/bounds.cl) over the range. A sum counts
- * that times its channel's size, so it cannot overflow even with every sample on one pixel. */
+ * A slab's *quantum* is the sum of its rows' sizes (halo/bounds.cl) over RANGE. A sum counts that
+ * times its channel's size, so it cannot overflow even with every sample on one pixel. */
 #ifndef DEFORM_CONV_HALO_FIXED_POINT_CL
 #define DEFORM_CONV_HALO_FIXED_POINT_CL
 
@@ -16,13 +16,8 @@
 #define PLANE_WORDS (KEPT_PIXELS * VEC + 32 / STACK_VECTORS)
 #define SUM_WORDS (STACK_VECTORS * PLANE_WORDS)
 
-/* 2% short of 2^31 for a tile of 256 rows, for the rounding of the bound and of each term. Smaller
- * tiles get no finer quanta, so that their terms are as often small. */
-INLINE float range_of_sums(const cldf_halo_tiles *tiles)
-{
-    return 2.1e9f / 256 * (tiles->size[0].value * tiles->size[1].value);
-}
-STATIC_ASSERT(THREADS <= 512, a_tile_has_at_most_256_rows);
+/* 2% short of 2^31, for the rounding of the bound and of each term. */
+#define RANGE 2.1e9f
 
 /* What a row adds to the sum of sizes. */
 INLINE float counted(float size)
@@ -33,9 +28,9 @@ INLINE float counted(float size)
 /* What multiplies a row's terms, or -1 if the row must be added as floats. That is a row whose size
  * is not finite, or is so far below the others that it would be rounded more coarsely than the data
  * are. least_quanta is the size, in quanta, at which that starts. */
-INLINE float scale_of_row(float size, float quantum, float least_quanta)
+INLINE float scale_of_row(float size, float all_sizes, float least_quanta)
 {
-    const float scale = reciprocal(quantum);
+    const float scale = RANGE * reciprocal(all_sizes);
     if (size == 0)
         return 0;
     return isfinite(size) && size * scale >= least_quanta ? scale : -1;
@@ -52,20 +47,6 @@ INLINE int nearest_integer(float value)
 #endif
 }
 
-/* A conversion takes twice as long as the add that follows it. A *small* product, which is below
- * 2^22, can instead be rounded by adding a constant whose last bit stands for 1. */
-INLINE int rounded_product(float a, float b, bool is_small)
-{
-    const float shift = 0x1.8p23f;
-    return is_small ? as_int(fma(a, b, shift)) - as_uint(shift) : nearest_integer(a * b);
-}
-
-/* Whether add_to_sums would make only small products. */
-INLINE bool has_small_terms(float scale, vec quanta)
-{
-    return add_dot(0, quanta, quanta) * (scale * scale) < 0x1.fp43f;
-}
-
 INLINE void zero_sums(local int *sums)
 {
     for (int i = LOCAL_ID; i < SUM_WORDS / 4; i += THREADS)
@@ -76,7 +57,7 @@ INLINE void zero_sums(local int *sums)
  *
  * Lanes with the same parities and the same vector take each run in different orders, so the warp
  * uses all 32 banks in every add. */
-INLINE void add_to_sums(local int *sums, const cell *c, float scale, vec quanta, bool are_small)
+INLINE void add_to_sums(local int *sums, const cell *c, float scale, vec quanta)
 {
     const int order = OWN_SAMPLE / 4;
     const float4 weights = bilinear_weights(c->fraction, scale);
@@ -89,7 +70,7 @@ INLINE void add_to_sums(local int *sums, const cell *c, float scale, vec quanta,
         UNROLLED (int i = 0; i < VEC; i++)
             atomic_add((local int *)((local char *)sums + (first ^ i % RUN * 4)) +
                            i / RUN * PLANE_WORDS,
-                       rounded_product(ELEMENT(weights, turn), ELEMENT(quanta, i), are_small));
+                       nearest_integer(ELEMENT(weights, turn) * ELEMENT(quanta, i)));
     }
 }
 
