@@ -10,26 +10,54 @@
 
 enum {
     VEC = CLDF_HALO_VEC,
-    FEWEST_ROWS = 48, /* Of a stack, for each compute unit. */
+    FEW_OUTPUTS = 64, /* Per weight group. */
+    MANY_OUTPUTS = 256,
+    MANY_TAPS = 36,
+    FEWEST_ROWS = 180, /* Of a stack, for each compute unit. */
     SLOPE_BYTES = 3 * sizeof(float),
 };
 
+static bool is_narrow(const cldf_halo_blocking *blocking)
+{
+    return blocking->whole_groups && blocking->channels.slab <= INT64_C(2) * VEC;
+}
+
+/* Whether the kernel keeps up with the other paths even when most samples are far. Those take it a
+ * little longer than they take "scatter", so all else must cost little: the product, or the flush
+ * beside a large window's steps. Where "tensor" is the rival, its gather is slow only for narrow
+ * groups. */
+static bool keeps_up_when_far(const cldf_device *device, const cldf_halo_blocking *blocking)
+{
+    const cldf_conv_problem *p = blocking->p;
+    const bool has_few_outputs = p->group_outputs <= FEW_OUTPUTS;
+    if (is_narrow(blocking))
+        return has_few_outputs && p->offset_groups > 1;
+    const int64_t slab = blocking->channels.slab;
+    const bool has_widest_slabs =
+        slab == CLDF_HALO_BLOCK || (slab > VEC && slab >= blocking->channels.segment);
+    if (!cldf_has_vector_atomics(device) || !has_widest_slabs)
+        return false;
+    /* "scatter" then stores the slopes at once and in whole sectors, where this adds them up. */
+    const bool slopes_are_slower = !blocking->whole_groups &&
+                                   p->channels / p->offset_groups <= CLDF_SCATTER_PASS &&
+                                   p->sampler.geometry.row_shift > 0;
+    return (has_few_outputs && !slopes_are_slower) ||
+           (p->taps >= MANY_TAPS && p->group_outputs <= MANY_OUTPUTS && blocking->stages > 0);
+}
+
 /* Adding every corner in global memory takes a compute unit 1.6 cycles for each channel of a
- * sample, and gathering about as long. Both are slower on narrow groups. Otherwise the gather beats
- * stacks of one vector. The margin is for layers with many far samples. */
+ * sample, and longer in narrow groups. The margin covers what the estimate leaves out. */
 bool cldf_halo_backward_wins(const cldf_device *device, const cldf_conv_problem *p)
 {
     cldf_halo_blocking blocking;
     if (!p->grad_input.present || !cldf_halo_blocking_of(device, p, &blocking) ||
+        !keeps_up_when_far(device, &blocking) ||
         p->images * p->sampler.rows * cldf_halo_stack_count(&blocking) <
             (int64_t)FEWEST_ROWS * device->compute_units)
         return false;
     const int64_t channels = blocking.slabs * blocking.channels.slab;
-    const bool is_narrow = blocking.whole_groups && blocking.channels.slab <= INT64_C(2) * VEC;
-    if (is_narrow ? p->offset_groups == 1 : channels == VEC)
-        return false;
-    const double rival = (is_narrow ? 2.4 : 1.6) * (double)(p->taps * channels);
-    return cldf_halo_cycles_per_row(&blocking) < 0.85 * rival;
+    const double rival = (is_narrow(&blocking) ? 2.4 : 1.6) * (double)(p->taps * channels);
+    return cldf_halo_cycles_per_row(&blocking) < 0.6 * rival;
 }
 
 /* Of an image, whose lines are padded to whole pairs. */

@@ -55,7 +55,7 @@ static double misses(const cldf_sliding *window, const shape *s)
     return share;
 }
 
-/* An estimate for an H200. A far sample holds up its warp for about as long as a step takes. */
+/* An estimate for an H200. A far sample holds up its warp for about two steps. */
 static double item_cycles(const cldf_halo_blocking *blocking, const shape *s)
 {
     const int64_t slab_vectors = blocking->channels.slab / CLDF_HALO_VEC;
@@ -64,7 +64,7 @@ static double item_cycles(const cldf_halo_blocking *blocking, const shape *s)
     const double product = (blocking->stages ? 6.0 : 12.0) * blocking->output_blocks;
     const double step = (busy + SCHEDULERS) * (175 + product);
     const double samples = WARP_ROWS * 4.0 / (double)slab_vectors;
-    const double far = fmin(samples * misses(&blocking->p->window, s), 1);
+    const double far = fmin(2 * samples * misses(&blocking->p->window, s), 1);
     const int64_t vectors = s->patch[0] * s->patch[1] * blocking->slabs * slab_vectors;
     return blocking->stacks.steps * step * (1 + far) + 1.7 * (double)vectors + 5000;
 }
