@@ -4,8 +4,8 @@
 INLINE vec sum_over_teams(vec sum, local float4 *exchange)
 {
     ROLLED (int distance = LANES; distance < ROUND; distance *= 2)
-        UNROLLED (int quad = 0; quad < VEC / 4; quad++) {
-            float4 *part = (float4 *)&sum + quad;
+        UNROLLED (int q = 0; q < VEC / 4; q++) {
+            float4 *part = (float4 *)&sum + q;
             *part += from_partner(*part, 4, distance, exchange);
         }
     return sum;
