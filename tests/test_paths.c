@@ -91,8 +91,8 @@ static const struct {
     const char *profile, *text;
 } tiny_tiled_cases[] = {
     {"sm80", "op=dcn c=8 groups=2 in=3x4 pad=1 grads=i"},
-    {"sm90", "op=dcn c=32 groups=2 in=3x4 pad=1 grads=io"},
-    {"sm90", "op=deform-attn c=4 queries=2050 points=4 levels=9x7 grads= units=1"},
+    {"sm90", "op=dcn c=64 groups=2 in=3x4 pad=1 grads=io"},
+    {"sm90", "op=deform-attn c=4 queries=2050 points=4 levels=9x7 grads=i units=1"},
     {"small", "op=deform-attn c=4 queries=70 points=4 levels=9x8 offsets=pile grads=i units=1"},
 };
 

@@ -11,7 +11,7 @@ enum { CLDF_MOST_LANES = 32 };
 int64_t cldf_order_bytes(const cldf_call *call, const cldf_sampler *sampler);
 void cldf_order_rows(cldf_call *call, const cldf_sampler *batch, cldf_span order);
 
-void cldf_teams_forward(cldf_call *call, const cldf_aggregation_batches *b, const cldf_span *order);
+void cldf_teams_forward(cldf_call *call, const cldf_aggregation_batches *b);
 /* Writes those of the batch's grad_offset and grad_mask that are present. Also clears `sums`, which
  * are dense f32, or NULL. */
 void cldf_teams_slopes(cldf_call *call, const cldf_aggregation_batches *b, const cldf_span *order,

@@ -6,13 +6,14 @@
 #include "sampling/tiled/tiles.h"
 
 enum { QUAD = 4, ENTRY_BYTES = 16, MOST_PASS_TAPS = 12, FEWEST_ROWS = 32, SMALLEST_GROUP = 64 };
+enum { FEWEST_LANES = 4 }; /* Atomic adds of 32 adjacent bytes are a third slower than of 64. */
 enum { SORTER_BYTES = 4 * (CLDF_SORT_WINDOW * (CLDF_SORT_WINDOW + 2) + 1) };
 
 /* The work-group size, how many of them share a compute unit, the samples that each work-item sorts
  * at once, and the most vectors of a lane. All 0 leaves the input's gradient to the gather. */
 enum { GROUP, RESIDENT, OWN_SAMPLES, LANE_QUADS };
 static const cldf_choice shapes[] = {
-    {{256, 4, 4, 1}}, {{256, 5, 4, 1}}, {{128, 5, 8, 2}}, {{128, 6, 8, 2}}, {{0}}};
+    {{256, 4, 4, 1}}, {{256, 5, 4, 1}}, {{128, 5, 8, 2}}, {{128, 6, 8, 1}}, {{0}}};
 /* By the channels of a group: up to 16, and more. */
 static const cldf_knob knobs[] = {{"tiled.scatter.narrow", shapes, CLDF_COUNT(shapes), 1},
                                   {"tiled.scatter.wide", shapes, CLDF_COUNT(shapes), 0}};
@@ -32,8 +33,7 @@ static sorting sorting_of(const cldf_call *call, const cldf_sampler *sampler, in
                  .resident = choice.value[RESIDENT],
                  .own_samples = choice.value[OWN_SAMPLES] + 1};
     const int64_t quads = cldf_has_vector_atomics(call->device) ? choice.value[LANE_QUADS] : 1;
-    /* A team's add covers at least a sector. */
-    s.quads = width % (2 * quads * QUAD) == 0 ? (int)quads : 1;
+    s.quads = width % (FEWEST_LANES * quads * QUAD) == 0 ? (int)quads : 1;
     s.pass_taps = cldf_even_piece(cldf_most_level_taps(sampler), MOST_PASS_TAPS);
     /* An image that is less than half a tile takes a smaller work-group. */
     while (s.group > SMALLEST_GROUP &&

@@ -6,7 +6,7 @@
 enum { CORNERS = 4, HIT_BYTES = 8, COUNT_BYTES = 4, REST_BYTES = 32, MOST_LOCAL_BYTES = 48 << 10 };
 enum { BYTES_PER_ITEM = REST_BYTES + 7 * HIT_BYTES }; /* The least, of local memory. */
 enum { MOST_OWN_HITS = 16 };                          /* The sort holds them in registers. */
-enum { SMALLEST_SHARD = 256, DENSE_SAMPLES_PER_PIXEL = 4, SLOPE_ROWS = 128 };
+enum { DENSE_SAMPLES_PER_PIXEL = 4, SLOPE_ROWS = 128 };
 
 /* The work-group size, how many of them share a compute unit, and the most samples of a level,
  * image and group for which shards are used. */
@@ -31,13 +31,16 @@ bool cldf_shards_suit(const cldf_call *call, const cldf_sampler *sampler)
     if (sampler->rows * sampler->taps > DENSE_SAMPLES_PER_PIXEL * cldf_level_positions(sampler))
         return false;
     const int64_t taps = cldf_most_level_taps(sampler);
-    /* The slopes' table of taps has to fit as well. */
     return sampler->rows * taps <= cldf_call_choice(call, &knob).value[MOST_SAMPLES] &&
            cldf_max(taps, 2 * CLDF_MOST_LANES) <= group_of(call);
 }
 
-static cldf_shards cut_into(const cldf_sampler *batch, int64_t pixels, int64_t least)
+/* Every shard looks at all of its level's samples, so there are as few as will hold the pixels, and
+ * take one turn for samples that are spread about evenly. */
+static cldf_shards cut_for(const cldf_sampler *batch, int64_t pixels, int64_t hits)
 {
+    const int64_t corners = CORNERS * batch->rows * cldf_most_level_taps(batch);
+    const int64_t least = cldf_ceil_div(corners, hits - hits / 8);
     int64_t shards = 0;
     for (int l = 0; l < batch->anchor.level_count; l++) {
         const int64_t all = cldf_volume(batch->anchor.levels[l].size);
@@ -45,19 +48,6 @@ static cldf_shards cut_into(const cldf_sampler *batch, int64_t pixels, int64_t l
     }
     return (cldf_shards){cldf_divisor_of(pixels), (int32_t)least,
                          (int32_t)(shards * batch->groups)};
-}
-
-/* The smallest shards of which an image needs at most `slots`. Samples that are spread about evenly
- * take one turn. */
-static cldf_shards cut_for(const cldf_sampler *batch, int64_t most_pixels, int64_t hits,
-                           int64_t slots)
-{
-    const int64_t corners = CORNERS * batch->rows * cldf_most_level_taps(batch);
-    const int64_t least = cldf_ceil_div(corners, hits - hits / 8);
-    int64_t pixels = cldf_min(SMALLEST_SHARD, most_pixels);
-    while (pixels < most_pixels && cut_into(batch, pixels, least).work_groups > slots)
-        pixels = cldf_min(pixels + pixels / 8, most_pixels);
-    return cut_into(batch, pixels, least);
 }
 
 void cldf_shards_backward(cldf_call *call, const cldf_aggregation_batches *b,
@@ -71,8 +61,7 @@ void cldf_shards_backward(cldf_call *call, const cldf_aggregation_batches *b,
                                   (int64_t)MOST_OWN_HITS * shape.group);
     cldf_teams t = cldf_teams_of(call, b, "sampling/tiled/shards.cl", NULL, shape);
     const int64_t for_slopes = cldf_sampler_wants_slopes(batch) ? t.tiling.work_groups : 0;
-    const int64_t slots = (int64_t)shape.resident * call->device->compute_units / batch->images;
-    const cldf_shards cut = cut_for(batch, spare_bytes / COUNT_BYTES, hits, slots - for_slopes);
+    const cldf_shards cut = cut_for(batch, spare_bytes / COUNT_BYTES, hits);
 
     cldf_define(&t.spec, "SHARD", spare_bytes / COUNT_BYTES);
     cldf_define(&t.spec, "HITS", hits);

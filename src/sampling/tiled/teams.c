@@ -52,10 +52,11 @@ cldf_teams cldf_teams_of(const cldf_call *call, const cldf_aggregation_batches *
     const int64_t width = b->input->width / b->vec, lanes = cldf_pow2_ceil(width);
     const int64_t split = shape.may_split ? split_of(call, batch, lanes) : 1;
     const int64_t tasks = shape.group / (lanes * split);
-    /* A set of groups uses whole cache lines of each pixel. */
+    /* A set of groups uses whole cache lines of each pixel, and fills a pass with a small image. */
     const int64_t bytes = b->input->width * cldf_dtype_size(batch->dtype);
-    const int64_t set =
-        cldf_gcd(batch->groups, cldf_pow2_floor(cldf_clamp(CACHE_LINE_BYTES / bytes, 1, tasks)));
+    const int64_t wanted = cldf_max(cldf_pow2_floor(cldf_max(CACHE_LINE_BYTES / bytes, 1)),
+                                    cldf_pow2_ceil(cldf_ceil_div(tasks, batch->rows)));
+    const int64_t set = cldf_gcd(batch->groups, cldf_min(wanted, tasks));
     const cldf_tile_limits limits = {shape.most_rows, tasks / set, set,
                                      (int64_t)shape.resident * call->device->compute_units};
     cldf_teams t = {cldf_tile_spec(call, batch, file, b->vec, shape.group, shape.resident),
@@ -74,12 +75,12 @@ cldf_teams cldf_teams_of(const cldf_call *call, const cldf_aggregation_batches *
     return t;
 }
 
-void cldf_teams_forward(cldf_call *call, const cldf_aggregation_batches *b, const cldf_span *order)
+void cldf_teams_forward(cldf_call *call, const cldf_aggregation_batches *b)
 {
     const cldf_sampler *batch = &b->batches.batch;
-    const bool on_grid = order || batch->anchor.out[1] > 1 || cldf_rows_are_pixels(batch);
+    const bool on_grid = batch->anchor.out[1] > 1 || cldf_rows_are_pixels(batch);
     const cldf_team_shape shape = shape_of(call, on_grid ? &grid_knob : &scattered_knob);
-    cldf_teams t = cldf_teams_of(call, b, "sampling/tiled/forward.cl", order, shape);
+    cldf_teams t = cldf_teams_of(call, b, "sampling/tiled/forward.cl", NULL, shape);
     cldf_define(&t.spec, "OWN_SOFTMAX", batch->softmax);
     CLDF_LAUNCH(call, &t.spec, "tiled_forward",
                 CLDF_GRID(shape.group, t.tiling.work_groups, batch->images, 1),

@@ -1,7 +1,6 @@
 #include "sampling/tiled/tiled.h"
 
 #include "base/arith.h"
-#include "prims/fill.h"
 #include "sampling/index.h"
 #include "sampling/tiled/launches.h"
 
@@ -31,46 +30,41 @@ const char *cldf_tiled_aggregation_decline(const cldf_device *device, const cldf
     return job->has_grad_input ? cldf_index_decline(s) : NULL;
 }
 
-typedef struct tiled_batches {
-    cldf_aggregation_batches b;
-    cldf_span scratch;
-    const cldf_span *order; /* That scratch, or NULL. */
-} tiled_batches;
-
-static void begin(cldf_call *call, tiled_batches *t, bool may_order)
+static void begin(cldf_call *call, cldf_aggregation_batches *b)
 {
-    cldf_batches *batches = &t->b.batches;
-    const cldf_sampler *s = &batches->sampler;
-    int64_t order_bytes = may_order ? cldf_order_bytes(call, s) : 0;
-    /* The order only saves time, so it gives way to a tight limit. */
-    if (order_bytes + batches->image_bytes > cldf_call_scratch_left(call) / 3)
-        order_bytes = 0;
-    cldf_batches_add_scratch(batches, order_bytes);
-    const int64_t per_launch = cldf_rows_per_launch(s, t->b.input->width) / s->rows;
+    const cldf_sampler *s = &b->batches.sampler;
+    const int64_t per_launch = cldf_rows_per_launch(s, b->input->width) / s->rows;
     cldf_batches_begin_with(
-        call, batches,
-        cldf_min(per_launch, cldf_sampler_batch_size(call, s, batches->image_bytes)));
-    t->order = order_bytes > 0 ? &t->scratch : NULL;
-    if (t->order)
-        t->scratch = cldf_call_scratch(call, batches->images * order_bytes);
-}
-
-static bool next(cldf_call *call, tiled_batches *t)
-{
-    if (!cldf_batches_next(call, &t->b.batches))
-        return false;
-    if (t->order)
-        cldf_order_rows(call, &t->b.batches.batch, *t->order);
-    return true;
+        call, &b->batches,
+        cldf_min(per_launch, cldf_sampler_batch_size(call, s, b->batches.image_bytes)));
 }
 
 void cldf_tiled_aggregate_forward(cldf_call *call, const cldf_aggregation *job)
 {
-    tiled_batches t;
-    cldf_aggregation_open(call, job, CLDF_READ, CLDF_WRITTEN, &t.b);
-    begin(call, &t, true);
-    while (next(call, &t))
-        cldf_teams_forward(call, &t.b, t.order);
+    cldf_aggregation_batches b;
+    cldf_aggregation_open(call, job, CLDF_READ, CLDF_WRITTEN, &b);
+    begin(call, &b);
+    while (cldf_batches_next(call, &b.batches))
+        cldf_teams_forward(call, &b);
+}
+
+/* Ordering the rows costs more than a forward pass gains by it, but halves the scatter's time. */
+static void scatter(cldf_call *call, cldf_aggregation_batches *b, const cldf_image *sums)
+{
+    int64_t order_bytes = cldf_order_bytes(call, &b->batches.sampler);
+    if (order_bytes + b->batches.image_bytes > cldf_call_scratch_left(call) / 3)
+        order_bytes = 0;
+    cldf_batches_add_scratch(&b->batches, order_bytes);
+    begin(call, b);
+    const cldf_span scratch =
+        order_bytes > 0 ? cldf_call_scratch(call, b->batches.images * order_bytes) : (cldf_span){0};
+    const cldf_span *order = order_bytes > 0 ? &scratch : NULL;
+    while (cldf_batches_next(call, &b->batches)) {
+        if (order)
+            cldf_order_rows(call, &b->batches.batch, *order);
+        cldf_teams_slopes(call, b, order, sums);
+        cldf_sorted_scatter(call, b, order, sums);
+    }
 }
 
 /* How the input's gradient is made. Only the gather has a repeatable order. */
@@ -89,29 +83,25 @@ void cldf_tiled_aggregate_backward(cldf_call *call, const cldf_aggregation *job)
 {
     const bool has_slopes = cldf_sampler_wants_slopes(&job->sampler);
     const method how = method_for(call, job);
-    tiled_batches t;
-    cldf_aggregation_batches *b = &t.b;
-    cldf_aggregation_open(call, job, has_slopes ? CLDF_READ : CLDF_UNUSED, CLDF_READ, b);
-    cldf_use use = {CLDF_WRITTEN, cldf_staging_unpadded(&job->input), b->vec, CLDF_EVEN_SPACING};
+    cldf_aggregation_batches b;
+    cldf_aggregation_open(call, job, has_slopes ? CLDF_READ : CLDF_UNUSED, CLDF_READ, &b);
+    cldf_use use = {CLDF_WRITTEN, cldf_staging_unpadded(&job->input), b.vec, CLDF_EVEN_SPACING};
     if (how == SCATTER) {
         use.staging.dtype = CLDF_F32;
         use.vec = QUAD;
         use.spacing = CLDF_DENSE_SPACING;
+        scatter(call, &b, cldf_batches_add(&b.batches, &job->grad_input, use));
+        return;
     }
     const cldf_image *gradient =
-        how == GATHER ? NULL : cldf_batches_add(&b->batches, &job->grad_input, use);
-    begin(call, &t, how == SCATTER || (how == GATHER && has_slopes));
-
-    while (next(call, &t)) {
+        how == SHARDS ? cldf_batches_add(&b.batches, &job->grad_input, use) : NULL;
+    begin(call, &b);
+    while (cldf_batches_next(call, &b.batches)) {
         if (how == SHARDS) {
-            cldf_shards_backward(call, b, gradient);
-            continue;
-        }
-        cldf_teams_slopes(call, b, t.order, gradient);
-        if (how == SCATTER) {
-            cldf_sorted_scatter(call, b, t.order, gradient);
+            cldf_shards_backward(call, &b, gradient);
         } else {
-            cldf_aggregation_batches input_only = *b;
+            cldf_teams_slopes(call, &b, NULL, NULL);
+            cldf_aggregation_batches input_only = b;
             input_only.batches.batch.grad_offset.present = false;
             input_only.batches.batch.grad_mask.present = false;
             cldf_aggregate_backward(call, job, &input_only, CLDF_SPREAD_GATHER);
