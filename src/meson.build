@@ -4,6 +4,7 @@ library_sources = files(
   'backend/cuda/compiler.c',
   'backend/cuda/device.c',
   'backend/cuda/driver.c',
+  'backend/cuda/graphs.c',
   'backend/cuda/memory.c',
   'backend/cuda/program.c',
   'backend/cuda/ptx.c',

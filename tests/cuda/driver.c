@@ -234,6 +234,94 @@ int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned 
     return ran ? CU_OK : INVALID_VALUE;
 }
 
+/* A chain of launches, with copies of their parameters. An executable graph is a copy of one. */
+typedef struct chain {
+    size_t count;
+    struct link {
+        cldf_cuda_node node;
+        uint64_t values[1024];
+        size_t starts[96], count;
+    } links[16];
+} chain;
+
+static int copy_node(struct link *link, const cldf_cuda_node *node)
+{
+    *link = (struct link){.node = *node};
+    for (size_t at = 0, size;
+         (size = processor_parameter_size(node->function, link->count)) != SIZE_MAX;) {
+        size = size ? size : sizeof(uint64_t);
+        memcpy(link->values + at, node->parameters[link->count], size);
+        link->starts[link->count++] = at;
+        at += (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+    }
+    return CU_OK;
+}
+
+int cuGraphCreate(void **graph, unsigned flags)
+{
+    IN_CONTEXT(NULL);
+    *graph = calloc(1, sizeof(chain));
+    stand_in.alive++;
+    return CU_OK;
+}
+
+int cuGraphDestroy(void *graph)
+{
+    return free_handle(graph);
+}
+
+/* A node's handle is its place in the chain, from 1. */
+int cuGraphAddKernelNode(void **added, void *graph, void *const *before, size_t count,
+                         const cldf_cuda_node *node)
+{
+    IN_CONTEXT(NULL);
+    chain *c = graph;
+    if (c->count == CLDF_COUNT(c->links) || count > 1 ||
+        (count ? (uintptr_t)before[0] : 0) != c->count)
+        return INVALID_VALUE;
+    *added = (void *)++c->count;
+    return copy_node(&c->links[c->count - 1], node);
+}
+
+int cuGraphInstantiate_v2(void **executable, void *graph, void **culprit, char *log,
+                          size_t log_size)
+{
+    const int code = cuGraphCreate(executable, 0);
+    if (code == CU_OK)
+        memcpy(*executable, graph, sizeof(chain));
+    return code;
+}
+
+int cuGraphExecDestroy(void *executable)
+{
+    return free_handle(executable);
+}
+
+int cuGraphExecKernelNodeSetParams(void *executable, void *added, const cldf_cuda_node *node)
+{
+    IN_CONTEXT(NULL);
+    stand_in.node_updates++;
+    return copy_node(&((chain *)executable)->links[(uintptr_t)added - 1], node);
+}
+
+int cuGraphLaunch(void *executable, void *stream)
+{
+    IN_CONTEXT(stream);
+    chain *c = executable;
+    int code = CU_OK;
+    for (struct link *link = c->links; link < c->links + c->count && code == CU_OK; link++) {
+        const cldf_cuda_node *n = &link->node;
+        void *args[CLDF_COUNT(link->starts)];
+        for (size_t i = 0; i < link->count; i++)
+            args[i] = link->values + link->starts[i];
+        code =
+            cuLaunchKernel(n->function, n->groups[0], n->groups[1], n->groups[2], n->group_size[0],
+                           n->group_size[1], n->group_size[2], n->shared_bytes, stream, args, NULL);
+    }
+    stand_in.graph_launches += code == CU_OK;
+    return code;
+}
+
 int cuStreamCreate(void **stream, unsigned flags)
 {
     return new_handle(stream);
@@ -258,7 +346,7 @@ int cuStreamGetCtx(void *stream, void **context)
 
 int cuStreamIsCapturing(void *stream, int *state)
 {
-    return answer(state, 0);
+    return answer(state, stand_in.is_capturing);
 }
 
 int cuEventCreate(void **event, unsigned flags)

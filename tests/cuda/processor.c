@@ -147,6 +147,11 @@ function *processor_function(module *owner, const char *name)
     return owner->functions = found;
 }
 
+size_t processor_parameter_size(const function *asked, size_t index)
+{
+    return index < asked->count ? asked->sizes[index] : SIZE_MAX;
+}
+
 /* OpenCL 1.2 takes no address, so the way into its buffer goes to the offset that follows each
  * pointer in the library's kernels. */
 static bool set_pointer(cl_kernel kernel, cl_uint index, void **args)

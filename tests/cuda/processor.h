@@ -30,6 +30,8 @@ typedef struct function function;
 module *processor_build(const char *options, const char *source, char *log, size_t log_size);
 void processor_unload(module *unloaded);
 function *processor_function(module *owner, const char *name);
+/* 0 for a pointer, and SIZE_MAX past the last parameter. */
+size_t processor_parameter_size(const function *asked, size_t index);
 /* args are as for cuLaunchKernel. */
 bool processor_launch(const function *launched, const size_t groups[3], size_t group_size,
                       void **args);

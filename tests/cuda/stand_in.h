@@ -15,12 +15,14 @@ enum { STAND_IN_DEVICES = 2, STAND_IN_MAJOR = 7, STAND_IN_MINOR = 5 };
 #define STAND_IN_PROLOGUE "mov.b32 %r1, %envreg3; mov.b32 %r2, %envreg7;\n"
 
 typedef struct stand_in_state {
-    atomic_int alive; /* Modules, allocations, pools, streams, events and references to contexts. */
+    atomic_int alive; /* Handles of every kind, allocations and references to contexts. */
     atomic_int launches, allocations, waits;
     atomic_int compiler_contexts, compiler_contexts_made;
     void *_Atomic last_stream;
     /* Makes the call of this number fail, counting down from now. Below 0: none. */
     atomic_int failing_call;
+    atomic_int graph_launches, node_updates;
+    atomic_int is_capturing; /* What it says of every stream. */
 } stand_in_state;
 
 extern stand_in_state stand_in;

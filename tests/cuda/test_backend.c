@@ -194,20 +194,87 @@ END_TEST
 START_TEST(each_failure_of_the_driver_is_reported_and_passes)
 {
     ASSERT_OK(convolve(memory, &launch));
+    assert_answer();
     launch.path = report.path;
     const int alive = stand_in.alive;
     int failures = 0;
     for (int call = 0; stand_in.failing_call < 0; call++) {
+        cldf_context_trim(ctx); /* So that no graph comes of these calls. */
         stand_in.failing_call = call;
         const cldf_status status = convolve(memory, &launch);
         failures += status != CLDF_OK;
-        ck_assert_int_eq(status, stand_in.failing_call < 0 ? CLDF_ERROR_CUDA : CLDF_OK);
+        if (status == CLDF_OK && stand_in.failing_call < 0)
+            assert_answer(); /* A call can do without knowing whether it is captured. */
+        else
+            ck_assert_int_eq(status, stand_in.failing_call < 0 ? CLDF_ERROR_CUDA : CLDF_OK);
         ck_assert_int_eq(stand_in.alive, alive);
     }
     stand_in.failing_call = -1;
     ck_assert_int_gt(failures, 5);
     ck_assert_ptr_nonnull(strstr(cldf_last_error(), "CUDA_ERROR_OF_THE_STAND_IN (999)"));
     assert_answer();
+}
+END_TEST
+
+enum { CALLS_BEFORE_GRAPH = 15 };
+
+static void convolve_often(int calls)
+{
+    for (int i = 0; i < calls; i++) {
+        ASSERT_OK(convolve(memory, &launch));
+        assert_answer();
+    }
+}
+
+START_TEST(a_frequent_call_becomes_a_graph_that_follows_its_tensors)
+{
+    convolve_often(CALLS_BEFORE_GRAPH);
+    ck_assert_int_eq(stand_in.graph_launches, 0);
+    const int waits = stand_in.waits;
+    ASSERT_OK(convolve(memory, &launch));
+    ck_assert_int_eq(stand_in.waits, waits);
+    ck_assert_ptr_eq(stand_in.last_stream, launch.stream);
+    assert_answer();
+
+    const cldf_memory first = memory;
+    ASSERT_OK(CLDF_BACKEND(ctx->backend, allocate, sizeof operands, NULL, false, &memory));
+    ASSERT_OK(CLDF_BACKEND(ctx->backend, write, &launch, &memory, operands, sizeof operands));
+    CLDF_BACKEND(ctx->backend, release, &first);
+    convolve_often(1);
+    ck_assert_int_eq(stand_in.graph_launches, 2);
+    ck_assert_int_gt(stand_in.node_updates, 0);
+}
+END_TEST
+
+START_TEST(a_graph_serves_neither_another_stream_nor_a_capture)
+{
+    convolve_often(CALLS_BEFORE_GRAPH + 1);
+    ASSERT_OK(convolve(memory, &CLDF_INIT(cldf_launch, .stream = NULL)));
+    assert_answer();
+    stand_in.is_capturing = 1;
+    convolve_often(1);
+    ck_assert_int_eq(stand_in.graph_launches, 1);
+}
+END_TEST
+
+START_TEST(a_graph_that_fails_gives_way_to_single_launches)
+{
+    int survived = 0;
+    for (int call = 0; stand_in.failing_call < 0; call++) {
+        cldf_context_trim(ctx);
+        convolve_often(CALLS_BEFORE_GRAPH + _i);
+        stand_in.failing_call = call;
+        const cldf_status status =
+            convolve(memory, &CLDF_INIT(cldf_launch, .stream = launch.stream, .path = report.path));
+        if (status == CLDF_OK && stand_in.failing_call < 0) {
+            survived++;
+            assert_answer();
+        }
+        if (stand_in.failing_call < 0)
+            convolve_often(1);
+    }
+    stand_in.failing_call = -1;
+    ck_assert_int_gt(survived, _i ? 3 : 7);
 }
 END_TEST
 
@@ -278,6 +345,9 @@ int main(void)
     tcase_add_test(cases, host_memory_is_copied_there_and_back);
     tcase_add_test(cases, what_is_not_of_this_context_is_refused);
     tcase_add_test(cases, each_failure_of_the_driver_is_reported_and_passes);
+    tcase_add_test(cases, a_frequent_call_becomes_a_graph_that_follows_its_tensors);
+    tcase_add_test(cases, a_graph_serves_neither_another_stream_nor_a_capture);
+    tcase_add_loop_test(cases, a_graph_that_fails_gives_way_to_single_launches, 0, 2);
     tcase_add_test(cases, an_untested_driver_passes_its_self_test_on_another_stream);
     tcase_add_test(cases, ptx_loses_opencls_registers_and_its_large_array_becomes_dynamic);
     suite_add_tcase(suite, cases);

@@ -96,6 +96,17 @@ def test_a_call_follows_the_current_stream_and_does_not_wait_for_it(function):
 
 
 @each_function
+def test_frequent_calls_keep_their_own_tensors_while_the_stream_is_busy(function):
+    """The library replays these from a graph, whose addresses it changes under earlier launches."""
+    problems = [PROBLEMS[function]() for _ in range(3)]
+    expected = [step(function, problem) for problem in problems]
+    torch.cuda._sleep(500_000_000)
+    found = [step(function, problem) for problem in problems * 15]
+    for actual, wanted in zip(found, expected * 15, strict=True):
+        assert_all_match(actual, wanted)
+
+
+@each_function
 def test_a_cuda_graph_replays_on_new_data(function):
     problem, graph = PROBLEMS[function](), torch.cuda.CUDAGraph()
     step(function, problem)

@@ -52,7 +52,8 @@ static void close_queue(cldf_backend *backend, const cldf_launch *launch)
 
 static void trim(cldf_backend *backend)
 {
-    const cldf_cuda *self = cldf_cuda_of(backend);
+    cldf_cuda *self = cldf_cuda_of(backend);
+    cldf_cuda_forget_graphs(self);
     if (self->pool)
         (void)self->driver.cuMemPoolTrimTo(self->pool, 0);
 }
@@ -62,6 +63,7 @@ static void destroy(cldf_backend *backend)
     cldf_cuda *self = cldf_cuda_of(backend);
     rest_compiler(backend);
     cldf_lock_destroy(&self->compiler.lock);
+    cldf_lock_destroy(&self->graphs.lock);
     if (self->pool)
         (void)self->driver.cuMemPoolDestroy(self->pool);
     (void)self->driver.cuDevicePrimaryCtxRelease_v2(self->device);
@@ -130,6 +132,7 @@ cldf_status cldf_cuda_create(int ordinal, cldf_backend **backend, cldf_device *d
         return status;
     }
     cldf_lock_init(&self->compiler.lock);
+    cldf_lock_init(&self->graphs.lock);
     create_pool(self);
     *backend = &self->base;
     return CLDF_OK;

@@ -24,6 +24,7 @@ enum {
 enum { CU_MEMORY_DEVICE = 2 };
 enum { CU_JIT_REGISTERS = 0, CU_JIT_ERROR_LOG = 5, CU_JIT_ERROR_LOG_SIZE = 6 };
 enum { CU_FUNCTION_MAX_THREADS = 0, CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8 };
+enum { CU_STREAM_OF_EACH_THREAD = 2 }; /* A handle. */
 enum { CU_STREAM_WITHOUT_LEGACY_ORDER = 1, CU_CAPTURE_RELAXED = 2 };
 enum { CU_POOL_PINNED = 1, CU_POOL_ON_DEVICE = 1, CU_POOL_RELEASE_THRESHOLD = 4 };
 
@@ -32,6 +33,13 @@ typedef struct cldf_cuda_pool_properties {
     void *security;
     unsigned char reserved[64];
 } cldf_cuda_pool_properties;
+
+/* A kernel's launch, as a graph holds it. */
+typedef struct cldf_cuda_node {
+    void *function;
+    unsigned groups[3], group_size[3], shared_bytes;
+    void **parameters, **extra;
+} cldf_cuda_node;
 
 /* X(symbol, parameters). Each returns a CU_ code. Handles are void pointers. */
 /* clang-format off */
@@ -57,6 +65,13 @@ typedef struct cldf_cuda_pool_properties {
     X(cuFuncGetAttribute, (int *value, int attribute, void *function)) \
     X(cuFuncSetAttribute, (void *function, int attribute, int value)) \
     X(cuLaunchKernel, (void *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, unsigned depth, unsigned shared_bytes, void *stream, void **args, void **extra)) \
+    X(cuGraphCreate, (void **graph, unsigned flags)) \
+    X(cuGraphDestroy, (void *graph)) \
+    X(cuGraphAddKernelNode, (void **added, void *graph, void *const *before, size_t count, const cldf_cuda_node *node)) \
+    X(cuGraphInstantiate_v2, (void **executable, void *graph, void **culprit, char *log, size_t log_size)) \
+    X(cuGraphExecDestroy, (void *executable)) \
+    X(cuGraphExecKernelNodeSetParams, (void *executable, void *added, const cldf_cuda_node *node)) \
+    X(cuGraphLaunch, (void *executable, void *stream)) \
     X(cuStreamCreate, (void **stream, unsigned flags)) \
     X(cuStreamDestroy_v2, (void *stream)) \
     X(cuStreamSynchronize, (void *stream)) \

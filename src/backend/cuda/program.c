@@ -121,8 +121,9 @@ cldf_status cldf_cuda_add_kernel(cldf_backend *self, void *program, const char *
 
 void cldf_cuda_free_program(cldf_backend *self, void *program)
 {
-    const cldf_cuda *cuda = cldf_cuda_of(self);
+    cldf_cuda *cuda = cldf_cuda_of(self);
     loaded_program *loaded = program;
+    cldf_cuda_forget_graphs(cuda);
     /* Unlike OpenCL, CUDA does not keep a module for the launches that are still in flight. */
     const cldf_cuda_visit visit = cldf_cuda_enter(cuda);
     (void)cuda->driver.cuCtxSynchronize();

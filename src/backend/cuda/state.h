@@ -6,6 +6,10 @@
 #include "backend/cuda/driver.h"
 #include "runtime/backend.h"
 
+enum { CLDF_CUDA_GRAPHS = 64, CLDF_CUDA_PARAMETERS = 2 * CLDF_MAX_ARGS };
+
+typedef struct cldf_cuda_graph cldf_cuda_graph;
+
 typedef struct cldf_cuda {
     cldf_backend base;
     cldf_cuda_driver driver;
@@ -13,6 +17,11 @@ typedef struct cldf_cuda {
     void *context; /* The device's primary one. */
     void *pool;    /* For scratch. NULL on a device with no memory pools. */
     cldf_ptx_compiler compiler;
+    struct {
+        cldf_lock lock;
+        uint64_t clock;
+        cldf_cuda_graph *kept[CLDF_CUDA_GRAPHS];
+    } graphs;
 } cldf_cuda;
 
 typedef struct cldf_cuda_kernel {
@@ -59,5 +68,14 @@ cldf_copy_function cldf_cuda_copy;
 /* submit.c */
 cldf_launch_function cldf_cuda_check_launch, cldf_cuda_finish;
 cldf_submit_function cldf_cuda_submit;
+/* The launch of a recording's command. It points into `parameters`, and that into `addresses`. */
+cldf_cuda_node cldf_cuda_node_of(const cldf_recording *recording, size_t index, uint64_t *addresses,
+                                 void *parameters[CLDF_CUDA_PARAMETERS]);
+
+/* graphs.c */
+/* Launches all the commands as one graph, or none of them. Call it between entering and leaving. */
+bool cldf_cuda_replay(cldf_cuda *self, const cldf_recording *recording, void *stream,
+                      uint64_t *addresses);
+void cldf_cuda_forget_graphs(cldf_cuda *self);
 
 #endif

@@ -39,26 +39,39 @@ typedef struct run {
     uint64_t addresses[CLDF_SLOT_COUNT];
 } run;
 
-static cldf_status launch_kernel(run *r, const cldf_command *command)
+cldf_cuda_node cldf_cuda_node_of(const cldf_recording *recording, size_t index, uint64_t *addresses,
+                                 void *parameters[CLDF_CUDA_PARAMETERS])
 {
-    const cldf_recording *recording = r->submission->recording;
-    void *parameters[2 * CLDF_MAX_ARGS], **next = parameters;
+    const cldf_command *command = &recording->commands[index];
+    void **next = parameters;
     for (size_t i = 0; i < command->arg_count; i++) {
         cldf_recorded_arg *arg = &recording->args[command->first_arg + i];
         if (arg->size > 0) {
             *next++ = recording->values + arg->at;
         } else {
-            *next++ = &r->addresses[arg->place.slot];
+            *next++ = &addresses[arg->place.slot];
             *next++ = &arg->place.offset;
         }
     }
     const cldf_cuda_kernel *kernel = command->kernel;
     const int64_t *groups = command->grid.groups;
+    return (cldf_cuda_node){
+        .function = kernel->function,
+        .groups = {(unsigned)groups[0], (unsigned)groups[1], (unsigned)groups[2]},
+        .group_size = {(unsigned)command->grid.group_size, 1, 1},
+        .shared_bytes = kernel->dynamic_shared_bytes,
+        .parameters = parameters};
+}
+
+static cldf_status launch_kernel(run *r, size_t index)
+{
+    const cldf_recording *recording = r->submission->recording;
+    void *parameters[CLDF_CUDA_PARAMETERS];
+    const cldf_cuda_node n = cldf_cuda_node_of(recording, index, r->addresses, parameters);
     const int code =
-        r->cu->cuLaunchKernel(kernel->function, (unsigned)groups[0], (unsigned)groups[1],
-                              (unsigned)groups[2], (unsigned)command->grid.group_size, 1, 1,
-                              kernel->dynamic_shared_bytes, r->stream, parameters, NULL);
-    return cldf_cuda_check(r->cu, code, command->name);
+        r->cu->cuLaunchKernel(n.function, n.groups[0], n.groups[1], n.groups[2], n.group_size[0], 1,
+                              1, n.shared_bytes, r->stream, parameters, NULL);
+    return cldf_cuda_check(r->cu, code, recording->commands[index].name);
 }
 
 /* events has room for one before each command, and one after the last. */
@@ -72,7 +85,7 @@ static cldf_status launch_between_events(run *r, void **events)
     for (size_t i = 0; i <= count; i++) {
         CLDF_TRY(CLDF_CUDA(r->cu, cuEventRecord, events[i], r->stream));
         if (i < count)
-            CLDF_TRY(launch_kernel(r, &recording->commands[i]));
+            CLDF_TRY(launch_kernel(r, i));
     }
     CLDF_TRY(CLDF_CUDA(r->cu, cuStreamSynchronize, r->stream));
     float start = 0, end = 0;
@@ -84,12 +97,14 @@ static cldf_status launch_between_events(run *r, void **events)
     return CLDF_OK;
 }
 
-static cldf_status launch_all(run *r)
+static cldf_status launch_all(cldf_cuda *self, run *r)
 {
     const cldf_recording *recording = r->submission->recording;
     if (!r->submission->profiler) {
+        if (cldf_cuda_replay(self, recording, r->stream, r->addresses))
+            return CLDF_OK;
         for (size_t i = 0; i < recording->command_count; i++)
-            CLDF_TRY(launch_kernel(r, &recording->commands[i]));
+            CLDF_TRY(launch_kernel(r, i));
         return CLDF_OK;
     }
     void **events = calloc(recording->command_count + 1, sizeof *events);
@@ -102,7 +117,7 @@ static cldf_status launch_all(run *r)
     return status;
 }
 
-static cldf_status launch_with_scratch(const cldf_cuda *self, run *r, bool *started)
+static cldf_status launch_with_scratch(cldf_cuda *self, run *r, bool *started)
 {
     const size_t bytes = (size_t)r->submission->recording->scratch_bytes;
     const bool from_pool = bytes > 0 && !r->submission->launch->workspace;
@@ -115,7 +130,7 @@ static cldf_status launch_with_scratch(const cldf_cuda *self, run *r, bool *star
     if (from_pool)
         CLDF_TRY(CLDF_CUDA(r->cu, cuMemAllocFromPoolAsync, scratch, bytes, self->pool, r->stream));
     *started = true;
-    const cldf_status status = launch_all(r);
+    const cldf_status status = launch_all(self, r);
     if (from_pool)
         (void)r->cu->cuMemFreeAsync(*scratch, r->stream);
     return status;
@@ -125,7 +140,7 @@ cldf_status cldf_cuda_submit(cldf_backend *self, const cldf_submission *submissi
 {
     if (submission->recording->command_count == 0)
         return CLDF_OK;
-    const cldf_cuda *cuda = cldf_cuda_of(self);
+    cldf_cuda *cuda = cldf_cuda_of(self);
     run r = {.cu = &cuda->driver, .submission = submission, .stream = submission->launch->stream};
     for (int slot = 0; slot < CLDF_SLOT_COUNT; slot++)
         r.addresses[slot] = submission->slots[slot].offset;
