@@ -398,6 +398,8 @@ static const struct {
     {"sm90,large226", NARROW "dtype=bf16 layout=nhwc", "halo", "halo"},
     {"sm86,large99", NARROW, "halo", "halo"},
     {"sm80", NARROW, "halo", "halo"},
+    {"sm90,large226", FULL "groups=4", "grouped", "grouped"},
+    {"sm90,large226", FULL "groups=4 n=1 in=7x7", "grouped", "scatter"},
     {"sm75", NARROW, "gather", "gather"},
     {"sm90,large226", NARROW "deterministic=1", "halo", "tensor"},
     {"sm90,large226", NARROW "grads=w", "halo", "scatter"},

@@ -86,6 +86,7 @@ const char *add_halo_stages(TCase *tests)
 
 /* Small enough for a simulator, with three tiles for each work-group, so that a stage is reused. */
 static const stage_case tiny_cases[] = {
+    {"sm90,large226", "kernel=1 grads="},
     {"small,sm90,large226", "kernel=1x2 in=2x13 layout=nhwc"},
     {"small,sm90,large226", "kernel=1 c=64 offset-groups=8 in=2x13 n=1 grads="},
 };

@@ -1,9 +1,10 @@
 /* The forward pass for 16-bit data in two dimensions, with few outputs per weight group.
  *
- * A work-group takes one tile of one weight group, a stack at a time. Each warp samples its own
- * line and multiplies it at once, so the samples never pass through memory. All warps also load,
- * while the compute unit's other work-group samples.
+ * A work-group takes a tile of one weight group, a stack at a time. Each warp samples its own line
+ * and multiplies it at once, so the samples never pass through memory.
  *
+ * STAGES: with 1, all warps load and then sample, while the compute unit's other work-group does
+ * the reverse. With 2, loaders of their own fill one while the rest use the other, tile after tile.
  * OUTPUT_BLOCKS: blocks of 32 outputs per weight group.
  * HELD_WEIGHTS: 1 if the stage holds the weights. */
 #include "common/epilogue.cl"
@@ -11,9 +12,10 @@
 
 #define OUTPUT_PAIRS (4 * OUTPUT_BLOCKS) /* Of one lane. */
 #define TAP_VECTORS (OUTPUT_PAIRS * 32)  /* Of packed weights. */
+#define LAG (STAGES - 1)
 
 typedef struct memory {
-    stage whole;
+    stage stages[STAGES];
     uint model[MODEL_WORDS];
 } memory;
 STATIC_ASSERT(sizeof(memory) <= LOCAL_BYTES, the_host_knows_the_size);
@@ -131,31 +133,60 @@ INLINE void store_line(epilogue e, target to, const item *it, const line_sums *s
         }
 }
 
-/* Work-groups are numbered by tile, then weight group. image_layout counts vectors. */
-kernel WARPS_GROUP void halo_forward(POINT_PARAMS, cldf_stages stages, CONST_BUFFER(image),
-                                     cldf_image_strides image_layout, CONST_BUFFER(packed),
-                                     EPILOGUE_PARAMS, cldf_image_strides output_layout, int width,
-                                     int whole_vectors)
+/* A work-group's stacks, through all of its tiles. */
+typedef struct turn {
+    int tile, group, stack;
+} turn;
+
+INLINE turn turn_numbered(const cldf_stages *s, int number)
+{
+    turn t = {.stack = LAG ? peel(&number, s->stacks) : number};
+    t.tile = (LAG ? number * get_num_groups(0) : 0) + get_group_id(0);
+    t.group = peel(&t.tile, s->groups);
+    return t;
+}
+
+INLINE global const uint4 *stack_weights(global const char *packed, operands in, turn t)
+{
+    const int stack = t.group * in.stages->stacks.value + t.stack;
+    return VECTORS(global const uint4, packed) + stack * in.all.g->taps.value * TAP_VECTORS;
+}
+
+/* jobs is the number of tiles times that of weight groups. With one stage, each has a work-group.
+ * image_layout counts vectors. */
+kernel WARPS_GROUP void halo_forward(POINT_PARAMS, cldf_stages stages, int jobs,
+                                     CONST_BUFFER(image), cldf_image_strides image_layout,
+                                     CONST_BUFFER(packed), EPILOGUE_PARAMS,
+                                     cldf_image_strides output_layout, int width, int whole_vectors)
 {
     local memory m;
     const operands in = {OPEN_POINTS, &stages, VECTORS(global const uint4, OPEN(image)),
                          &image_layout};
-    int tile = get_group_id(0);
-    const int group = peel(&tile, stages.groups), stacks = stages.stacks.value;
+    const int own_jobs = LAG ? (jobs - 1 - (int)get_group_id(0)) / (int)get_num_groups(0) + 1 : 1;
+    const int turns = own_jobs * stages.stacks.value;
 
     line_sums sums = {0};
-    ROLLED (int stack = 0; stack < stacks; stack++) {
-        const item it = item_of(in, tile, group, stack);
-        global const uint4 *weights = VECTORS(global const uint4, OPEN(packed)) +
-                                      (group * stacks + stack) * geometry.taps.value * TAP_VECTORS;
+    ROLLED (int number = -LAG; number < turns; number++) {
+        if (LOADER >= 0 && number + LAG < turns) {
+            const turn t = turn_numbered(&stages, number + LAG);
+            const item it = item_of(in, t.tile, t.group, t.stack);
+            start_weights(&m.stages[(number + LAG) & LAG], in, stack_weights(OPEN(packed), in, t));
+            start_stage(&m.stages[(number + LAG) & LAG], in, &it);
+            finish_copies();
+        }
+        if (!LAG)
+            barrier(CLK_LOCAL_MEM_FENCE);
+        const turn t = turn_numbered(&stages, max(number, 0));
+        const item it = item_of(in, t.tile, t.group, t.stack);
+        if (number >= 0 && any_lane(WARP < it.size[0])) {
+            add_stack(&sums, &m.stages[number & LAG], in, &it, stack_weights(OPEN(packed), in, t),
+                      m.model);
+            if (t.stack == stages.stacks.value - 1) {
+                store_line(OPEN_EPILOGUE, (target){&output_layout, whole_vectors, width, t.group},
+                           &it, &sums);
+                sums = (line_sums){0};
+            }
+        }
         barrier(CLK_LOCAL_MEM_FENCE);
-        start_weights(&m.whole, in, weights);
-        start_stage(&m.whole, in, &it);
-        finish_copies();
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (any_lane(WARP < it.size[0]))
-            add_stack(&sums, &m.whole, in, &it, weights, m.model);
     }
-    const item it = item_of(in, tile, group, 0);
-    store_line(OPEN_EPILOGUE, (target){&output_layout, whole_vectors, width, group}, &it, &sums);
 }

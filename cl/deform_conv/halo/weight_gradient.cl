@@ -92,21 +92,14 @@ INLINE void add_tile(warp_sums *sums, local const stage *whole, operands in, con
     local const uint4 *gradient =
         whole->vectors + in.stages->factor_start + LANE % LINE * GRADIENT_PITCH + LANE / LINE;
     line_offsets now = decode_line(in.all.g, load_line(in.stages, &own, 0, 0));
-    uint4 samples[2] = {ONES, ONES};
-    line_points next = load_line(in.stages, &own, min(1, it->size[0] - 1), 0);
-    if (!of_ones)
-        sample_line(samples, in, &from, 0, tap, now);
-    now = decode_line(in.all.g, next);
-    ROLLED (int number = 1; number < it->size[0]; number++, gradient += LINE * GRADIENT_PITCH) {
-        started_line line;
-        start_line(&line, in, &from, number, tap, now);
-        add_line(sums, samples, gradient, model);
-        next = load_line(in.stages, &own, min(number + 1, it->size[0] - 1), 0);
+    ROLLED (int line = 0; line < it->size[0]; line++, gradient += LINE * GRADIENT_PITCH) {
+        const line_points next = load_line(in.stages, &own, min(line + 1, it->size[0] - 1), 0);
+        uint4 samples[2] = {ONES, ONES};
         if (!of_ones)
-            finish_line(samples, &line, in, &from);
+            sample_line(samples, in, &from, line, tap, now);
+        add_line(sums, samples, gradient, model);
         now = decode_line(in.all.g, next);
     }
-    add_line(sums, samples, gradient, model);
 }
 
 /* `to` is the lane's first pair of outputs in the term. */

@@ -202,8 +202,7 @@ INLINE weighted_corners read_image(operands in, const reader *from, sample s)
     return (weighted_corners){load_corners(in.image, &f), f};
 }
 
-/* A line whose corners are on their way. A kernel multiplies the line before it meanwhile: it has
- * too few warps to hide the wait in any other way. */
+/* A line whose corners are on their way, so that a kernel can do other work meanwhile. */
 typedef struct started_line {
     sample s[2];
     weighted_corners found[2];

@@ -10,6 +10,7 @@
 #include "ops/deform_conv/grouped/bundles.h"
 
 enum { VEC = CLDF_GROUPED_VEC, WARP = 32, NARROWEST = 4, WIDEST = 32 };
+enum { FEWEST_BLOCKS = 8 }; /* For each compute unit. */
 
 /* Kernels count the elements of one image, the bytes of its scratch, and the pixels of a batch. */
 static bool needs_wide_offsets(const cldf_device *device, const cldf_conv_problem *p)
@@ -34,6 +35,17 @@ static const char *decline(const cldf_device *device, const void *problem, uint3
     if (p->channels / p->offset_groups % CLDF_BUNDLE_CHANNELS != 0)
         return "it needs offset groups of a multiple of 64 channels";
     return needs_wide_offsets(device, p) ? "it counts elements in 32 bits" : NULL;
+}
+
+/* The index takes several launches, which a small layer does not repay. "scatter" needs none. */
+static bool defer(const cldf_call *call, const void *problem)
+{
+    const cldf_conv_problem *p = problem;
+    const int64_t blocks =
+        p->images * p->sampler.rows / CLDF_BUNDLE_ROWS * (p->channels / CLDF_BUNDLE_CHANNELS);
+    return p->grad_input.present && p->group_channels > NARROWEST &&
+           cldf_has_vector_atomics(call->device) && !(call->flags & CLDF_DETERMINISTIC) &&
+           blocks < (int64_t)FEWEST_BLOCKS * call->device->compute_units;
 }
 
 static void forward(cldf_call *call, const void *problem)
@@ -65,4 +77,5 @@ static void forward(cldf_call *call, const void *problem)
 const cldf_path cldf_conv_grouped_path = {.name = "grouped",
                                           .vendor_code = true,
                                           .decline = decline,
+                                          .defer = defer,
                                           .run = {forward, cldf_grouped_backward}};

@@ -18,6 +18,16 @@ static const double least_use = 0.7;
 bool cldf_halo_plan_forward(const cldf_device *device, const cldf_conv_problem *p,
                             cldf_stage_plan *plan)
 {
+    /* Loaders of their own pay only if nothing else waits for global memory behind their copies. */
+    const cldf_stage_form with_loaders = {.threads = 16 * WARP,
+                                          .loaders = 4 * WARP,
+                                          .resident = 1,
+                                          .stages = 2,
+                                          .most_lines = 12,
+                                          .least_lines = 10,
+                                          .least_held_lines = 10};
+    if (cldf_stage_plan_for(device, p, with_loaders, plan) && plan->held_weights)
+        return true;
     const int warps = (int)cldf_clamp(device->max_group_size / WARP, 1, 8);
     const cldf_stage_form form = {.threads = warps * WARP,
                                   .loaders = warps * WARP,
@@ -70,15 +80,18 @@ static void run_batch(cldf_call *call, const cldf_stage_plan *plan, const cldf_b
     const cldf_epilogue epilogue =
         cldf_epilogue_from(cldf_conv_epilogue(plan->p, output->groups, VEC), batches->first);
     cldf_spec spec = cldf_stage_spec(call->device, plan, batch, "deform_conv/halo/forward.cl");
+    cldf_define(&spec, "STAGES", plan->form.stages);
     cldf_define(&spec, "HELD_WEIGHTS", plan->held_weights);
     const int64_t jobs = batch->images * plan->p->groups * cldf_stage_tiles(plan);
+    const int64_t groups =
+        plan->form.stages > 1 ? cldf_min(jobs, call->device->compute_units) : jobs;
     const cldf_image_strides layout = cldf_image_vector_strides(input, VEC);
     const cldf_staging as_it_is = cldf_staging_unpadded(output);
     const bool whole_vectors =
         output->width % VEC == 0 && cldf_image_fits(output, batch->images, &as_it_is, VEC, false);
     CLDF_LAUNCH_WITH_EPILOGUE(
-        call, &epilogue, &spec, "halo_forward", CLDF_GRID(plan->form.threads, jobs, 1, 1),
-        CLDF_POINT_ARGS(batch), CLDF_VALUE(plan->stages), CLDF_SPAN(input->span),
+        call, &epilogue, &spec, "halo_forward", CLDF_GRID(plan->form.threads, groups, 1, 1),
+        CLDF_POINT_ARGS(batch), CLDF_VALUE(plan->stages), CLDF_INT(jobs), CLDF_SPAN(input->span),
         CLDF_VALUE(layout), CLDF_SPAN(packed), CLDF_EPILOGUE_ARGS(output->span),
         CLDF_VALUE(output->stride), CLDF_INT(output->width), CLDF_INT(whole_vectors));
 }

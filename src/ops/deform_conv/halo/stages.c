@@ -150,7 +150,8 @@ bool cldf_stage_plan_for(const cldf_device *device, const cldf_conv_problem *p,
         s->masks = held_points(p, &p->mask, stack_offset_groups(s));
     plan->held = s->offsets.piece && (s->masks.piece || !p->mask.present);
     plan->held_weights = plan->held && !form.has_gradient;
-    if (plan->held_weights && fill_room(plan, form.most_lines, LEAST_HALO_BESIDE_POINTS, room))
+    if (plan->held_weights &&
+        fill_room(plan, form.least_held_lines, LEAST_HALO_BESIDE_POINTS, room))
         return true;
     plan->held_weights = false;
     if (plan->held && fill_room(plan, form.least_held_lines, LEAST_HALO_BESIDE_POINTS, room))

@@ -111,7 +111,7 @@ cldf_parameter_pass *cldf_halo_weights_for(const cldf_device *device, const cldf
                                   .loaders = (int)cldf_max(warps - TAP_WARPS, 1) * WARP,
                                   .resident = 1,
                                   .stages = 2,
-                                  .most_lines = 12,
+                                  .most_lines = 8,
                                   .least_lines = 8,
                                   .least_held_lines = 8,
                                   .has_gradient = true};
