@@ -243,6 +243,7 @@ static void draw_rest(verify_case *test, int64_t shrink, rng *random)
 #define PLAIN "n=2 c=16 in=9x11 pad=1"
 #define DEPTHWISE "n=2 c=8 groups=8 in=9x11 pad=1"
 static const char *const optional[] = {"mask=0", "bias=0", "mask=0 bias=0 layout=nhwc", NULL};
+static const char *const spoiled[] = {"values=nonfinite", "offsets=nan layout=nhwc", NULL};
 static const char *const long_sums[] = {"units=1", "layout=nhwc deterministic=1", NULL};
 /* With verify_sampling, every subset of the gradients. */
 static const char *const subsets[] = {
@@ -308,12 +309,12 @@ static const verify_family families[] = {
     {F32, 0, rings, "n=3 c=96 k=72 in=19x21 pad=1"},
     {F32, 0, rings, "n=3 c=64 k=72 in=19x21 pad=1 tf32=1"},
     {USUAL, 0, verify_usual, "n=2 c=64 in=13x14 pad=1 offset-groups=8"},
-    {F16, 0, verify_sampling, "n=2 c=64 in=13x14 pad=1 offset-groups=8"},
+    {F16, 0, spoiled, "n=2 c=64 in=13x14 pad=1 offset-groups=8"},
     {USUAL, 0, verify_usual, "n=2 c=96 k=64 groups=2 offset-groups=3 in=8x9 pad=1"},
     {USUAL, 0, verify_usual, "n=2 c=128 groups=4 in=9x8 kernel=5 pad=2"},
     {F16, F16, verify_usual, "n=2 c=64 groups=8 in=9x8 pad=1"},
-    {F16 | BF16, 0, verify_usual, "n=2 c=64 groups=16 in=9x8 pad=1"},
-    {F16, 0, verify_sampling, "n=2 c=128 groups=8 in=9x11 pad=1"},
+    {BF16, 0, spoiled, "n=2 c=64 groups=16 in=9x8 pad=1"},
+    {F16, 0, spoiled, "n=2 c=128 groups=8 in=9x11 pad=1"},
     {F16, 0, verify_piled, "c=64 groups=4 in=24x25 pad=1"},
     {USUAL, 0, verify_usual, "n=2 c=64 groups=16 offset-groups=2 in=9x8 pad=1"},
     {USUAL, 0, verify_usual, "n=2 c=67 k=134 groups=67 in=9x8 pad=1 stride=2"},
