@@ -9,6 +9,7 @@
 #include "verify/scalar.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -400,6 +401,8 @@ static const struct {
     {"sm80", NARROW, "halo", "halo"},
     {"sm90,large226", FULL "groups=4", "grouped", "grouped"},
     {"sm90,large226", FULL "groups=4 n=1 in=7x7", "grouped", "scatter"},
+    {"sm86", "dtype=f16 n=1 c=64 groups=4 in=2048x2048 pad=1 layout=nhwc", "grouped", "grouped"},
+    {"sm86", "dtype=f16 n=1 c=64 groups=4 in=2160x3840 pad=1 layout=nhwc", "grouped", "tensor"},
     {"sm75", NARROW, "gather", "gather"},
     {"sm90,large226", NARROW "deterministic=1", "halo", "tensor"},
     {"sm90,large226", NARROW "grads=w", "halo", "scatter"},
@@ -474,9 +477,36 @@ START_TEST(a_driver_that_refuses_the_kernels_gets_the_next_path)
 }
 END_TEST
 
+static int transposing_programs;
+
+static cldf_status count_transposing(cldf_backend *self, const cldf_program_text *text,
+                                     void **program)
+{
+    transposing_programs += strstr(text->source, "movmatrix") != NULL;
+    return willing.compile(self, text, program);
+}
+
+START_TEST(an_old_driver_is_not_asked_for_movmatrix)
+{
+    cldf_context *ctx = open_stub("sm90,large226").ctx;
+    snprintf(ctx->device.driver, sizeof ctx->device.driver, "%s", _i ? "520.61" : "515.65");
+    const cldf_backend_table *own = ctx->backend->table;
+    cldf_backend_table counting = willing = *own;
+    counting.compile = count_transposing;
+    ctx->backend->table = &counting;
+    transposing_programs = 0;
+    const char *path = path_for(ctx, NARROW, CLDF_BACKWARD);
+    ctx->backend->table = own;
+    cldf_context_destroy(ctx);
+    ck_assert_str_eq(path, "halo");
+    ck_assert_int_eq(transposing_programs, _i);
+}
+END_TEST
+
 const char *add_halo_choice(TCase *tests)
 {
     tcase_add_loop_test(tests, it_is_chosen_where_it_wins, 0, CLDF_COUNT(choices));
+    tcase_add_loop_test(tests, an_old_driver_is_not_asked_for_movmatrix, 0, 2);
     tcase_add_test(tests, a_driver_that_refuses_the_kernels_gets_the_next_path);
     return NULL;
 }

@@ -10,15 +10,19 @@
 #include "ops/deform_conv/grouped/bundles.h"
 
 enum { VEC = CLDF_GROUPED_VEC, WARP = 32, NARROWEST = 4, WIDEST = 32 };
-enum { FEWEST_BLOCKS = 8 }; /* For each compute unit. */
+enum { FEWEST_BLOCKS = 8 };     /* For each compute unit. */
+enum { MOST_INDEX_BYTES = 34 }; /* For a sample's entry and a cell's list. */
 
 /* Kernels count the elements of one image, the bytes of its scratch, and the pixels of a batch. */
 static bool needs_wide_offsets(const cldf_device *device, const cldf_conv_problem *p)
 {
     const int64_t places = cldf_max(p->sampler.rows, p->sampler.cells);
     const int64_t terms = cldf_mul_sat(p->taps, p->channels);
+    const int64_t index =
+        p->grad_input.present ? cldf_mul_sat(p->taps, MOST_INDEX_BYTES * p->offset_groups) : 0;
+    const int64_t scratch = cldf_add_sat(terms / 4, index);
     return device->always_wide || p->sampler.wide ||
-           cldf_mul_sat(places, cldf_max(terms / 4, p->channels)) > CLDF_MAX_COUNT ||
+           cldf_mul_sat(places, cldf_max(scratch, p->channels)) > CLDF_MAX_COUNT ||
            cldf_mul_sat(cldf_mul_sat(places, p->images), p->channels / VEC) > CLDF_MAX_COUNT;
 }
 

@@ -1,6 +1,7 @@
 #include "ops/deform_conv/halo/weight_gradient.h"
 
 #include "base/arith.h"
+#include "engines/engine.h"
 
 enum {
     VEC = 8,
@@ -8,6 +9,8 @@ enum {
     WARP = 32,
     TAP_WARPS = 9,
     LOADER_WARPS = 3,
+    MOVMATRIX_CAPABILITY = 75,
+    MOVMATRIX_DRIVER = 520,
     /* Tensor cores round their sums towards zero, so a launch keeps those short. */
     MOST_TILES_IN_A_SUM = 128,
 };
@@ -116,8 +119,9 @@ cldf_parameter_pass *cldf_halo_weights_for(const cldf_device *device, const cldf
                                   .least_held_lines = 8,
                                   .has_gradient = true};
     weights->pass = (cldf_parameter_pass){add_batch, finish};
-    return p->grad_weight.present && cldf_stage_plan_for(device, p, form, &weights->plan) &&
-                   wins(&weights->plan)
+    return p->grad_weight.present &&
+                   cldf_takes_ptx(device, MOVMATRIX_CAPABILITY, MOVMATRIX_DRIVER) &&
+                   cldf_stage_plan_for(device, p, form, &weights->plan) && wins(&weights->plan)
                ? &weights->pass
                : NULL;
 }
