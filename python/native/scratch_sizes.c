@@ -1,6 +1,6 @@
 /* Remembers how much scratch recent calls needed, so that a warm one enters the library only once.
- * The GIL guards the table. A wrong size could cost speed or raise an error, but not change what
- * is computed: the library keeps within the workspace that it is given. */
+ * The GIL guards the table. If two keys ever collided, the library would still keep within the
+ * workspace that it is given, or raise an error. */
 #include "call.h"
 
 enum { ENTRIES = 1024, ALIGNMENT = 256 /* The library looks for no more. */ };

@@ -59,20 +59,23 @@ static cldf_call run_once(const cldf_context *ctx, const cldf_device *device,
 static cldf_status run_within_limits(const cldf_context *ctx, const cldf_request *request,
                                      const choice *chosen, cldf_recording **recording)
 {
+    const cldf_path *path = chosen->path;
     cldf_device device = ctx->device;
     for (;;) {
         const cldf_call call = run_once(ctx, &device, request, chosen);
         *recording = call.recording;
         if (call.refused_group_size > 0) {
             device.max_group_size = call.refused_group_size;
-        } else if (call.status == CLDF_ERROR_BUILD && device.large_local_bytes > 0) {
-            cldf_log(&ctx->logger, CLDF_LOG_INFO, "the path \"%s\" tries smaller local arrays: %s",
-                     chosen->path->name, cldf_last_error());
-            device.large_local_bytes = 0;
-        } else {
-            return call.status;
+            CLDF_TRY(cldf_path_check(&device, request, path, chosen->flags));
+            continue;
         }
-        CLDF_TRY(cldf_path_check(&device, request, chosen->path, chosen->flags));
+        if (call.status != CLDF_ERROR_BUILD || device.large_local_bytes == 0)
+            return call.status;
+        device.large_local_bytes = 0;
+        if (path->decline && path->decline(&device, request->problem, chosen->flags))
+            return call.status;
+        cldf_log(&ctx->logger, CLDF_LOG_INFO, "the path \"%s\" tries smaller local arrays: %s",
+                 path->name, cldf_last_error());
     }
 }
 
