@@ -85,12 +85,12 @@ static cldf_backend_table real_table, faulty_table;
 static const char *spoiled_source;
 static log_book book;
 
-/* In programs that include the spoiled file, every work-item does the first one's work. */
+/* In programs that include the spoiled file, every work-group does the first one's work.
+ * Local numbers stay, or a sort in local memory would leave stale addresses to store through. */
 static cldf_status miscompile(cldf_backend *self, const cldf_program_text *text, void **program)
 {
     static char source[1 << 18];
-    const char *fault = "#define get_group_id(a) 0\n#define get_global_id(a) 0\n"
-                        "#define get_local_id(a) 0\n";
+    const char *fault = "#define get_group_id(a) 0\n#define get_global_id(a) 0\n";
     snprintf(source, sizeof source, "%s%s", strstr(text->source, spoiled_source) ? fault : "",
              text->source);
     return real_table.compile(self, &(cldf_program_text){source, text->options, 0}, program);
