@@ -79,6 +79,12 @@ bool cldf_image_fits(const cldf_image *image, int64_t images, const cldf_staging
     return !flat || is_flat(image, images);
 }
 
+bool cldf_image_has_whole_vectors(const cldf_image *image, int64_t images, int vec)
+{
+    const cldf_staging as_it_is = cldf_staging_unpadded(image);
+    return image->width % vec == 0 && cldf_image_fits(image, images, &as_it_is, vec, false);
+}
+
 static int64_t staged_channels(const cldf_image *image, const cldf_staging *staging)
 {
     return image->groups * image->width / staging->segment * staging->padded_segment;

@@ -35,6 +35,8 @@ cldf_staging cldf_staging_unpadded(const cldf_image *image);
  * channels. With `flat`, they also need all positions of the batch evenly spaced. */
 bool cldf_image_fits(const cldf_image *image, int64_t images, const cldf_staging *staging, int vec,
                      bool flat);
+/* Whether kernels can access all its channels in place, `vec` at a time. */
+bool cldf_image_has_whole_vectors(const cldf_image *image, int64_t images, int vec);
 int64_t cldf_staged_bytes(const cldf_image *image, const cldf_staging *staging); /* Per image. */
 /* Scratch for staged copies of `images` images. */
 cldf_image cldf_staged_reserve(cldf_call *call, const cldf_image *image,

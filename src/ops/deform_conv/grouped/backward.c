@@ -119,7 +119,7 @@ static void input_gradient(cldf_call *call, const pass *b)
                 CLDF_SPAN(index.starts), CLDF_SPAN(index.entries), CLDF_SPAN(list_sums),
                 CLDF_SPAN(b->packed), CLDF_SPAN(b->grad_input->span),
                 CLDF_VALUE(b->grad_input->stride),
-                CLDF_INT(cldf_grouped_stores_pairs(b->grad_input, batch.images)));
+                CLDF_INT(cldf_image_has_whole_vectors(b->grad_input, batch.images, 2)));
     cldf_scratch_release_to(call, mark);
 }
 

@@ -54,12 +54,6 @@ const cldf_image *cldf_grouped_batches(cldf_call *call, const cldf_conv_problem 
     return cldf_batches_add(b, &input, use);
 }
 
-bool cldf_grouped_stores_pairs(const cldf_image *image, int64_t images)
-{
-    const cldf_staging as_it_is = cldf_staging_unpadded(image);
-    return cldf_image_fits(image, images, &as_it_is, 2, false);
-}
-
 cldf_span cldf_grouped_pack(cldf_call *call, const cldf_conv_problem *p, bool transpose)
 {
     const int64_t count = p->channels * p->taps * cldf_max(p->group_channels, VEC);

@@ -27,8 +27,6 @@ cldf_grid cldf_grouped_grid(const cldf_bundles *bundles, cldf_grouped_form form)
 /* Also adds the input, and says where kernels find it. */
 const cldf_image *cldf_grouped_batches(cldf_call *call, const cldf_conv_problem *p,
                                        bool reads_input, cldf_batches *b);
-/* Whether kernels can store two channels of the image as one word. */
-bool cldf_grouped_stores_pairs(const cldf_image *image, int64_t images);
 /* The backward pass needs each weight group's matrices transposed. */
 cldf_span cldf_grouped_pack(cldf_call *call, const cldf_conv_problem *p, bool transpose);
 

@@ -69,12 +69,12 @@ static void forward(cldf_call *call, const void *problem)
         const cldf_epilogue epilogue = cldf_epilogue_from(cldf_conv_epilogue(p, 1, VEC), b.first);
         const cldf_bundles bundles = cldf_bundles_of(p, &b.batch);
         const cldf_image_strides layout = cldf_image_vector_strides(input, VEC);
-        CLDF_LAUNCH_WITH_EPILOGUE(call, &epilogue, &spec, "grouped_forward",
-                                  cldf_grouped_grid(&bundles, form), CLDF_POINT_ARGS(&b.batch),
-                                  CLDF_VALUE(bundles), CLDF_SPAN(input->span), CLDF_VALUE(layout),
-                                  CLDF_SPAN(packed), CLDF_EPILOGUE_ARGS(output->span),
-                                  CLDF_VALUE(output->stride),
-                                  CLDF_INT(cldf_grouped_stores_pairs(output, b.batch.images)));
+        CLDF_LAUNCH_WITH_EPILOGUE(
+            call, &epilogue, &spec, "grouped_forward", cldf_grouped_grid(&bundles, form),
+            CLDF_POINT_ARGS(&b.batch), CLDF_VALUE(bundles), CLDF_SPAN(input->span),
+            CLDF_VALUE(layout), CLDF_SPAN(packed), CLDF_EPILOGUE_ARGS(output->span),
+            CLDF_VALUE(output->stride),
+            CLDF_INT(cldf_image_has_whole_vectors(output, b.batch.images, 2)));
     }
 }
 

@@ -86,9 +86,7 @@ static void run_batch(cldf_call *call, const cldf_stage_plan *plan, const cldf_b
     const int64_t groups =
         plan->form.stages > 1 ? cldf_min(jobs, call->device->compute_units) : jobs;
     const cldf_image_strides layout = cldf_image_vector_strides(input, VEC);
-    const cldf_staging as_it_is = cldf_staging_unpadded(output);
-    const bool whole_vectors =
-        output->width % VEC == 0 && cldf_image_fits(output, batch->images, &as_it_is, VEC, false);
+    const bool whole_vectors = cldf_image_has_whole_vectors(output, batch->images, VEC);
     CLDF_LAUNCH_WITH_EPILOGUE(
         call, &epilogue, &spec, "halo_forward", CLDF_GRID(plan->form.threads, groups, 1, 1),
         CLDF_POINT_ARGS(batch), CLDF_VALUE(plan->stages), CLDF_INT(jobs), CLDF_SPAN(input->span),

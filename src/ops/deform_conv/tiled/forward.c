@@ -41,9 +41,7 @@ static void run_batch(cldf_call *call, const pass *f, const cldf_batches *batche
 
     const cldf_spec spec = cldf_product_spec(call, &f->product, batch);
     const cldf_image_strides layout = cldf_image_vector_strides(f->input, vec);
-    const cldf_staging as_it_is = cldf_staging_unpadded(output);
-    const bool whole_vectors =
-        output->width % vec == 0 && cldf_image_fits(output, batch->images, &as_it_is, vec, false);
+    const bool whole_vectors = cldf_image_has_whole_vectors(output, batch->images, vec);
 #define OUTPUT_ARGS                                                                                \
     CLDF_EPILOGUE_ARGS(output->span), CLDF_VALUE(output->stride), CLDF_INT(whole_vectors)
     for (cldf_grid grid = {0}; cldf_tiles_next_launch(call, &f->product, &tiles, &grid);)
