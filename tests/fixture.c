@@ -50,6 +50,14 @@ cldf_device with_profile(cldf_device device, const char *words)
     return device;
 }
 
+const char *unless_large_oclgrind(void)
+{
+    const cldf_device *device = &shared.ctx->device;
+    return strstr(device->name, "Oclgrind") && device->local_bytes >= 226 << 10
+               ? NULL
+               : "it is for Oclgrind, with 226 KiB of local memory";
+}
+
 int64_t first_kind(int op, uint32_t dtype)
 {
     for (int64_t kind = 0;; kind++) {

@@ -26,6 +26,9 @@ verify_case case_of(const char *format, ...) CLDF_PRINTF(1);
 /* The device as it looks under a profile, such as "sm90,aligned". */
 cldf_device with_profile(cldf_device device, const char *words);
 
+/* NULL on Oclgrind with 226 KiB of local memory, and otherwise the reason to skip a suite. */
+const char *unless_large_oclgrind(void);
+
 /* The first kind of random case that has this operator and type, and a backward. */
 int64_t first_kind(int op, uint32_t dtype);
 

@@ -3,8 +3,6 @@
 #include "fixture.h"
 #include "suites.h"
 
-#include <string.h>
-
 static cldf_device own_device;
 
 static void remember_device(void)
@@ -103,10 +101,7 @@ END_TEST
 
 const char *add_tiny_halo_stages(TCase *tests)
 {
-    const cldf_device *device = &shared.ctx->device;
     tcase_add_unchecked_fixture(tests, remember_device, restore_device);
     tcase_add_loop_test(tests, tiny_case, 0, CLDF_COUNT(tiny_cases));
-    return strstr(device->name, "Oclgrind") && device->local_bytes >= 226 << 10
-               ? NULL
-               : "it is for Oclgrind, with 226 KiB of local memory";
+    return unless_large_oclgrind();
 }
