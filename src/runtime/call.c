@@ -174,6 +174,12 @@ void cldf_call_kernel(cldf_call *call, const cldf_spec *spec, const char *name, 
         call->status = record_kernel(call, spec, name, grid, args, arg_count);
 }
 
+void cldf_run_together_since(cldf_call *call, size_t mark)
+{
+    for (size_t i = mark + 1; i < call->recording->command_count; i++)
+        call->recording->commands[i].joins_step = true;
+}
+
 static cldf_recorded_matrix matrix_of(const cldf_call *call, const cldf_matrix *matrix)
 {
     return (cldf_recorded_matrix){place_of(call, matrix->span), matrix->pitch, matrix->batch_stride,

@@ -84,6 +84,14 @@ void cldf_call_kernel(cldf_call *call, const cldf_spec *spec, const char *name, 
         cldf_call_kernel(call, spec, name, grid, launch_args, CLDF_COUNT(launch_args));            \
     } while (0)
 
+static inline size_t cldf_launch_mark(const cldf_call *call)
+{
+    return call->recording->command_count;
+}
+
+/* Lets the launches since the mark run at once. None may touch what another of them writes. */
+void cldf_run_together_since(cldf_call *call, size_t mark);
+
 /* Row-major as stored, in scratch or packed weights. pitch and batch_stride are elements. */
 typedef struct cldf_matrix {
     cldf_span span;

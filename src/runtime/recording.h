@@ -61,6 +61,9 @@ cldf_status cldf_gemm_check_reach(const cldf_recorded_gemm *gemm, int64_t scratc
 typedef struct cldf_command {
     enum { CLDF_COMMAND_KERNEL, CLDF_COMMAND_GEMM } kind;
     const char *name;
+    /* A *step* is a command that does not join, and those after it that do. They may all run at
+     * once, but only when every earlier step has ended. */
+    bool joins_step;
     union {
         struct {
             void *kernel; /* The back end's. */

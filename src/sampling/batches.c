@@ -68,6 +68,7 @@ void cldf_batches_begin_with(cldf_call *call, cldf_batches *b, int64_t images)
 
 static void copy(cldf_call *call, const cldf_batches *b, cldf_access access)
 {
+    const size_t mark = cldf_launch_mark(call);
     for (const struct cldf_batched *t = b->tensors; t < b->tensors + b->count; t++) {
         if (!t->is_staged || t->use.access != access)
             continue;
@@ -75,6 +76,7 @@ static void copy(cldf_call *call, const cldf_batches *b, cldf_access access)
         (access == CLDF_READ ? cldf_stage : cldf_unstage)(
             call, &part, &t->current, &t->use.staging, cldf_whole_images(&part, b->batch.images));
     }
+    cldf_run_together_since(call, mark);
 }
 
 bool cldf_batches_next(cldf_call *call, cldf_batches *b)

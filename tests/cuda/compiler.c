@@ -103,8 +103,11 @@ static cl_int build(cl_program program, cl_uint count, const cl_device_id *ids, 
 {
     object *built = (object *)program;
     char *source = built->text;
-    built->text = malloc(sizeof STAND_IN_PROLOGUE + strlen(options) + strlen(source) + 1);
-    sprintf(built->text, "%s%s\n%s", STAND_IN_PROLOGUE, options, source);
+    const char *start = state()->compiles_for_early_starts
+                            ? STAND_IN_EARLY_PROLOGUE STAND_IN_PROLOGUE
+                            : STAND_IN_PROLOGUE;
+    built->text = malloc(strlen(start) + strlen(options) + strlen(source) + 2);
+    sprintf(built->text, "%s%s\n%s", start, options, source);
     free(source);
     return CL_SUCCESS;
 }

@@ -1,6 +1,7 @@
 /* The stand-in's libcuda.so.1. */
 #include "backend/cuda/driver.h"
 
+#include "backend/cuda/ptx.h"
 #include "processor.h"
 #include "stand_in.h"
 
@@ -15,6 +16,7 @@ enum { INVALID_VALUE = 1, NO_DEVICE = 100, INVALID_CONTEXT = 201, NOT_FOUND = 50
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define DECLARE(symbol, parameters) int symbol parameters;
 CLDF_CUDA_FUNCTIONS(DECLARE)
+CLDF_CUDA_EARLY_FUNCTIONS(DECLARE)
 
 stand_in_state stand_in = {.failing_call = -1};
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -181,6 +183,8 @@ int cuModuleLoadDataEx(void **module, const void *image, unsigned count, int *op
 {
     static const char adapted[] = "mov.b32 %r1, 0; mov.b32 %r2, %nctaid.y;\n";
     IN_CONTEXT(NULL);
+    if (stand_in.compiles_for_early_starts)
+        image = strstr(image, "griddepcontrol.wait") ? strstr(image, adapted) : "";
     if (strncmp(image, adapted, strlen(adapted)) != 0 || options[0] != CU_JIT_ERROR_LOG)
         return CU_ERROR_INVALID_PTX;
     const char *line = (const char *)image + strlen(adapted), *source = strchr(line, '\n');
@@ -227,6 +231,8 @@ int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned 
 {
     IN_CONTEXT(stream);
     bool ran = false;
+    if (stand_in.compiles_for_early_starts)
+        stand_in.joined_launches += (*(const unsigned *)*args++ & CLDF_JOINS_STEP) != 0;
     if (y <= UINT16_MAX && z <= UINT16_MAX && height == 1 && depth == 1)
         LOCKED(ran = processor_launch(function, (size_t[]){x, y, z}, width, args));
     stand_in.launches++;
@@ -234,9 +240,20 @@ int cuLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned 
     return ran ? CU_OK : INVALID_VALUE;
 }
 
+int cuLaunchKernelEx(const cldf_cuda_launch *launch, void *function, void **args, void **extra)
+{
+    const unsigned *groups = launch->groups, *size = launch->group_size;
+    if (!stand_in.compiles_for_early_starts || launch->attribute_count != 1 ||
+        launch->attributes->name != CU_LAUNCH_PROGRAMMATIC)
+        return INVALID_VALUE;
+    stand_in.early_launches += launch->attributes->value;
+    return cuLaunchKernel(function, groups[0], groups[1], groups[2], size[0], size[1], size[2],
+                          launch->shared_bytes, launch->stream, args, extra);
+}
+
 /* A chain of launches, with copies of their parameters. An executable graph is a copy of one. */
 typedef struct chain {
-    size_t count;
+    size_t count, edges, early_edges;
     struct link {
         cldf_cuda_node node;
         uint64_t values[1024];
@@ -247,8 +264,11 @@ typedef struct chain {
 static int copy_node(struct link *link, const cldf_cuda_node *node)
 {
     *link = (struct link){.node = *node};
+    const size_t added = stand_in.compiles_for_early_starts;
     for (size_t at = 0, size;
-         (size = processor_parameter_size(node->function, link->count)) != SIZE_MAX;) {
+         (size = link->count < added ? sizeof(unsigned)
+                                     : processor_parameter_size(
+                                           node->function, link->count - added)) != SIZE_MAX;) {
         size = size ? size : sizeof(uint64_t);
         memcpy(link->values + at, node->parameters[link->count], size);
         link->starts[link->count++] = at;
@@ -276,16 +296,31 @@ int cuGraphAddKernelNode(void **added, void *graph, void *const *before, size_t 
 {
     IN_CONTEXT(NULL);
     chain *c = graph;
-    if (c->count == CLDF_COUNT(c->links) || count > 1 ||
-        (count ? (uintptr_t)before[0] : 0) != c->count)
+    if (c->count == CLDF_COUNT(c->links) || count > 1 || (count && (uintptr_t)*before != c->count))
         return INVALID_VALUE;
+    c->edges += count;
     *added = (void *)++c->count;
     return copy_node(&c->links[c->count - 1], node);
+}
+
+int cuGraphAddDependencies_v2(void *graph, void *const *from, void *const *to,
+                              const cldf_cuda_edge *edges, size_t count)
+{
+    IN_CONTEXT(NULL);
+    chain *c = graph;
+    if (count != 1 || (uintptr_t)*to != c->count || (uintptr_t)*from != c->count - 1)
+        return INVALID_VALUE;
+    c->edges++;
+    c->early_edges += edges->type == CU_EDGE_PROGRAMMATIC;
+    return CU_OK;
 }
 
 int cuGraphInstantiate_v2(void **executable, void *graph, void **culprit, char *log,
                           size_t log_size)
 {
+    const chain *c = graph;
+    if (c->edges != c->count - 1)
+        return INVALID_VALUE;
     const int code = cuGraphCreate(executable, 0);
     if (code == CU_OK)
         memcpy(*executable, graph, sizeof(chain));
@@ -318,6 +353,7 @@ int cuGraphLaunch(void *executable, void *stream)
             cuLaunchKernel(n->function, n->groups[0], n->groups[1], n->groups[2], n->group_size[0],
                            n->group_size[1], n->group_size[2], n->shared_bytes, stream, args, NULL);
     }
+    stand_in.early_launches += (int)c->early_edges;
     stand_in.graph_launches += code == CU_OK;
     return code;
 }

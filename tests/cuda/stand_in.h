@@ -13,6 +13,8 @@ enum { STAND_IN_DEVICES = 2, STAND_IN_MAJOR = 7, STAND_IN_MINOR = 5 };
 
 /* The first line of every program. The second holds the build options. */
 #define STAND_IN_PROLOGUE "mov.b32 %r1, %envreg3; mov.b32 %r2, %envreg7;\n"
+/* It goes ahead of that while the compiler imitates a GPU whose kernels can start early. */
+#define STAND_IN_EARLY_PROLOGUE "\n.target sm_90\n.entry k(\n)\n{\n\tret;\n}\n.func f()\n"
 
 typedef struct stand_in_state {
     atomic_int alive; /* Handles of every kind, allocations and references to contexts. */
@@ -22,6 +24,7 @@ typedef struct stand_in_state {
     /* Makes the call of this number fail, counting down from now. Below 0: none. */
     atomic_int failing_call;
     atomic_int graph_launches, node_updates;
+    atomic_int compiles_for_early_starts, early_launches, joined_launches;
     atomic_int is_capturing; /* What it says of every stream. */
 } stand_in_state;
 

@@ -278,6 +278,21 @@ START_TEST(a_graph_that_fails_gives_way_to_single_launches)
 }
 END_TEST
 
+START_TEST(kernels_start_early_on_a_stream_and_in_a_graph)
+{
+    stand_in.compiles_for_early_starts = 1;
+    launch.path = "gather";
+    convolve_often(1);
+    const int kernels = stand_in.launches;
+    ck_assert_int_eq(stand_in.early_launches, kernels);
+    ck_assert_int_eq(stand_in.joined_launches, 1); /* Staging, beside packing. */
+    convolve_often(CALLS_BEFORE_GRAPH);
+    ck_assert_int_eq(stand_in.graph_launches, 1);
+    ck_assert_int_eq(stand_in.early_launches, stand_in.launches - 1);
+    ck_assert_int_eq(stand_in.joined_launches, CALLS_BEFORE_GRAPH + 1);
+}
+END_TEST
+
 START_TEST(an_untested_driver_passes_its_self_test_on_another_stream)
 {
     close_all();
@@ -302,7 +317,7 @@ START_TEST(ptx_loses_opencls_registers_and_its_large_array_becomes_dynamic)
                              "\tmov.b32 %r1, %envreg5;\n"
                              ".entry large(\n\t.shared .align 16 .b8 b[49153];\n"
                              "\tmov.b32 %r2, %envreg8;\n",
-                             &out));
+                             true, &out));
     ck_assert_str_eq(out.text, ".entry small(\n\t.shared .align 4 .b8 a[49152];\n"
                                "\tmov.b32 %r1, 0;\n"
                                ".extern .shared .align 16 .b8 b[];\n.entry large(\n\t\n"
@@ -310,12 +325,47 @@ START_TEST(ptx_loses_opencls_registers_and_its_large_array_becomes_dynamic)
     ck_assert_str_eq(out.dynamic_kernel, "large");
     ck_assert_uint_eq(out.dynamic_bytes, 49153);
     free(out.text);
-    ASSERT_REFUSED(cldf_ptx_adapt("mov.b32 %r1, %envreg12;", &out), CLDF_ERROR_BUILD, "%envreg12");
+    ASSERT_REFUSED(cldf_ptx_adapt("mov.b32 %r1, %envreg12;", true, &out), CLDF_ERROR_BUILD,
+                   "%envreg12");
     free(out.text);
     ASSERT_REFUSED(cldf_ptx_adapt(".entry k(\n.shared .align 4 .b8 a[50000];\n"
                                   ".shared .align 4 .b8 b[50000];\n",
-                                  &out),
+                                  true, &out),
                    CLDF_ERROR_BUILD, "only one");
+}
+END_TEST
+
+#define KERNEL(target, end)                                                                        \
+    "\n.target " target ", texmode_independent\n.func f(\n)\n{\n\tret;\n}\n"                       \
+    ".entry k(\n\t.param .u32 k_0\n)\n.reqntid 1, 1, 1\n{\n\tld;\n" end "\n}\n"
+
+START_TEST(ptx_waits_for_earlier_kernels_unless_it_cannot_start_early)
+{
+    static const char *const in_order[] = {".func f(\n)\n{\n\tret;\n}\n.entry k(.param .u32 ",
+                                           "\t.param .u32 k_0",
+                                           "{",
+                                           "griddepcontrol.wait",
+                                           "griddepcontrol.launch_dependents",
+                                           "\tld;",
+                                           "griddepcontrol.wait",
+                                           "\tret;"};
+    cldf_launchable_ptx out;
+    ASSERT_OK(cldf_ptx_adapt(KERNEL("sm_120", "\tret;"), true, &out));
+    ck_assert(out.starts_early);
+    const char *at = out.text;
+    for (size_t i = 0; i < CLDF_COUNT(in_order); i++)
+        ck_assert_msg((at = strstr(at, in_order[i])) != NULL, "%s in %s", in_order[i], out.text);
+    free(out.text);
+
+    static const char *const unchanged[] = {KERNEL("sm_90", "\tret;"), KERNEL("sm_89", "\tret;"),
+                                            KERNEL("sm_90", "\t@%p1 ret;"),
+                                            KERNEL("sm_90", "\texit;")};
+    for (size_t i = 0; i < CLDF_COUNT(unchanged); i++) {
+        ASSERT_OK(cldf_ptx_adapt(unchanged[i], i > 0, &out));
+        ck_assert(!out.starts_early);
+        ck_assert_str_eq(out.text, unchanged[i]);
+        free(out.text);
+    }
 }
 END_TEST
 
@@ -348,8 +398,10 @@ int main(void)
     tcase_add_test(cases, a_frequent_call_becomes_a_graph_that_follows_its_tensors);
     tcase_add_test(cases, a_graph_serves_neither_another_stream_nor_a_capture);
     tcase_add_loop_test(cases, a_graph_that_fails_gives_way_to_single_launches, 0, 2);
+    tcase_add_test(cases, kernels_start_early_on_a_stream_and_in_a_graph);
     tcase_add_test(cases, an_untested_driver_passes_its_self_test_on_another_stream);
     tcase_add_test(cases, ptx_loses_opencls_registers_and_its_large_array_becomes_dynamic);
+    tcase_add_test(cases, ptx_waits_for_earlier_kernels_unless_it_cannot_start_early);
     suite_add_tcase(suite, cases);
     SRunner *runner = srunner_create(suite);
     srunner_set_fork_status(runner, CK_FORK);

@@ -26,6 +26,7 @@ enum { CU_JIT_REGISTERS = 0, CU_JIT_ERROR_LOG = 5, CU_JIT_ERROR_LOG_SIZE = 6 };
 enum { CU_FUNCTION_MAX_THREADS = 0, CU_FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8 };
 enum { CU_STREAM_OF_EACH_THREAD = 2 }; /* A handle. */
 enum { CU_STREAM_WITHOUT_LEGACY_ORDER = 1, CU_CAPTURE_RELAXED = 2 };
+enum { CU_LAUNCH_PROGRAMMATIC = 6, CU_PORT_PROGRAMMATIC = 1, CU_EDGE_PROGRAMMATIC = 1 };
 enum { CU_POOL_PINNED = 1, CU_POOL_ON_DEVICE = 1, CU_POOL_RELEASE_THRESHOLD = 4 };
 
 typedef struct cldf_cuda_pool_properties {
@@ -40,6 +41,25 @@ typedef struct cldf_cuda_node {
     unsigned groups[3], group_size[3], shared_bytes;
     void **parameters, **extra;
 } cldf_cuda_node;
+
+typedef struct cldf_cuda_attribute {
+    int name, padding;
+    union {
+        int value;
+        uint64_t room[8];
+    };
+} cldf_cuda_attribute;
+
+typedef struct cldf_cuda_launch {
+    unsigned groups[3], group_size[3], shared_bytes;
+    void *stream;
+    const cldf_cuda_attribute *attributes;
+    unsigned attribute_count;
+} cldf_cuda_launch;
+
+typedef struct cldf_cuda_edge {
+    unsigned char from_port, to_port, type, reserved[5];
+} cldf_cuda_edge;
 
 /* X(symbol, parameters). Each returns a CU_ code. Handles are void pointers. */
 /* clang-format off */
@@ -91,12 +111,17 @@ typedef struct cldf_cuda_node {
     X(cuMemPoolTrimTo, (void *pool, size_t kept)) \
     X(cuMemAllocFromPoolAsync, (uint64_t *address, size_t size, void *pool, void *stream)) \
     X(cuMemFreeAsync, (uint64_t address, void *stream))
+/* Those that start a kernel early. A driver before CUDA 12.3 lacks some, and then all are NULL. */
+#define CLDF_CUDA_EARLY_FUNCTIONS(X) \
+    X(cuLaunchKernelEx, (const cldf_cuda_launch *launch, void *function, void **args, void **extra)) \
+    X(cuGraphAddDependencies_v2, (void *graph, void *const *from, void *const *to, const cldf_cuda_edge *edges, size_t count))
 /* clang-format on */
 
 typedef struct cldf_cuda_driver {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define CLDF_CUDA_FIELD(symbol, parameters) int(*symbol) parameters;
     CLDF_CUDA_FUNCTIONS(CLDF_CUDA_FIELD)
+    CLDF_CUDA_EARLY_FUNCTIONS(CLDF_CUDA_FIELD)
 } cldf_cuda_driver;
 
 /* Loads and starts the driver. */

@@ -93,18 +93,28 @@ static cldf_cuda_graph *take(cldf_cuda *self, cldf_recording *recording, void *s
     return g;
 }
 
+static bool add_node(const cldf_cuda_driver *cu, cldf_cuda_graph *g, size_t i, uint64_t *addresses)
+{
+    static const cldf_cuda_edge early = {.from_port = CU_PORT_PROGRAMMATIC,
+                                         .type = CU_EDGE_PROGRAMMATIC};
+    void *parameters[CLDF_CUDA_PARAMETERS], **added = &g->nodes[i];
+    const cldf_cuda_node node = cldf_cuda_node_of(g->recording, i, addresses, parameters);
+    if (i == 0 || !cldf_cuda_starts_early(&g->recording->commands[i]))
+        return cu->cuGraphAddKernelNode(added, g->graph, i > 0 ? added - 1 : NULL, i > 0, &node) ==
+               CU_OK;
+    return cu->cuGraphAddKernelNode(added, g->graph, NULL, 0, &node) == CU_OK &&
+           cu->cuGraphAddDependencies_v2(g->graph, added - 1, added, &early, 1) == CU_OK;
+}
+
 static bool make(const cldf_cuda_driver *cu, cldf_cuda_graph *g, uint64_t *addresses)
 {
-    void *graph = NULL, *executable = NULL, *parameters[CLDF_CUDA_PARAMETERS];
+    void *graph = NULL, *executable = NULL;
     if (cu->cuGraphCreate(&graph, 0) != CU_OK)
         return false;
     g->graph = graph;
-    for (size_t i = 0; i < g->recording->command_count; i++) {
-        const cldf_cuda_node node = cldf_cuda_node_of(g->recording, i, addresses, parameters);
-        if (cu->cuGraphAddKernelNode(&g->nodes[i], graph, i > 0 ? &g->nodes[i - 1] : NULL, i > 0,
-                                     &node) != CU_OK)
+    for (size_t i = 0; i < g->recording->command_count; i++)
+        if (!add_node(cu, g, i, addresses))
             return false;
-    }
     if (cu->cuGraphInstantiate_v2(&executable, graph, NULL, NULL, 0) != CU_OK)
         return false;
     g->executable = executable;
@@ -135,13 +145,20 @@ static bool update(const cldf_cuda_driver *cu, const cldf_cuda_graph *g, uint64_
     return true;
 }
 
+/* Nothing starts early across the ends of a graph. That costs the device about as long as a second
+ * launch takes the host. */
+static bool suits_graph(const cldf_recording *recording)
+{
+    const size_t count = recording->command_count;
+    return count >= (cldf_cuda_starts_early(recording->commands) ? 3 : 2) && count <= MOST_NODES;
+}
+
 bool cldf_cuda_replay(cldf_cuda *self, const cldf_recording *recording, void *stream,
                       uint64_t *addresses)
 {
     const cldf_cuda_driver *cu = &self->driver;
     int is_capturing = 0;
-    if (recording->command_count < 2 || recording->command_count > MOST_NODES ||
-        (uintptr_t)stream == CU_STREAM_OF_EACH_THREAD ||
+    if (!suits_graph(recording) || (uintptr_t)stream == CU_STREAM_OF_EACH_THREAD ||
         cu->cuStreamIsCapturing(stream, &is_capturing) != CU_OK || is_capturing)
         return false;
     /* Only its count of references changes. */

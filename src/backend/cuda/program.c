@@ -20,7 +20,8 @@ static void *as_option(uintptr_t number)
 
 static cldf_status load_module(const cldf_cuda *self, loaded_program *loaded, int register_limit)
 {
-    CLDF_TRY(cldf_ptx_adapt(loaded->ptx, &loaded->launchable));
+    CLDF_TRY(
+        cldf_ptx_adapt(loaded->ptx, self->driver.cuLaunchKernelEx != NULL, &loaded->launchable));
     char log[CLDF_MESSAGE_SIZE / 2] = "";
     int options[] = {CU_JIT_ERROR_LOG, CU_JIT_ERROR_LOG_SIZE, CU_JIT_REGISTERS};
     void *values[] = {log, as_option(sizeof log - 1), as_option((uintptr_t)register_limit)};
@@ -106,7 +107,8 @@ cldf_status cldf_cuda_add_kernel(cldf_backend *self, void *program, const char *
 {
     const cldf_cuda *cuda = cldf_cuda_of(self);
     loaded_program *loaded = program;
-    cldf_cuda_kernel found = {.next = loaded->kernels};
+    cldf_cuda_kernel found = {.next = loaded->kernels,
+                              .starts_early = loaded->launchable.starts_early};
     const cldf_cuda_visit visit = cldf_cuda_enter(cuda);
     const cldf_status status = find_function(&cuda->driver, loaded, name, &found, max_group_size);
     cldf_cuda_leave(cuda, visit);

@@ -6,7 +6,7 @@
 #include "backend/cuda/driver.h"
 #include "runtime/backend.h"
 
-enum { CLDF_CUDA_GRAPHS = 64, CLDF_CUDA_PARAMETERS = 2 * CLDF_MAX_ARGS };
+enum { CLDF_CUDA_GRAPHS = 64, CLDF_CUDA_PARAMETERS = 1 + 2 * CLDF_MAX_ARGS };
 
 typedef struct cldf_cuda_graph cldf_cuda_graph;
 
@@ -28,7 +28,13 @@ typedef struct cldf_cuda_kernel {
     struct cldf_cuda_kernel *next;
     void *function;
     unsigned dynamic_shared_bytes;
+    bool starts_early; /* See ptx.h. */
 } cldf_cuda_kernel;
+
+static inline bool cldf_cuda_starts_early(const cldf_command *command)
+{
+    return ((const cldf_cuda_kernel *)command->kernel)->starts_early;
+}
 
 static inline cldf_cuda *cldf_cuda_of(cldf_backend *backend)
 {

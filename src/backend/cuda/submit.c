@@ -1,5 +1,6 @@
 /* Launches a recording on a stream. Nothing here waits or allocates outside the stream's order,
  * unless a profiler asks, so a graph can capture it. */
+#include "backend/cuda/ptx.h"
 #include "backend/cuda/state.h"
 
 #include <stdlib.h>
@@ -39,11 +40,23 @@ typedef struct run {
     uint64_t addresses[CLDF_SLOT_COUNT];
 } run;
 
+static unsigned *step_flags(const cldf_recording *recording, size_t index)
+{
+    static const unsigned values[] = {0, CLDF_JOINS_STEP, CLDF_STEP_GOES_ON,
+                                      CLDF_JOINS_STEP | CLDF_STEP_GOES_ON};
+    const cldf_command *command = &recording->commands[index];
+    const bool goes_on = index + 1 < recording->command_count && command[1].joins_step;
+    return (unsigned *)&values[command->joins_step * CLDF_JOINS_STEP + goes_on * CLDF_STEP_GOES_ON];
+}
+
 cldf_cuda_node cldf_cuda_node_of(const cldf_recording *recording, size_t index, uint64_t *addresses,
                                  void *parameters[CLDF_CUDA_PARAMETERS])
 {
     const cldf_command *command = &recording->commands[index];
+    const cldf_cuda_kernel *kernel = command->kernel;
     void **next = parameters;
+    if (kernel->starts_early)
+        *next++ = step_flags(recording, index);
     for (size_t i = 0; i < command->arg_count; i++) {
         cldf_recorded_arg *arg = &recording->args[command->first_arg + i];
         if (arg->size > 0) {
@@ -53,7 +66,6 @@ cldf_cuda_node cldf_cuda_node_of(const cldf_recording *recording, size_t index, 
             *next++ = &arg->place.offset;
         }
     }
-    const cldf_cuda_kernel *kernel = command->kernel;
     const int64_t *groups = command->grid.groups;
     return (cldf_cuda_node){
         .function = kernel->function,
@@ -63,15 +75,30 @@ cldf_cuda_node cldf_cuda_node_of(const cldf_recording *recording, size_t index, 
         .parameters = parameters};
 }
 
+static int launch_early(const run *r, const cldf_cuda_node *n)
+{
+    static const cldf_cuda_attribute early = {CU_LAUNCH_PROGRAMMATIC, .value = 1};
+    const cldf_cuda_launch launch = {.groups = {n->groups[0], n->groups[1], n->groups[2]},
+                                     .group_size = {n->group_size[0], 1, 1},
+                                     .shared_bytes = n->shared_bytes,
+                                     .stream = r->stream,
+                                     .attributes = &early,
+                                     .attribute_count = 1};
+    return r->cu->cuLaunchKernelEx(&launch, n->function, n->parameters, NULL);
+}
+
 static cldf_status launch_kernel(run *r, size_t index)
 {
-    const cldf_recording *recording = r->submission->recording;
+    const cldf_command *command = &r->submission->recording->commands[index];
     void *parameters[CLDF_CUDA_PARAMETERS];
-    const cldf_cuda_node n = cldf_cuda_node_of(recording, index, r->addresses, parameters);
-    const int code =
-        r->cu->cuLaunchKernel(n.function, n.groups[0], n.groups[1], n.groups[2], n.group_size[0], 1,
-                              1, n.shared_bytes, r->stream, parameters, NULL);
-    return cldf_cuda_check(r->cu, code, recording->commands[index].name);
+    const cldf_cuda_node n =
+        cldf_cuda_node_of(r->submission->recording, index, r->addresses, parameters);
+    const int code = cldf_cuda_starts_early(command)
+                         ? launch_early(r, &n)
+                         : r->cu->cuLaunchKernel(n.function, n.groups[0], n.groups[1], n.groups[2],
+                                                 n.group_size[0], 1, 1, n.shared_bytes, r->stream,
+                                                 parameters, NULL);
+    return cldf_cuda_check(r->cu, code, command->name);
 }
 
 /* events has room for one before each command, and one after the last. */

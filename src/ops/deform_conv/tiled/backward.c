@@ -101,7 +101,8 @@ static void reserve_weight_sums(cldf_call *call, pass *b, int64_t rows)
                                      {count, pitch, 1, (int32_t)splits, (int32_t)lines}};
 }
 
-static void add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
+/* Returns the mark before its last launch. */
+static size_t add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
 {
     const cldf_sampler *batch = &b->batches.batch;
     const cldf_conv_tiles longest = weight_tiles(call, b, rows);
@@ -109,6 +110,7 @@ static void add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
     cldf_spec spec = cldf_product_spec(call, &b->weights, batch);
     cldf_define(&spec, "SEVERAL_LAUNCHES", longest.k_blocks < k_blocks);
     const cldf_image_strides layout = cldf_image_vector_strides(b->input, b->channels.vec);
+    size_t mark = cldf_launch_mark(call);
     for (int64_t first = 0; first < k_blocks && call->status == CLDF_OK;
          first += longest.k_blocks) {
         cldf_conv_tiles tiles = longest;
@@ -116,6 +118,7 @@ static void add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
         cldf_tiles_split(&tiles, b->weight_sums.layout.splits);
         tiles.first_k_block = (int32_t)first;
         tiles.k_blocks += tiles.first_k_block;
+        mark = cldf_launch_mark(call);
         CLDF_LAUNCH(call, &spec, "weight_gradient",
                     CLDF_GRID(b->weights.tile.threads, cldf_tiles_count(&tiles), 1, 1),
                     CLDF_POINT_ARGS(batch), CLDF_SPAN(b->input->span), CLDF_VALUE(layout),
@@ -123,6 +126,7 @@ static void add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
                     CLDF_INT(rows), CLDF_SPAN(b->weight_sums.span),
                     CLDF_INT(b->batches.first > 0 || first > 0));
     }
+    return mark;
 }
 
 /* The partial sums are reserved after the first batch's data gradients have given their scratch
@@ -131,17 +135,18 @@ static void parameter_gradients(cldf_call *call, pass *b)
 {
     const cldf_conv_problem *p = b->p;
     const int64_t rows = b->batches.batch.images * p->sampler.rows;
-    if (p->grad_bias.present) {
-        if (b->batches.first == 0)
-            b->bias_sums = cldf_position_sums_begin(call, p, b->channels.vec, 0,
-                                                    b->channels.group_outputs, rows);
+    if (p->grad_bias.present && b->batches.first == 0)
+        b->bias_sums =
+            cldf_position_sums_begin(call, p, b->channels.vec, 0, b->channels.group_outputs, rows);
+    if (p->grad_weight.present && b->batches.first == 0)
+        reserve_weight_sums(call, b, rows);
+    size_t mark = cldf_launch_mark(call);
+    if (p->grad_weight.present)
+        mark = add_to_weight_sums(call, b, rows);
+    /* It gets the compute units that the weights leave idle. */
+    if (p->grad_bias.present)
         cldf_add_to_bias_sums(call, &b->bias_sums, b->grad_output, rows);
-    }
-    if (p->grad_weight.present) {
-        if (b->batches.first == 0)
-            reserve_weight_sums(call, b, rows);
-        add_to_weight_sums(call, b, rows);
-    }
+    cldf_run_together_since(call, mark);
 }
 
 static void add_tensors(const cldf_call *call, pass *b, bool is_fused)
@@ -196,10 +201,12 @@ static void run(cldf_call *call, pass *b, cldf_data_gradients *data, const void 
         b->parameters->finish(call, b->parameters);
         return;
     }
+    const size_t mark = cldf_launch_mark(call);
     if (p->grad_weight.present)
         cldf_finish_weight_gradient(call, p, &b->weights.channels, &b->weight_sums);
     if (p->grad_bias.present)
         cldf_finish_bias_gradient(call, p, &b->channels, &b->bias_sums.partials);
+    cldf_run_together_since(call, mark);
 }
 
 void cldf_tiled_backward(cldf_call *call, const cldf_conv_problem *p, const cldf_engine *engine,
