@@ -3,7 +3,7 @@
 #include "base/arith.h"
 #include "base/dtype.h"
 
-enum { GROUP = 256 };
+enum { GROUP = 256, LINE_VECTORS = 8 };
 
 cldf_span cldf_pack_weights(cldf_call *call, const cldf_conv_problem *p,
                             const cldf_channel_layout *channels, const cldf_engine *engine,
@@ -18,11 +18,15 @@ cldf_span cldf_pack_weights(cldf_call *call, const cldf_conv_problem *p,
     cldf_define(&spec, "VEC", channels->vec);
     cldf_define(&spec, "N_IS_OUTPUT", matrix == CLDF_TERMS_BY_OUTPUTS);
     const cldf_weight_layout layout = cldf_weight_layout_of(p, channels, &p->weight);
+    /* A work-group should read neighbouring terms, which lie closer together than outputs. */
+    const int64_t vectors = n * engine->packed_k / channels->vec;
+    const int64_t run = matrix == CLDF_TERMS_BY_OUTPUTS
+                            ? cldf_gcd(vectors, cldf_min(engine->packed_k, LINE_VECTORS))
+                            : vectors;
     CLDF_LAUNCH(call, &spec, "pack_weights",
                 cldf_grid_over(count / channels->vec, cldf_call_group_size(call, GROUP)),
                 CLDF_SPAN(p->weight.span), CLDF_VALUE(layout), CLDF_SPAN(packed),
-                CLDF_DIVISOR(k / engine->packed_k),
-                CLDF_DIVISOR(n * engine->packed_k / channels->vec));
+                CLDF_DIVISOR(k / engine->packed_k), CLDF_DIVISOR(vectors / run), CLDF_DIVISOR(run));
     return packed;
 }
 
