@@ -58,6 +58,9 @@ static const char *const cases[] = {
     "dtype=f16 c=64 k=136 in=5x7 pad=1 layout=nhwc values=nonfinite offsets=spread",
     "dtype=f16 c=64 k=136 in=5x7 pad=1 layout=nhwc offsets=extreme",
     "dtype=bf16 c=64 k=72 in=5x7 pad=1 layout=nhwc offsets=nan",
+    /* Folded tiles, which images of up to 64 rows also get, with an odd number of slabs. */
+    "dtype=f16 c=64 k=136 in=9x11 pad=1 layout=nhwc bias=1 units=2",
+    "dtype=f16 c=64 k=60 in=6x10 pad=1 bias=1",
     /* The narrowest tiles. */
     "dtype=f16 c=64 k=60 in=6x18 kernel=2x3 pad=1 bias=1",
 };
@@ -80,6 +83,8 @@ static const struct {
     {"mma-ring", "dtype=f16 c=64 k=136 n=2 in=7x11 kernel=1x5 pad=1 layout=nhwc bias=1 grads="},
     {"mma-ring", "dtype=bf16 c=256 k=144 groups=2 in=5x6 kernel=2 units=4"},
     {"mma-ring", "dtype=f16 c=64 k=60 in=6x18 kernel=2 pad=1 values=nonfinite grads="},
+    {"mma-ring", "dtype=f16 c=64 k=60 in=6x17 kernel=2 pad=1 grads="},
+    {"mma-ring", "dtype=f16 c=64 k=136 in=6x10 pad=1 layout=nhwc bias=1 grads="},
     {"mma-ring", "dtype=bf16 c=64 k=72 n=2 in=7x11 kernel=1x5 pad=1 values=nonfinite"},
 };
 
@@ -103,7 +108,7 @@ START_TEST(a_product_may_take_several_launches)
 }
 END_TEST
 
-/* Small enough for a simulator. The forward goes round the ring, and reuses a stage. */
+/* Small enough for a simulator. The forward in f32 goes round the ring, and reuses a stage. */
 START_TEST(tiny_products_are_right)
 {
     static const char *const tiny[][2] = {

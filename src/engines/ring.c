@@ -29,12 +29,15 @@ enum { WIDTHS = 3 };
 typedef shape shapes[CLDF_RING_KERNELS][WIDTHS];
 static const shapes short_shapes = {
     {{512, 2, 128, 0, 3}, {512, 2, 128, 160, 3}, {256, 2, 256, 160, 3}},
-    {{512, 2, 128, 0, 3}, {512, 2, 128, 160, 3}, {256, 2, 256, 160, 3}}};
+    {{512, 2, 128, 0, 3}, {512, 2, 128, 160, 3}, {256, 2, 256, 160, 3}},
+    [CLDF_RING_FOLDED] = {{512, 2, 128, 0, 3}, {512, 2, 128, 0, 3}, {256, 4, 256, 0, 2}}};
 static const shapes float_shapes = {{{256, 4, 256, 0, 3}, {256, 4, 256, 144, 3}},
                                     {{512, 2, 128, 184, 3}, {256, 4, 256, 144, 3}},
                                     {{256, 0, 256, 160, 3}, {256, 0, 256, 176, 2}}};
-static const shapes mma_shapes = {{{256, 4, 128, 0, 2}, {256, 4, 256, 0, 2}, {128, 4, 256, 0, 2}},
-                                  {[1] = {256, 4, 128, 0, 2}}};
+static const shapes mma_shapes = {
+    {{256, 4, 128, 0, 2}, {256, 4, 256, 0, 2}, {128, 4, 256, 0, 2}},
+    {[1] = {256, 4, 128, 0, 2}},
+    [CLDF_RING_FOLDED] = {{256, 4, 128, 0, 2}, {256, 4, 256, 0, 2}, {256, 4, 256, 0, 2}}};
 
 static bool has_warpgroups(const cldf_engine *engine)
 {
@@ -98,7 +101,7 @@ static int64_t ring_bytes(const cldf_tile *tile, shape s)
 {
     const bool over_rows = tile->layout == CLDF_M_MAJOR;
     const int planes = tile->engine->packs_two_planes ? 2 : 1;
-    const int packed_lines = has_warpgroups(tile->engine) ? planes * tile->n : 0;
+    const int packed_lines = has_warpgroups(tile->engine) ? planes * TILE_M / tile->m * tile->n : 0;
     const int lines = over_rows ? planes * TILE_M + tile->n : TILE_M + packed_lines;
     const int plan = TILE_M * (FOOTPRINT_BYTES + (over_rows ? POSITION_BYTES : 0));
     const int planned = s.producers / TILE_M;
@@ -113,13 +116,14 @@ static int64_t ring_bytes(const cldf_tile *tile, shape s)
 bool cldf_ring_tile(const cldf_device *device, const cldf_engine *engine, uint32_t dtype,
                     cldf_ring_kernel kernel, int columns, cldf_tile *tile)
 {
+    const int folds = kernel == CLDF_RING_FOLDED ? 2 : 1;
     *tile = (cldf_tile){.engine = engine,
                         .dtype = dtype,
                         .layout = kernel == CLDF_RING_WEIGHTS ? CLDF_M_MAJOR : CLDF_K_MAJOR,
                         .kernel = (int)kernel,
-                        .m = TILE_M,
+                        .m = TILE_M / folds,
                         .n = columns,
-                        .k = LINE_VECTORS * engine->vec,
+                        .k = folds * LINE_VECTORS * engine->vec,
                         .resident = 1};
     if (shape_of(tile).producers == 0)
         tile->n /= 2;

@@ -12,6 +12,7 @@ typedef enum cldf_ring_kernel {
     CLDF_RING_FORWARD,
     CLDF_RING_WEIGHTS,
     CLDF_RING_SCATTER, /* For f32 only. */
+    CLDF_RING_FOLDED,  /* The forward in tiles of half the rows. Not for f32. */
     CLDF_RING_KERNELS
 } cldf_ring_kernel;
 

@@ -13,9 +13,10 @@
 #define SUM_COLUMNS (WARP_COLUMNS / 4)
 #define USES_FRAGMENTS 1
 
-#define K_STEPS (LINE_VECTORS / 2)
-#define B_PAIRS (WARP_COLUMNS / 16)                       /* Of fragments. */
-#define B_STEPS_AHEAD (WARP_ROWS == TILE_M ? 2 : K_STEPS) /* What the sums leave room for. */
+#define SLAB_STEPS (LINE_VECTORS / 2)
+#define K_STEPS (FOLDS * SLAB_STEPS)
+#define B_PAIRS (WARP_COLUMNS / 16)                           /* Of fragments. */
+#define B_STEPS_AHEAD (WARP_ROWS == A_LINES ? 2 : SLAB_STEPS) /* What the sums leave room for. */
 
 typedef struct sums {
     float at[SUM_ROWS * SUM_COLUMNS];
@@ -60,9 +61,10 @@ INLINE void begin_b(sums *own, global const uint4 *packed, int first_column, int
 INLINE uint4 a_fragment(local const stage *from, uint lane, int i, int step, local uint *model)
 {
     if (!OVER_ROWS)
-        return load_matrices(from->a + (swizzled(FIRST_ROW + lane % 16, lane / 16) ^ 2 * step) +
-                                 16 * i * LINE_VECTORS,
-                             false, model);
+        return load_matrices(
+            from->a + (swizzled(FIRST_ROW + lane % 16, lane / 16) ^ step % SLAB_STEPS * 2) +
+                (16 * i + step / SLAB_STEPS * TILE_M) * LINE_VECTORS,
+            false, model);
     const int line = FIRST_ROW / TILE_K * TILE_K + LANE / 16 * 8 + LANE % 8;
     return load_matrices(from->a + swizzled(line, FIRST_ROW % TILE_K / VEC + 2 * i + LANE / 8 % 2) +
                              16 * step * LINE_VECTORS,

@@ -10,7 +10,7 @@
 
 #include "deform_conv/ring/ring.cl"
 
-#define WARP_LINES (TILE_M / (PRODUCERS / 32)) /* Those that one warp produces. */
+#define WARP_LINES (A_LINES / (PRODUCERS / 32)) /* Those that one warp produces. */
 #define PLANNED (32 / WARP_LINES) /* The k-blocks whose samples a warp finds at once. */
 /* One more would do. Where there is room, a power of two saves instructions. */
 #define PLANS (SHORT_DATA && WARPGROUPS ? 2 * PLANNED : PLANNED + 1)
@@ -21,10 +21,10 @@
 
 /* The footprints of a k-block's lines. */
 typedef struct plan {
-    int4 at[TILE_M];
-    float4 weights[TILE_M];
+    int4 at[A_LINES];
+    float4 weights[A_LINES];
 #if OVER_ROWS
-    int positions[TILE_M]; /* In row-major order; -1 past the last row. */
+    int positions[A_LINES]; /* In row-major order; -1 past the last row. */
 #endif
 } plan;
 
@@ -44,13 +44,31 @@ INLINE int line_of_round(int round)
     return FIRST_LINE + PRODUCER % 32 / LINE_VECTORS + round * 4;
 }
 
-/* That line's entry in an array, and where a lane's vector of it lies. Spelled so, the rounds share
- * their address registers. */
-#define OF_ROUND(array, round) ((array) + line_of_round(0))[4 * (round)]
+/* What a lane needs in every round. It is opaque, or the compiler would work it out each time. */
+typedef struct lane_places {
+    global const stored_vec *image; /* Its own vector of the first line. */
+    int line;                       /* Of round 0. */
+    int places[2];                  /* Of its vector in a stage, in rounds 0 and 1. */
+} lane_places;
 
-INLINE int place_of_round(int round)
+INLINE lane_places own_places(const samples *a)
 {
-    return swizzled(line_of_round(round % 2), OWN_VECTOR) + round / 2 * 8 * LINE_VECTORS;
+    global const stored_vec *image = a->image + OWN_VECTOR;
+#if PTX
+    __asm__ __volatile__("" : "+l"(image));
+#endif
+    return (lane_places){image,
+                         opaque(line_of_round(0)),
+                         {opaque(swizzled(line_of_round(0), OWN_VECTOR)),
+                          opaque(swizzled(line_of_round(1), OWN_VECTOR))}};
+}
+
+/* A round's entry in an array of lines. Spelled so, the rounds share their address registers. */
+#define OF_ROUND(array, me, round) ((array) + (me)->line)[4 * (round)]
+
+INLINE local uint4 *place_of_round(local uint4 *lines, const lane_places *me, int round)
+{
+    return lines + me->places[round % 2] + round / 2 * 8 * LINE_VECTORS;
 }
 
 /* A step counts the k-blocks of all the work-group's tiles, so nothing waits between two. */
@@ -98,7 +116,8 @@ INLINE void enter_tile(request *asked, const samples *a, int number)
         choose_slab(asked, a, t.group, (t.first_row + PLANNED_LINE) / TILE_K);
     else
         choose_row(asked, a,
-                   number < a->tiles->launched ? t.first_row + row_of_line(PLANNED_LINE) : a->rows);
+                   number < a->tiles->launched ? t.first_row + row_of_line(PLANNED_LINE % TILE_M)
+                                               : a->rows);
     asked->tile = number;
     asked->k_block = t.first_k_block;
     asked->end_k_block = t.end_k_block;
@@ -111,27 +130,62 @@ INLINE void request_sample(request *asked, const samples *a)
     if (OVER_ROWS)
         choose_row(asked, a, k_block * TILE_K + PLANNED_LINE % TILE_K);
     else
-        choose_slab(asked, a, asked->weight_group, k_block);
+        choose_slab(asked, a, asked->weight_group,
+                    k_block * FOLDS + (FOLDS > 1 ? PLANNED_LINE / TILE_M : 0));
     asked->loaded = load_point(a->all, asked->p, asked->group, asked->tap);
 }
 
 typedef struct producer {
+    lane_places me;
     request asked;
     int planned_steps;
     corner_values corners[DEPTH];
 } producer;
+
+/* No load has a condition, as that would cost a fifth of a round. A corner outside the image moves
+ * onto its neighbour, and the two share the neighbour's weight: a weight of 0 would turn an
+ * infinity into NaN. A sample with no corner inside reads the first line, and is *void*: its first
+ * weight is a negative zero, unless the sample is NaN. */
+#define VOID_WEIGHT INT_MIN
+
+INLINE footprint footprint_inside(const sample *s, int origin, const cldf_image_strides *layout,
+                                  bool exists)
+{
+    float shares[RANK][2];
+    uint near = origin, steps[RANK];
+    bool touches = exists;
+    UNROLLED (int a = 0; a < RANK; a++) {
+        const bool has_near = (uint)s->cell[a] < (uint)s->size[a];
+        const bool has_far = (uint)s->cell[a] + 1 < (uint)s->size[a];
+        const float far = s->fraction[a], half_of_one = (has_near ? 1 - far : far) / 2;
+        const uint stride = axis_stride(layout, s->size[RANK - 1], a);
+        shares[a][0] = has_near && has_far ? 1 - far : half_of_one;
+        shares[a][1] = has_near && has_far ? far : half_of_one;
+        steps[a] = has_near && has_far ? stride : 0;
+        near += max(s->cell[a], 0) * stride;
+        touches &= has_near | has_far;
+    }
+    footprint f;
+    UNROLLED (int k = 0; k < CORNERS; k++) {
+        f.at[k] = touches ? near + FAR(k, 0) * steps[0] + FAR(k, 1) * steps[1] : 0;
+        f.weight[k] = s->mask * shares[0][FAR(k, 0)] * shares[1][FAR(k, 1)];
+    }
+    const float first = f.weight[0];
+    f.weight[0] = touches ? first + 0 : -fabs(exists ? zero_or_nan(first) : 0);
+    return f;
+}
 
 /* Plans the requested steps. The warp's lanes must meet before they read the plans. */
 INLINE void plan_steps(producer *own, const samples *a, local ring *r)
 {
     const request *asked = &own->asked;
     const located l = locate_point(a->all.g, asked->p, asked->tap, asked->loaded);
-    const footprint f = footprint_of(&l, a->layout, asked->p.image, asked->group, asked->vector);
-    const bool exists = asked->row_exists && asked->slab_exists;
+    const int origin = level_origin(a->layout, asked->p.image, asked->group, l.first_position);
+    const footprint f = footprint_inside(&l.s, origin + asked->vector, a->layout,
+                                         asked->row_exists && asked->slab_exists);
     local plan *to = plan_of(r, own->planned_steps + OWN_STEP);
-    to->at[PLANNED_LINE] = exists ? (int4)(f.at[0], f.at[1], f.at[2], f.at[3]) : NOWHERE;
-    to->weights[PLANNED_LINE] =
-        exists ? (float4)(f.weight[0], f.weight[1], f.weight[2], f.weight[3]) : 0;
+    to->at[PLANNED_LINE] = (int4)(f.at[0], f.at[1], f.at[2], f.at[3]);
+    to->weights[PLANNED_LINE] = (float4)(f.weight[0], f.weight[1], f.weight[2], f.weight[3]);
 #if OVER_ROWS
     to->positions[PLANNED_LINE] = asked->row_exists ? flat_index(a->all.g, asked->p) : -1;
 #endif
@@ -150,6 +204,7 @@ INLINE void request_next_steps(producer *own, const samples *a)
 
 INLINE void plan_first_steps(producer *own, const samples *a, local ring *r)
 {
+    own->me = own_places(a);
     own->planned_steps = 0;
     enter_tile(&own->asked, a, get_group_id(0));
     request_sample(&own->asked, a);
@@ -175,21 +230,45 @@ INLINE void request_ahead(producer *own, const samples *a, int step)
 /* ---- Sampling ---- */
 
 /* Rounds past a step's last are those of the next. */
-INLINE footprint corners_of_round(local ring *r, int step, int round)
+INLINE int4 corners_of_round(const producer *own, local ring *r, int step, int round)
 {
-    const int4 at = OF_ROUND(plan_of(r, step + round / ROUNDS)->at, round % ROUNDS);
-    return (footprint){.at = {at.x, at.y, at.z, at.w}};
+    return OF_ROUND(plan_of(r, step + round / ROUNDS)->at, &own->me, round % ROUNDS);
 }
 
-INLINE void load_first_rounds(producer *own, const samples *a, local ring *r)
+#if SHORT_DATA
+#define AS_STORED as_uint4
+#else
+#define AS_STORED as_float4
+#endif
+
+/* A plain load would be marked read-only, and so pass pin_loads. */
+INLINE stored_vec load_corner(global const stored_vec *line, int at)
 {
-    UNROLLED (int round = 0; round < DEPTH; round++) {
-        const footprint f = corners_of_round(r, 0, round);
-        own->corners[round] = load_corners(a->image + OWN_VECTOR, &f);
-    }
+#if PTX
+    uint x, y, z, w;
+    __asm__ __volatile__("ld.global.v4.b32 {%0, %1, %2, %3}, [%4];"
+                         : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+                         : "l"(line + at));
+    return AS_STORED((uint4)(x, y, z, w));
+#else
+    return line[at];
+#endif
 }
 
-INLINE void store_line(local stage *to, int round, vec value)
+INLINE corner_values load_round(const producer *own, int4 at)
+{
+    global const stored_vec *line = own->me.image;
+    return (corner_values){{load_corner(line, at.x), load_corner(line, at.y),
+                            load_corner(line, at.z), load_corner(line, at.w)}};
+}
+
+INLINE void load_first_rounds(producer *own, local ring *r)
+{
+    UNROLLED (int round = 0; round < DEPTH; round++)
+        own->corners[round] = load_round(own, corners_of_round(own, r, 0, round));
+}
+
+INLINE void store_line(local stage *to, const lane_places *me, int round, vec value)
 {
 #if TRANSPOSES_A
     /* Channel 4 v + e of a slab goes to its line 8 e + v. So a warp's words fill all the banks. */
@@ -203,20 +282,37 @@ INLINE void store_line(local stage *to, int round, vec value)
             word[(e * PLANES + plane) * SWIZZLE_BYTES / 4] = ((private const uint *)&words)[e];
     }
 #else
-    to->a[place_of_round(round)] = as_uint4(pack(value));
+    *place_of_round(to->a, me, round) = as_uint4(pack(value));
+#endif
+}
+
+INLINE void blend_line(local stage *to, const lane_places *me, int round,
+                       const corner_values *corners, float4 weights)
+{
+    const footprint f = {.weight = {weights.x, weights.y, weights.z, weights.w}};
+    const bool is_void = as_int(weights.x) == VOID_WEIGHT;
+    const vec value = blend(corners, &f);
+#if PTX && !TRANSPOSES_A /* A second store is cheaper than a choice for each word. */
+    store_line(to, me, round, value);
+    __asm__ __volatile__(
+        "{.reg .pred p; setp.ne.b32 p, %1, 0; @p st.shared.v4.b32 [%0], {0, 0, 0, 0};}" ::
+            LOCAL_ADDRESS(place_of_round(to->a, me, round)),
+        "r"((int)is_void)
+        : "memory");
+#else
+    store_line(to, me, round, is_void ? 0 : value);
 #endif
 }
 
 /* Loads that started before their round's blend had ended would spill. */
-INLINE void produce_a(producer *own, const samples *a, local ring *r, int step, local stage *to)
+INLINE void produce_a(producer *own, local ring *r, int step, local stage *to)
 {
     UNROLLED (int round = 0; round < ROUNDS; round++) {
-        const float4 weights = OF_ROUND(plan_of(r, step)->weights, round);
-        const footprint now = {.weight = {weights.x, weights.y, weights.z, weights.w}};
-        const footprint later = corners_of_round(r, step, round + DEPTH);
-        store_line(to, round, blend(&own->corners[round % DEPTH], &now));
+        const float4 weights = OF_ROUND(plan_of(r, step)->weights, &own->me, round);
+        const int4 later = corners_of_round(own, r, step, round + DEPTH);
+        blend_line(to, &own->me, round, &own->corners[round % DEPTH], weights);
         pin_loads();
-        own->corners[round % DEPTH] = load_corners(a->image + OWN_VECTOR, &later);
+        own->corners[round % DEPTH] = load_round(own, later);
         pin_loads();
     }
 }

@@ -3,10 +3,11 @@
  *
  * A stage holds one k-block. Each line of its A is one sample of one slab. The kernel's file
  * defines OVER_ROWS first:
- *   0  K is the terms. The lines are 128 rows of one slab.
+ *   0  K is the terms. The lines are 128 rows of one slab, or in a *folded* tile 64 rows of two.
  *   1  K is the rows. The lines are TILE_K rows of one slab, and then the same rows of the next.
  *
- * TILE_N: 64, 128 or 256.  STAGES: the length of the ring.  PRODUCERS, CONSUMERS: how many.
+ * TILE_M: 128, or 64 if it is folded.  TILE_N: 64, 128 or 256.
+ * STAGES: the length of the ring.  PRODUCERS, CONSUMERS: how many.
  * THREADS: their sum; in the model, the larger.  MMA_FORMAT: a CLDF_MMA value.
  * WARPGROUPS: 1 if consumers multiply with wgmma, and 0 for mma.sync.
  * LOCAL_BYTES: what the host takes the kernel's local memory to be. */
@@ -23,6 +24,8 @@
 STATIC_ASSERT(sizeof(stored_vec) == 16 && RANK == 2 && !WIDE, a_footprint_is_two_vectors);
 
 #define TILE_K LINE_VALUES
+#define A_LINES 128
+#define FOLDS (A_LINES / TILE_M)
 
 /* wgmma takes f32 in two ways: one operand in fragments, which consumers split as they read them,
  * and the other from local memory, where it must lie split and with K along its lines. That is B if
@@ -50,9 +53,9 @@ INLINE int opaque(int value)
 }
 
 typedef struct stage {
-    uint4 a[TILE_M * LINE_VECTORS * (OVER_ROWS ? PLANES : 1)];
+    uint4 a[A_LINES * LINE_VECTORS * (OVER_ROWS ? PLANES : 1)];
 #if STAGES_B
-    uint4 b[TILE_N * LINE_VECTORS * (OVER_ROWS ? 1 : PLANES)];
+    uint4 b[FOLDS * TILE_N * LINE_VECTORS * (OVER_ROWS ? 1 : PLANES)];
 #endif
 } stage;
 

@@ -15,16 +15,16 @@
 #include "deform_conv/ring/producer.cl"
 
 /* All producers call it, once the step is planned. */
-INLINE void start_b(const product *p, tile_place t, int k_block, local const plan *planned,
-                    local stage *to, local ulong *signal);
+INLINE void start_b(const product *p, tile_place t, int k_block, const lane_places *me,
+                    local const plan *planned, local stage *to, local ulong *signal);
 INLINE void begin_sums(const product *p, tile_place t, sums *own);
 INLINE void save_sums(const product *p, tile_place t, const sums *own, bool is_first_run);
 
 INLINE void fill_stage(producer *own, const product *p, tile_place t, int k_block, local ring *r,
                        int step, int stage)
 {
-    start_b(p, t, k_block, plan_of(r, step), &r->stages[stage], &r->filled[stage]);
-    produce_a(own, &p->a, r, step, &r->stages[stage]);
+    start_b(p, t, k_block, &own->me, plan_of(r, step), &r->stages[stage], &r->filled[stage]);
+    produce_a(own, r, step, &r->stages[stage]);
 }
 
 #if PTX
@@ -46,7 +46,7 @@ INLINE void produce(const product *p, local ring *r)
     producer own;
     plan_first_steps(&own, &p->a, r);
     pin_loads();
-    load_first_rounds(&own, &p->a, r);
+    load_first_rounds(&own, r);
     cursor at = {0, 0};
     tile_place t;
     for (int number = -1, step = 0; next_tile(p->a.tiles, &number, &t);)
@@ -105,7 +105,7 @@ INLINE void multiply(const product *p, local ring *r)
         plan_first_steps(&sampler, &p->a, r);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (produces)
-        load_first_rounds(&sampler, &p->a, r);
+        load_first_rounds(&sampler, r);
     cursor at = {0, 0};
     tile_place t;
     sums own;

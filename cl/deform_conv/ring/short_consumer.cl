@@ -12,7 +12,7 @@ STATIC_ASSERT(CONSUMERS / 128 * PRODUCT_COLUMNS == TILE_N && PRODUCERS % CONSUME
 #define FIRST_ROW (CONSUMER_WARP % 4 * 16)
 #define FIRST_COLUMN (CONSUMER / 128 * PRODUCT_COLUMNS)
 #define FRAGMENT_ROWS 64
-#define SUM_ROWS 4
+#define SUM_ROWS (TILE_M / 32)
 #define SUM_COLUMNS (PRODUCT_COLUMNS / 4)
 #define USES_FRAGMENTS 0
 
@@ -35,9 +35,9 @@ INLINE void multiply_stage(sums *own, local const stage *from, consumer me)
     begin_products();
     WARP_LOOP (int k = 0; k < TILE_K / 16; k++)
         WARP_LOOP (int block = 0; block < 2; block++)
-            start_product(own->at + block * PRODUCT_SUMS,
-                          a + block * BLOCK_VECTORS + k * sixteen_terms, b + k * sixteen_terms,
-                          OVER_ROWS);
+            start_product(own->at + block / FOLDS * PRODUCT_SUMS,
+                          a + block * BLOCK_VECTORS + k * sixteen_terms,
+                          b + block % FOLDS * TILE_N * LINE_VECTORS + k * sixteen_terms, OVER_ROWS);
     finish_products(own->at, SUM_ROWS * SUM_COLUMNS);
 }
 

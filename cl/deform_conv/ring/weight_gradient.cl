@@ -18,20 +18,23 @@ typedef struct product {
 
 /* B is a block for every TILE_K outputs. Each row has a line in A for each of the tile's slabs, and
  * the producers of those lines take turns at its blocks. */
-INLINE void start_b(const product *p, tile_place t, int k_block, local const plan *planned,
-                    local stage *to, local ulong *signal)
+INLINE void start_b(const product *p, tile_place t, int k_block, const lane_places *me,
+                    local const plan *planned, local stage *to, local ulong *signal)
 {
     const int vectors = p->a.tiles->output_vectors;
     const int first = t.first_column / VEC + FIRST_LINE / TILE_K * LINE_VECTORS + OWN_VECTOR;
-    global const uint4 *gradients = p->grad_output + (t.group * vectors + first);
+    const int start = t.group * vectors + first;
+    int positions[ROUNDS];
+    UNROLLED (int round = 0; round < ROUNDS; round++)
+        positions[round] = OF_ROUND(planned->positions, me, round);
     UNROLLED (int round = 0; round < ROUNDS; round++) {
-        const int position = OF_ROUND(planned->positions, round);
-        const int place =
-            TRANSPOSES_A ? for_fragments(line_of_round(round), OWN_VECTOR) : place_of_round(round);
+        const int position = positions[round];
+        global const uint4 *gradients = p->grad_output + opaque(start + position * p->pitch);
+        local uint4 *place = TRANSPOSES_A ? to->b + for_fragments(line_of_round(round), OWN_VECTOR)
+                                          : place_of_round(to->b, me, round);
         UNROLLED (int block = 0; block < TILE_N / TILE_K; block += TILE_M / TILE_K)
             if (TILE_N >= TILE_M || FIRST_LINE < TILE_N)
-                copy_vector(to->b + block * BLOCK_VECTORS + place,
-                            gradients + position * p->pitch + block * LINE_VECTORS,
+                copy_vector(place + block * BLOCK_VECTORS, gradients + block * LINE_VECTORS,
                             position >= 0 && first + block * LINE_VECTORS < vectors);
     }
     arrive_after_vectors(signal);

@@ -29,9 +29,9 @@ kernel TILE_KERNEL void forward(POINT_PARAMS, CONST_BUFFER(image), cldf_image_st
                 const int row = t.first_row + sum_row(me, i),
                           vector = first_vector + sum_vector(me, v);
                 if (row < rows && vector < tiles.output_vectors)
-                    store_vec(REAL_TYPE, OPEN(partials),
-                              partial_at(&tiles, rows, t.split, row, t.group) + vector,
-                              vector_of_sums(&own, i, v));
+                    store_partial(OPEN(partials), &tiles,
+                                  partial_at(&tiles, rows, t.split, row, t.group), vector,
+                                  vector_of_sums(&own, i, v));
             }
         return;
     }

@@ -28,6 +28,30 @@ INLINE index_t partial_at(const cldf_conv_tiles *tiles, int rows, int split, int
     return ((split * (index_t)rows + row) * tiles->groups.value + group) * tiles->output_vectors;
 }
 
+/* A row of vectors of 8 has all their low halves first, so that each access fills its sectors. */
+INLINE void store_partial(global char *partials, const cldf_conv_tiles *tiles, index_t origin,
+                          int vector, vec value)
+{
+#if VEC == 8 && DTYPE != F64
+    global float4 *low = VECTORS(global float4, partials) + (2 * origin + vector);
+    low[0] = value.lo;
+    low[tiles->output_vectors] = value.hi;
+#else
+    store_vec(REAL_TYPE, partials, origin + vector, value);
+#endif
+}
+
+INLINE vec load_partial(global const char *partials, const cldf_conv_tiles *tiles, index_t origin,
+                        int vector)
+{
+#if VEC == 8 && DTYPE != F64
+    global const float4 *low = VECTORS(global const float4, partials) + (2 * origin + vector);
+    return (vec)(low[0], low[tiles->output_vectors]);
+#else
+    return load_vec(REAL_TYPE, partials, origin + vector);
+#endif
+}
+
 /* One work-item adds up one vector of one row. Runs of 8 rows are the fastest axis, which fills
  * whole sectors in either layout. */
 kernel void finish_forward(cldf_geometry geometry, cldf_conv_tiles tiles, int rows,
@@ -41,8 +65,8 @@ kernel void finish_forward(cldf_geometry geometry, cldf_conv_tiles tiles, int ro
     vec sum = has_bias ? load_biases(OPEN_EPILOGUE, tiles.outputs, group, vector) : 0;
 #pragma unroll 4
     for (int split = 0; split < tiles.splits.value; split++)
-        sum += load_vec(REAL_TYPE, OPEN(partials),
-                        partial_at(&tiles, rows, split, row, group) + vector);
+        sum += load_partial(OPEN(partials), &tiles, partial_at(&tiles, rows, split, row, group),
+                            vector);
 #if RESIDUAL
     sum += load_residuals(OPEN_EPILOGUE,
                           output_origin(&residual_layout, pixel_of_row(&geometry, row), group),

@@ -104,10 +104,11 @@ static void reserve_weight_sums(cldf_call *call, pass *b, int64_t rows)
 /* Returns the mark before its last launch. */
 static size_t add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
 {
-    const cldf_sampler *batch = &b->batches.batch;
+    cldf_sampler batch = b->batches.batch;
+    cldf_product_set_strips(b->p, &b->weights, &batch);
     const cldf_conv_tiles longest = weight_tiles(call, b, rows);
     const int64_t k_blocks = cldf_ceil_div(rows, b->weights.tile.k);
-    cldf_spec spec = cldf_product_spec(call, &b->weights, batch);
+    cldf_spec spec = cldf_product_spec(call, &b->weights, &batch);
     cldf_define(&spec, "SEVERAL_LAUNCHES", longest.k_blocks < k_blocks);
     const cldf_image_strides layout = cldf_image_vector_strides(b->input, b->channels.vec);
     size_t mark = cldf_launch_mark(call);
@@ -121,7 +122,7 @@ static size_t add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
         mark = cldf_launch_mark(call);
         CLDF_LAUNCH(call, &spec, "weight_gradient",
                     CLDF_GRID(b->weights.tile.threads, cldf_tiles_count(&tiles), 1, 1),
-                    CLDF_POINT_ARGS(batch), CLDF_SPAN(b->input->span), CLDF_VALUE(layout),
+                    CLDF_POINT_ARGS(&batch), CLDF_SPAN(b->input->span), CLDF_VALUE(layout),
                     CLDF_SPAN(b->grad_output->span), CLDF_INT(gradient_pitch(b)), CLDF_VALUE(tiles),
                     CLDF_INT(rows), CLDF_SPAN(b->weight_sums.span),
                     CLDF_INT(b->batches.first > 0 || first > 0));

@@ -77,6 +77,7 @@ void cldf_tiled_forward(cldf_call *call, const cldf_conv_problem *p, const cldf_
     if (f.fewest_splits > 1)
         cldf_batches_add_scratch(&batches, f.fewest_splits * p->sampler.rows * f.row_bytes);
     f.product = choose(call, p, &batches, engine, CLDF_PRODUCT_FORWARD);
+    cldf_product_set_strips(p, &f.product, &batches.sampler);
     const size_t start = cldf_launch_mark(call);
     f.packed = cldf_product_pack(call, p, &f.product);
 

@@ -10,6 +10,7 @@ enum {
     MOST_SLAB_VECTORS = 8,
     SAMPLE_COST_IN_VECTORS = 2, /* Finding a sample, against reading one vector of it. */
     NARROW_BYTES = 32,
+    WIDE_STRIP = 32,
     FEWEST_FUSED_ROWS = 32,
     LIGHT_FOOTPRINT_BYTES = 32,
     FEWEST_RING_SLABS = 4,    /* Of the weights' gradient. */
@@ -198,10 +199,40 @@ static bool ring_wins(const cldf_device *device, const cldf_product *product, in
     if (product->kind == CLDF_PRODUCT_WEIGHTS && product->tile.engine->number == CLDF_ENGINE_MMA &&
         tiles.column_tiles.value > 1)
         return false;
-    return product->channels.slab >= product->tile.k && tiles.outputs > CLDF_RING_NARROW / 2 &&
-           has_terms &&
+    return product->channels.slab >= MOST_SLAB_VECTORS * product->channels.vec &&
+           tiles.outputs > CLDF_RING_NARROW / 2 && has_terms &&
            cldf_tiles_count(&tiles) * tiles.k_blocks >=
                (int64_t)FEWEST_RING_K_BLOCKS * device->compute_units;
+}
+
+static int64_t tile_count(const cldf_product *product, int64_t rows)
+{
+    const cldf_conv_tiles tiles = cldf_product_tiles(product, rows);
+    return cldf_tiles_count(&tiles);
+}
+
+/* The k-blocks of the busiest compute unit. */
+static int64_t longest_run(const cldf_device *device, const cldf_product *product, int64_t rows)
+{
+    return cldf_ceil_div(tile_count(product, rows), device->compute_units) *
+           product->tiles.k_blocks;
+}
+
+/* Takes smaller tiles if compute units would be idle. Folded ones read the weights twice as often,
+ * and narrow ones sample twice. Either costs less than splitting the sums. */
+static void spread_forward(const cldf_device *device, const cldf_conv_problem *p, int64_t rows,
+                           cldf_product *product)
+{
+    cldf_tile tile = product->tile;
+    if (cldf_ring_tile(device, tile.engine, p->dtype, CLDF_RING_FOLDED, tile.n, &tile)) {
+        const cldf_product folded = product_with(p, product->kind, tile, product->channels);
+        if (5 * longest_run(device, &folded, rows) < 4 * longest_run(device, product, rows))
+            *product = folded;
+    }
+    tile = product->tile;
+    if (tile.n == CLDF_RING_WIDE && 2 * tile_count(product, rows) <= device->compute_units &&
+        cldf_ring_tile(device, tile.engine, p->dtype, tile.kernel, tile.n / 2, &tile))
+        *product = product_with(p, product->kind, tile, product->channels);
 }
 
 /* Returns whether the ring engine has a product that wins. */
@@ -219,16 +250,13 @@ static bool find_ring(const cldf_device *device, const cldf_conv_problem *p,
         channels.slab = cldf_gcd(channels.padded_segment, CLDF_SCATTER_PASS);
     const int64_t rows = cldf_min(sampler->images * sampler->rows, CLDF_MAX_COUNT);
     const int64_t n = size_of(p, &channels, kind).n;
-    int columns = (int)cldf_clamp(cldf_pow2_ceil(n), CLDF_RING_NARROW, CLDF_RING_WIDE);
-    /* Sampling twice costs a forward pass less than splitting its sums. */
-    const int64_t wide_tiles =
-        cldf_ceil_div(rows, CLDF_RING_ROWS) * p->groups * cldf_ceil_div(n, CLDF_RING_WIDE);
-    if (kind == CLDF_PRODUCT_FORWARD && 2 * wide_tiles <= device->compute_units)
-        columns = (int)cldf_min(columns, CLDF_RING_WIDE / 2);
+    const int columns = (int)cldf_clamp(cldf_pow2_ceil(n), CLDF_RING_NARROW, CLDF_RING_WIDE);
     cldf_tile tile;
     if (!cldf_ring_tile(device, engine, p->dtype, kernels[kind], columns, &tile))
         return false;
     *product = product_with(p, kind, tile, channels);
+    if (kind == CLDF_PRODUCT_FORWARD)
+        spread_forward(device, p, rows, product);
     return ring_wins(device, product, rows);
 }
 
@@ -257,6 +285,15 @@ cldf_product cldf_fastest_product_of(cldf_call *call, const cldf_conv_problem *p
                                      cldf_product_kind kind)
 {
     return choose(call, p, batches, engine, kind, true);
+}
+
+void cldf_product_set_strips(const cldf_conv_problem *p, const cldf_product *product,
+                             cldf_sampler *sampler)
+{
+    const bool stores_rows = product->kind == CLDF_PRODUCT_FORWARD &&
+                             product->tile.engine->has_ring && p->output.stride[1] != 1;
+    if (product->tile.engine->is_ptx && (p->taps == 1 || stores_rows))
+        cldf_sampler_set_strips(sampler, WIDE_STRIP);
 }
 
 cldf_span cldf_product_pack(cldf_call *call, const cldf_conv_problem *p,

@@ -40,6 +40,9 @@ cldf_product_chooser cldf_product_of;
  * A driver may refuse those kernels, so a later path must do without them, and the self-test must
  * pose a wide layer to a path that uses it. */
 cldf_product_chooser cldf_fastest_product_of;
+/* Orders the rows in wider strips where memory gains more by that than the cache loses. */
+void cldf_product_set_strips(const cldf_conv_problem *p, const cldf_product *product,
+                             cldf_sampler *sampler);
 /* The weights as the product's B. */
 cldf_span cldf_product_pack(cldf_call *call, const cldf_conv_problem *p,
                             const cldf_product *product);
