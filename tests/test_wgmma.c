@@ -61,6 +61,10 @@ static const char *const cases[] = {
     /* Folded tiles, which images of up to 64 rows also get, with an odd number of slabs. */
     "dtype=f16 c=64 k=136 in=9x11 pad=1 layout=nhwc bias=1 units=2",
     "dtype=f16 c=64 k=60 in=6x10 pad=1 bias=1",
+    /* The output's gradient in planes: k-blocks that span images, groups, one slab, batches. */
+    "dtype=f16 c=128 k=262 groups=2 n=3 in=6x12 pad=1 bias=1 grads=wb",
+    "dtype=bf16 c=64 k=67 n=7 in=20x22 kernel=1 bias=1 grads=wb squeeze=2 units=2",
+    "dtype=f16 c=64 k=60 n=2 in=5x8 pad=1 values=nonfinite",
     /* The narrowest tiles. */
     "dtype=f16 c=64 k=60 in=6x18 kernel=2x3 pad=1 bias=1",
 };
@@ -188,7 +192,8 @@ static const struct choice {
 } choices[] = {
     {HOPPER, "580.65", NULL, CLDF_F16, 256, 256, 64, 3, {"wgmma", "wgmma"}},
     {HOPPER, "580.65", NULL, CLDF_BF16, 128, 128, 64, 3, {"wgmma", "wgmma"}},
-    {HOPPER, "580.65", NULL, CLDF_F16, 64, 256, 256, 1, {"wgmma", "mma"}},
+    {HOPPER, "580.65", NULL, CLDF_F16, 64, 256, 255, 1, {"wgmma", "mma"}},
+    {HOPPER, "580.65", NULL, CLDF_F16, 64, 256, 256, 1, {"wgmma", "wgmma"}}, /* It reads planes. */
     {HOPPER, "580.65", NULL, CLDF_F16, 256, 64, 64, 3, {"wgmma", "wgmma"}},
     {HOPPER, "580.65", NULL, CLDF_F32, 256, 256, 64, 3, {"wgmma-split", "wgmma-split"}},
     {HOPPER, "580.65", "tensor", CLDF_F16, 256, 256, 64, 3, {"mma-ring", "mma"}},

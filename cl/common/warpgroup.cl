@@ -123,16 +123,19 @@ INLINE void begin_products(void)
 /* Starts sums += A B in 16-bit DTYPE, for 64 rows, PRODUCT_COLUMNS columns and 16 terms. Each warp
  * has 16 of the rows, and each four sums lie as those of mma() do, 8 columns after the last four.
  *
- * A line holds terms of one row or column. If `transposed` it holds 64 rows or columns of one term,
- * and the next 64 lie a block later. */
-INLINE void start_product(float sums[PRODUCT_SUMS], operand a, operand b, bool transposed)
+ * A line holds terms of one row or column. In a *turned* operand it holds 64 rows or columns of one
+ * term, and the next 64 lie a block later. B is turned only if A is. */
+INLINE void start_product(float sums[PRODUCT_SUMS], operand a, operand b, bool turns_a,
+                          bool turns_b)
 {
 #define PRODUCT(transposes)                                                                        \
     __asm__ __volatile__(SHORT_INSTRUCTION A_IN_MEMORY "1, 1, 1, " transposes ";"                  \
                          : SUM_OPERANDS("+f")                                                      \
                          : "l"(descriptor_of(b)), "l"(descriptor_of(a)))
-    if (transposed)
+    if (turns_b)
         PRODUCT("1, 1");
+    else if (turns_a)
+        PRODUCT("1, 0");
     else
         PRODUCT("0, 0");
 }

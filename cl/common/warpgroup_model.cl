@@ -44,26 +44,30 @@ INLINE void begin_products(void)
 {
 }
 
-INLINE void start_product(float sums[PRODUCT_SUMS], operand a, operand b, bool transposed)
+/* Two adjacent terms of a row or a column. */
+INLINE float2 operand_terms(operand from, bool is_turned, int index, int pair)
+{
+    if (!is_turned)
+        return operand_pair(from, index, pair);
+    const operand block = from + index / 64 * BLOCK_VECTORS;
+    const float4 both = (float4)(operand_pair(block, 2 * pair, index % 64 / 2),
+                                 operand_pair(block, 2 * pair + 1, index % 64 / 2));
+    return index % 2 ? both.odd : both.even;
+}
+
+INLINE void start_product(float sums[PRODUCT_SUMS], operand a, operand b, bool turns_a,
+                          bool turns_b)
 {
     const int id = get_local_id(0), row = id % 128 / 32 * 16 + id % 32 / 4, along = id % 4;
-    ROLLED (int k = 0; k < (transposed ? 16 : 8); k++) {
+    ROLLED (int k = 0; k < 8; k++) {
         const float4 rows =
-            transposed ? (float4)(operand_pair(a, k, row / 2), operand_pair(a, k, row / 2 + 4))
-                       : (float4)(operand_pair(a, row, k), operand_pair(a, row + 8, k));
+            (float4)(operand_terms(a, turns_a, row, k), operand_terms(a, turns_a, row + 8, k));
         ROLLED (int i = 0; i < PRODUCT_SUMS / 4; i++) {
             const int column = 8 * i + 2 * along;
-            float4 terms;
-            if (transposed) {
-                const operand block = b + column / 64 * BLOCK_VECTORS;
-                terms = (row % 2 ? rows.yyww : rows.xxzz) *
-                        operand_pair(block, k, column % 64 / 2).xyxy;
-            } else {
-                const float4 columns =
-                    (float4)(operand_pair(b, column, k), operand_pair(b, column + 1, k));
-                terms = rows.xxzz * columns.xzxz + rows.yyww * columns.ywyw;
-            }
-            vstore4(vload4(i, sums) + terms, i, sums);
+            const float4 columns = (float4)(operand_terms(b, turns_b, column, k),
+                                            operand_terms(b, turns_b, column + 1, k));
+            vstore4(vload4(i, sums) + (rows.xxzz * columns.xzxz + rows.yyww * columns.ywyw), i,
+                    sums);
         }
     }
 }

@@ -85,6 +85,23 @@ bool cldf_image_has_whole_vectors(const cldf_image *image, int64_t images, int v
     return image->width % vec == 0 && cldf_image_fits(image, images, &as_it_is, vec, false);
 }
 
+bool cldf_image_has_adjacent_positions(const cldf_image *image)
+{
+    int64_t expected = 1;
+    for (int axis = 2; axis >= 0; expected *= image->size[axis--])
+        if (image->size[axis] > 1 && image->stride.axis[axis] != expected)
+            return false;
+    return expected > 1;
+}
+
+bool cldf_image_has_planes(const cldf_image *image, int vec)
+{
+    const cldf_image_strides *s = &image->stride;
+    return cldf_image_has_adjacent_positions(image) &&
+           image->alignment >= vec * cldf_dtype_size(image->dtype) &&
+           (s->image | s->channel | cldf_image_positions(image)) % vec == 0;
+}
+
 static int64_t staged_channels(const cldf_image *image, const cldf_staging *staging)
 {
     return image->groups * image->width / staging->segment * staging->padded_segment;

@@ -37,6 +37,10 @@ bool cldf_image_fits(const cldf_image *image, int64_t images, const cldf_staging
                      bool flat);
 /* Whether kernels can access all its channels in place, `vec` at a time. */
 bool cldf_image_has_whole_vectors(const cldf_image *image, int64_t images, int vec);
+/* Whether the positions of each channel are adjacent and in row-major order, as in NCHW. */
+bool cldf_image_has_adjacent_positions(const cldf_image *image);
+/* Whether they are also whole, aligned vectors. */
+bool cldf_image_has_planes(const cldf_image *image, int vec);
 int64_t cldf_staged_bytes(const cldf_image *image, const cldf_staging *staging); /* Per image. */
 /* Scratch for staged copies of `images` images. */
 cldf_image cldf_staged_reserve(cldf_call *call, const cldf_image *image,

@@ -31,21 +31,12 @@ static int64_t channels_of(const copy *c)
     return c->staged->groups * c->staged->width;
 }
 
-static bool has_adjacent_positions(const cldf_image *image)
-{
-    int64_t expected = 1;
-    for (int axis = 2; axis >= 0; expected *= image->size[axis--])
-        if (image->size[axis] > 1 && image->stride.axis[axis] != expected)
-            return false;
-    return expected > 1;
-}
-
 /* The positions that a work-item can move with one access, or 0 if transpose.cl does not apply. */
 static int64_t run_of(const cldf_call *call, const copy *c)
 {
     const cldf_image *given = c->given;
     const int size = cldf_dtype_size(given->dtype);
-    if (c->group < LANES || given->dtype == CLDF_F64 || !has_adjacent_positions(given) ||
+    if (c->group < LANES || given->dtype == CLDF_F64 || !cldf_image_has_adjacent_positions(given) ||
         c->staged->width * cldf_dtype_size(c->staged->dtype) % VECTOR_BYTES != 0)
         return 0;
     const int64_t counts = given->stride.image | given->stride.group | given->stride.channel |

@@ -74,7 +74,11 @@ INLINE uint4 a_fragment(local const stage *from, uint lane, int i, int step, loc
 INLINE uint4 b_fragments(const sums *own, local const stage *from, int j, int step,
                          local uint *model)
 {
-#if STAGES_B
+#if B_IN_PLANES
+    const int line = FIRST_COLUMN + LANE / 16 * 8 + LANE % 8;
+    return load_matrices(from->b + swizzled(line, 2 * step + LANE / 8 % 2) + 16 * j * LINE_VECTORS,
+                         false, model);
+#elif STAGES_B
     return load_matrices(from->b + swizzled(FIRST_COLUMN + LANE % 16, 2 * j + LANE / 16) +
                              16 * step * LINE_VECTORS,
                          true, model);

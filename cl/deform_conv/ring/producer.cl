@@ -24,7 +24,7 @@ typedef struct plan {
     int4 at[A_LINES];
     float4 weights[A_LINES];
 #if OVER_ROWS
-    int positions[A_LINES]; /* In row-major order; -1 past the last row. */
+    int positions[A_LINES]; /* If B_HAS_ROWS: in row-major order; -1 past the last row. */
 #endif
 } plan;
 
@@ -94,7 +94,9 @@ typedef struct request {
 /* Rows and slabs past the last load its offsets. */
 INLINE void choose_row(request *asked, const samples *a, int row)
 {
-    const pixel p = pixel_of_row(a->all.g, min(row, a->rows - 1));
+    const int existing = min(row, a->rows - 1);
+    const pixel p =
+        OVER_ROWS && !B_HAS_ROWS ? pixel_at(a->all.g, existing) : pixel_of_row(a->all.g, existing);
     asked->p = (pixel){opaque(p.image), {opaque(p.out[0]), opaque(p.out[1])}};
     asked->row_exists = row < a->rows;
 }
@@ -186,7 +188,7 @@ INLINE void plan_steps(producer *own, const samples *a, local ring *r)
     local plan *to = plan_of(r, own->planned_steps + OWN_STEP);
     to->at[PLANNED_LINE] = (int4)(f.at[0], f.at[1], f.at[2], f.at[3]);
     to->weights[PLANNED_LINE] = (float4)(f.weight[0], f.weight[1], f.weight[2], f.weight[3]);
-#if OVER_ROWS
+#if B_HAS_ROWS
     to->positions[PLANNED_LINE] = asked->row_exists ? flat_index(a->all.g, asked->p) : -1;
 #endif
 }

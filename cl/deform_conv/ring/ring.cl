@@ -33,6 +33,12 @@ STATIC_ASSERT(sizeof(stored_vec) == 16 && RANK == 2 && !WIDE, a_footprint_is_two
 #define PLANES (MMA_FORMAT == CLDF_MMA_SPLIT ? 2 : 1)
 #define TRANSPOSES_A (OVER_ROWS && !SHORT_DATA)
 #define RUN_VECTORS (PLANES * 8 * LINE_VECTORS)
+/* Whether a line of B holds one row's outputs. Otherwise it runs along K. */
+#if B_IN_PLANES
+#define B_HAS_ROWS 0
+#else
+#define B_HAS_ROWS OVER_ROWS
+#endif
 /* mma.sync takes packed weights from global memory straight into fragments. */
 #define STAGES_B (WARPGROUPS || OVER_ROWS)
 

@@ -30,14 +30,15 @@ INLINE consumer own_consumer(local ring *r)
 INLINE void multiply_stage(sums *own, local const stage *from, consumer me)
 {
     const operand a = operand_at(from->a), b = operand_at(from->b) + me;
-    const int sixteen_terms = OVER_ROWS ? 16 * LINE_VECTORS : 16 / VEC;
+    const int a_step = OVER_ROWS ? 16 * LINE_VECTORS : 16 / VEC;
+    const int b_step = B_HAS_ROWS ? 16 * LINE_VECTORS : 16 / VEC;
     fence_for_async();
     begin_products();
     WARP_LOOP (int k = 0; k < TILE_K / 16; k++)
         WARP_LOOP (int block = 0; block < 2; block++)
-            start_product(own->at + block / FOLDS * PRODUCT_SUMS,
-                          a + block * BLOCK_VECTORS + k * sixteen_terms,
-                          b + block % FOLDS * TILE_N * LINE_VECTORS + k * sixteen_terms, OVER_ROWS);
+            start_product(
+                own->at + block / FOLDS * PRODUCT_SUMS, a + block * BLOCK_VECTORS + k * a_step,
+                b + block % FOLDS * TILE_N * LINE_VECTORS + k * b_step, OVER_ROWS, B_HAS_ROWS);
     finish_products(own->at, SUM_ROWS * SUM_COLUMNS);
 }
 

@@ -42,7 +42,7 @@ INLINE void save_sums(global char *partials, const cldf_conv_tiles *tiles, tile_
  * adds them to its partial sums. grad_output has `pitch` vectors per position. */
 kernel TILE_KERNEL void weight_gradient(POINT_PARAMS, CONST_BUFFER(image),
                                         cldf_image_strides layout, CONST_BUFFER(grad_output),
-                                        int pitch, cldf_conv_tiles tiles, int rows,
+                                        int pitch, int unused, cldf_conv_tiles tiles, int rows,
                                         BUFFER(partials), int add)
 {
     local tile_vector memory[A_VECTORS + ENGINE_VECTORS];

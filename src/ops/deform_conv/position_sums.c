@@ -65,6 +65,40 @@ void cldf_add_to_bias_sums(cldf_call *call, cldf_position_sums *sums, const cldf
     sums->started = true;
 }
 
+cldf_position_sums cldf_plane_sums_begin(cldf_call *call, const cldf_conv_problem *p, int vec,
+                                         int64_t rows)
+{
+    const int64_t split_bytes = p->outputs * cldf_dtype_size(cldf_dtype_real(p->dtype));
+    const int64_t splits = cldf_clamp(
+        rows / ((int64_t)vec * GROUP * FEWEST_ROWS_PER_ITEM), 1,
+        cldf_ceil_div((int64_t)GROUPS_PER_UNIT * call->device->compute_units, p->outputs));
+    const cldf_partial_layout layout = {.split_stride = p->outputs,
+                                        .output_stride = 1,
+                                        .splits = (int32_t)splits,
+                                        .lines = (int32_t)p->group_outputs};
+    return (cldf_position_sums){{cldf_call_scratch(call, splits * split_bytes), layout},
+                                .vec = vec};
+}
+
+void cldf_add_planes_to_bias_sums(cldf_call *call, cldf_position_sums *sums,
+                                  const cldf_image *grad_output, int64_t rows)
+{
+    const int group = cldf_call_group_size(call, GROUP), vec = sums->vec;
+    const int64_t splits = sums->partials.layout.splits;
+    cldf_spec spec = {.file = "deform_conv/plane_sums.cl"};
+    cldf_define(&spec, "DTYPE", grad_output->dtype);
+    cldf_define(&spec, "VEC", vec);
+    cldf_define(&spec, "GROUP", group);
+    CLDF_LAUNCH(call, &spec, "sum_planes",
+                CLDF_GRID(group, grad_output->groups * grad_output->width, splits, 1),
+                CLDF_SPAN(grad_output->span), CLDF_LONG(grad_output->stride.channel / vec),
+                CLDF_LONG(grad_output->stride.image / vec),
+                CLDF_DIVISOR(cldf_image_positions(grad_output) / vec), CLDF_INT(rows / vec),
+                CLDF_INT(cldf_ceil_div(rows / vec, splits)), CLDF_SPAN(sums->partials.span),
+                CLDF_INT(sums->started));
+    sums->started = true;
+}
+
 void cldf_add_to_mix_sums(cldf_call *call, cldf_position_sums *sums, const cldf_sampler *batch,
                           const cldf_image *input, const cldf_image *grad_output)
 {

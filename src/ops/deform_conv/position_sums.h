@@ -18,6 +18,11 @@ cldf_position_sums cldf_position_sums_begin(cldf_call *call, const cldf_conv_pro
 /* grad_output is flat. */
 void cldf_add_to_bias_sums(cldf_call *call, cldf_position_sums *sums, const cldf_image *grad_output,
                            int64_t rows);
+/* For the bias, from a gradient that cldf_image_has_planes. */
+cldf_position_sums cldf_plane_sums_begin(cldf_call *call, const cldf_conv_problem *p, int vec,
+                                         int64_t rows);
+void cldf_add_planes_to_bias_sums(cldf_call *call, cldf_position_sums *sums,
+                                  const cldf_image *grad_output, int64_t rows);
 void cldf_add_to_mix_sums(cldf_call *call, cldf_position_sums *sums, const cldf_sampler *batch,
                           const cldf_image *input, const cldf_image *grad_output);
 

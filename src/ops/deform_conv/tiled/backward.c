@@ -20,11 +20,13 @@ typedef struct pass {
     cldf_batches batches;
     const cldf_image *input, *grad_output;
     const cldf_image *grad_input; /* The caller's, or NULL. */
+    bool has_planes; /* Whether grad_output is the caller's, and cldf_image_has_planes. */
 } pass;
 
 static int64_t gradient_pitch(const pass *b)
 {
-    return cldf_image_pitch(b->grad_output) / b->channels.vec;
+    return (b->has_planes ? b->grad_output->stride.channel : cldf_image_pitch(b->grad_output)) /
+           b->channels.vec;
 }
 
 static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, cldf_span lines,
@@ -87,7 +89,9 @@ static void reserve_weight_sums(cldf_call *call, pass *b, int64_t rows)
 {
     const cldf_conv_tiles tiles = weight_tiles(call, b, rows);
     const int64_t lines = (int64_t)tiles.column_tiles.value * b->weights.tile.n;
-    const int64_t pitch = (int64_t)tiles.row_tiles.value * b->weights.tile.m;
+    const int64_t pitch = b->weights.tile.engine->has_ring && b->p->dtype != CLDF_F32
+                              ? tiles.slabs * b->weights.channels.slab
+                              : (int64_t)tiles.row_tiles.value * b->weights.tile.m;
     const int64_t count = b->p->groups * lines * pitch;
     const int64_t bytes = count * cldf_dtype_size(cldf_dtype_real(b->p->dtype));
     cldf_check_padded_weights(call, count);
@@ -123,7 +127,8 @@ static size_t add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
         CLDF_LAUNCH(call, &spec, "weight_gradient",
                     CLDF_GRID(b->weights.tile.threads, cldf_tiles_count(&tiles), 1, 1),
                     CLDF_POINT_ARGS(&batch), CLDF_SPAN(b->input->span), CLDF_VALUE(layout),
-                    CLDF_SPAN(b->grad_output->span), CLDF_INT(gradient_pitch(b)), CLDF_VALUE(tiles),
+                    CLDF_SPAN(b->grad_output->span), CLDF_INT(gradient_pitch(b)),
+                    CLDF_INT(b->grad_output->stride.image / b->channels.vec), CLDF_VALUE(tiles),
                     CLDF_INT(rows), CLDF_SPAN(b->weight_sums.span),
                     CLDF_INT(b->batches.first > 0 || first > 0));
     }
@@ -137,8 +142,9 @@ static void parameter_gradients(cldf_call *call, pass *b)
     const cldf_conv_problem *p = b->p;
     const int64_t rows = b->batches.batch.images * p->sampler.rows;
     if (p->grad_bias.present && b->batches.first == 0)
-        b->bias_sums =
-            cldf_position_sums_begin(call, p, b->channels.vec, 0, b->channels.group_outputs, rows);
+        b->bias_sums = b->has_planes ? cldf_plane_sums_begin(call, p, b->channels.vec, rows)
+                                     : cldf_position_sums_begin(call, p, b->channels.vec, 0,
+                                                                b->channels.group_outputs, rows);
     if (p->grad_weight.present && b->batches.first == 0)
         reserve_weight_sums(call, b, rows);
     size_t mark = cldf_launch_mark(call);
@@ -146,11 +152,12 @@ static void parameter_gradients(cldf_call *call, pass *b)
         mark = add_to_weight_sums(call, b, rows);
     /* It gets the compute units that the weights leave idle. */
     if (p->grad_bias.present)
-        cldf_add_to_bias_sums(call, &b->bias_sums, b->grad_output, rows);
+        (b->has_planes ? cldf_add_planes_to_bias_sums
+                       : cldf_add_to_bias_sums)(call, &b->bias_sums, b->grad_output, rows);
     cldf_run_together_since(call, mark);
 }
 
-static void add_tensors(const cldf_call *call, pass *b, bool is_fused)
+static void add_inputs(const cldf_call *call, pass *b, bool is_fused)
 {
     const cldf_conv_problem *p = b->p;
     const cldf_image input = cldf_image_of_view(&p->input, 1, p->offset_groups);
@@ -161,16 +168,27 @@ static void add_tensors(const cldf_call *call, pass *b, bool is_fused)
         input_use.spacing = CLDF_DENSE_SPACING;
     b->staging = input_use.staging;
     b->input = cldf_batches_add(&b->batches, &input, input_use);
-
-    const cldf_image output = cldf_image_of_view(&p->output, 1, p->groups);
-    cldf_use output_use = {CLDF_READ, cldf_staging_unpadded(&output), b->channels.vec,
-                           CLDF_EVEN_SPACING};
-    output_use.staging.padded_segment = b->channels.group_outputs;
-    b->grad_output = cldf_batches_add(&b->batches, &output, output_use);
     if (p->grad_input.present) {
         const cldf_image gradient = cldf_image_of_view(&p->grad_input, 1, p->offset_groups);
         b->grad_input = cldf_batches_add_in_place(&b->batches, &gradient);
     }
+}
+
+/* Only the gradients of weight and bias can read planes. */
+static void add_grad_output(cldf_call *call, pass *b, const cldf_engine *engine,
+                            cldf_product_chooser *choose)
+{
+    const cldf_conv_problem *p = b->p;
+    const cldf_image output = cldf_image_of_view(&p->output, 1, p->groups);
+    b->has_planes = choose == cldf_fastest_product_of && !cldf_conv_wants_data(p) &&
+                    !b->parameters && p->dtype != CLDF_F32 && !output.wide &&
+                    cldf_image_has_planes(&output, b->channels.vec) &&
+                    (!p->grad_weight.present ||
+                     cldf_find_product_on_planes(call, p, &b->batches, engine, &b->weights));
+    cldf_use use = {CLDF_READ, cldf_staging_unpadded(&output), b->channels.vec, CLDF_EVEN_SPACING};
+    use.staging.padded_segment = b->channels.group_outputs;
+    b->grad_output = b->has_planes ? cldf_batches_add_in_place(&b->batches, &output)
+                                   : cldf_batches_add(&b->batches, &output, use);
 }
 
 static void begin(cldf_call *call, pass *b, const cldf_engine *engine, bool is_fused,
@@ -179,8 +197,9 @@ static void begin(cldf_call *call, pass *b, const cldf_engine *engine, bool is_f
     const cldf_conv_problem *p = b->p;
     b->channels = cldf_channels_tiled(p, engine);
     b->batches = cldf_tiled_batches(call, p, engine);
-    add_tensors(call, b, is_fused);
-    if (p->grad_weight.present && !b->parameters)
+    add_inputs(call, b, is_fused);
+    add_grad_output(call, b, engine, choose);
+    if (p->grad_weight.present && !b->parameters && !b->has_planes)
         b->weights = choose(call, p, &b->batches, engine, CLDF_PRODUCT_WEIGHTS);
 }
 

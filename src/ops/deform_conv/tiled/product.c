@@ -164,7 +164,7 @@ static cldf_product product_with(const cldf_conv_problem *p, cldf_product_kind k
         .output_vectors = (int32_t)(c.group_outputs / c.vec),
         .k_blocks = (int32_t)k_blocks,
         .k_blocks_per_split = (int32_t)k_blocks};
-    return (cldf_product){kind, tile, c, tiles};
+    return (cldf_product){kind, tile, c, tiles, false};
 }
 
 static cldf_product without_ring(cldf_call *call, const cldf_conv_problem *p,
@@ -186,15 +186,20 @@ static cldf_product without_ring(cldf_call *call, const cldf_conv_problem *p,
     return product_with(p, kind, tile, c);
 }
 
+static int64_t all_rows(const cldf_sampler *sampler)
+{
+    return cldf_min(sampler->images * sampler->rows, CLDF_MAX_COUNT);
+}
+
 /* A ring takes slabs of whole lines. It gains nothing on a tile that is half padding, or on a
- * product that ends before the ring is full. */
+ * product that ends before the ring is full, unless it spares a staged copy. */
 static bool ring_wins(const cldf_device *device, const cldf_product *product, int64_t rows)
 {
     const cldf_conv_tiles tiles = cldf_product_tiles(product, rows);
-    const bool has_terms =
-        product->kind == CLDF_PRODUCT_FUSED
-            ? tiles.slabs * product->channels.slab >= CLDF_RING_NARROW
-            : product->kind == CLDF_PRODUCT_FORWARD || tiles.slabs >= FEWEST_RING_SLABS;
+    const bool has_terms = product->kind == CLDF_PRODUCT_FUSED
+                               ? tiles.slabs * product->channels.slab >= CLDF_RING_NARROW
+                               : product->kind == CLDF_PRODUCT_FORWARD || product->reads_planes ||
+                                     tiles.slabs >= FEWEST_RING_SLABS;
     /* On mma.sync it would sample the weights' gradient twice, where its rival has wider tiles. */
     if (product->kind == CLDF_PRODUCT_WEIGHTS && product->tile.engine->number == CLDF_ENGINE_MMA &&
         tiles.column_tiles.value > 1)
@@ -235,7 +240,7 @@ static void spread_forward(const cldf_device *device, const cldf_conv_problem *p
         *product = product_with(p, product->kind, tile, product->channels);
 }
 
-/* Returns whether the ring engine has a product that wins. */
+/* Returns whether the ring engine has a product. */
 static bool find_ring(const cldf_device *device, const cldf_conv_problem *p,
                       const cldf_sampler *sampler, const cldf_engine *engine,
                       cldf_product_kind kind, cldf_product *product)
@@ -248,7 +253,6 @@ static bool find_ring(const cldf_device *device, const cldf_conv_problem *p,
     cldf_channel_layout channels = cldf_channels_tiled(p, engine);
     if (kind == CLDF_PRODUCT_FUSED)
         channels.slab = cldf_gcd(channels.padded_segment, CLDF_SCATTER_PASS);
-    const int64_t rows = cldf_min(sampler->images * sampler->rows, CLDF_MAX_COUNT);
     const int64_t n = size_of(p, &channels, kind).n;
     const int columns = (int)cldf_clamp(cldf_pow2_ceil(n), CLDF_RING_NARROW, CLDF_RING_WIDE);
     cldf_tile tile;
@@ -256,21 +260,43 @@ static bool find_ring(const cldf_device *device, const cldf_conv_problem *p,
         return false;
     *product = product_with(p, kind, tile, channels);
     if (kind == CLDF_PRODUCT_FORWARD)
-        spread_forward(device, p, rows, product);
-    return ring_wins(device, product, rows);
+        spread_forward(device, p, all_rows(sampler), product);
+    return true;
+}
+
+static const cldf_engine *ring_engine(const cldf_call *call, const cldf_engine *engine,
+                                      bool may_use_wgmma)
+{
+    const cldf_engine *ring = cldf_ring_engine(call->device, engine, may_use_wgmma);
+    return ring && ring->number == engine->number && !cldf_call_choice(call, &ring_knob).value[0]
+               ? NULL
+               : ring;
 }
 
 static cldf_product choose(cldf_call *call, const cldf_conv_problem *p, const cldf_batches *batches,
                            const cldf_engine *engine, cldf_product_kind kind, bool may_use_wgmma)
 {
-    const cldf_engine *ring = cldf_ring_engine(call->device, engine, may_use_wgmma);
-    if (ring && ring->number == engine->number && !cldf_call_choice(call, &ring_knob).value[0])
-        ring = NULL;
+    const cldf_engine *ring = ring_engine(call, engine, may_use_wgmma);
     cldf_product product;
-    if (!find_ring(call->device, p, &batches->sampler, ring, kind, &product))
+    if (!find_ring(call->device, p, &batches->sampler, ring, kind, &product) ||
+        !ring_wins(call->device, &product, all_rows(&batches->sampler)))
         return without_ring(call, p, batches, engine, kind);
     call->engine = ring->name;
     return product;
+}
+
+bool cldf_find_product_on_planes(cldf_call *call, const cldf_conv_problem *p,
+                                 const cldf_batches *batches, const cldf_engine *engine,
+                                 cldf_product *product)
+{
+    const cldf_engine *ring = ring_engine(call, engine, true);
+    if (!find_ring(call->device, p, &batches->sampler, ring, CLDF_PRODUCT_WEIGHTS, product))
+        return false;
+    product->reads_planes = true;
+    if (!ring_wins(call->device, product, all_rows(&batches->sampler)))
+        return false;
+    call->engine = ring->name;
+    return true;
 }
 
 cldf_product cldf_product_of(cldf_call *call, const cldf_conv_problem *p,
@@ -321,6 +347,8 @@ cldf_spec cldf_product_spec(const cldf_call *call, const cldf_product *product,
     const char *file = files[product->kind][product->tile.engine->has_ring];
     cldf_spec spec = cldf_sampler_spec(sampler, file, product->channels.vec);
     cldf_tile_define(call->device, &product->tile, &spec);
+    if (product->reads_planes)
+        cldf_define(&spec, "B_IN_PLANES", 1);
     if (product->kind != CLDF_PRODUCT_COLUMNS)
         cldf_define(&spec, "SLAB_VECTORS", product->channels.slab / product->channels.vec);
     return spec;

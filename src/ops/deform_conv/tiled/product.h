@@ -20,6 +20,7 @@ typedef struct cldf_product {
     cldf_tile tile;
     cldf_channel_layout channels;
     cldf_conv_tiles tiles; /* Complete but for what depends on rows. */
+    bool reads_planes;     /* See cldf_find_product_on_planes. */
 } cldf_product;
 
 cldf_channel_layout cldf_channels_tiled(const cldf_conv_problem *p, const cldf_engine *engine);
@@ -40,6 +41,11 @@ cldf_product_chooser cldf_product_of;
  * A driver may refuse those kernels, so a later path must do without them, and the self-test must
  * pose a wide layer to a path that uses it. */
 cldf_product_chooser cldf_fastest_product_of;
+/* Returns whether there is a fast product of the kind CLDF_PRODUCT_WEIGHTS that reads a 16-bit
+ * output's gradient which cldf_image_has_planes. It may use wgmma. */
+bool cldf_find_product_on_planes(cldf_call *call, const cldf_conv_problem *p,
+                                 const cldf_batches *batches, const cldf_engine *engine,
+                                 cldf_product *product);
 /* Orders the rows in wider strips where memory gains more by that than the cache loses. */
 void cldf_product_set_strips(const cldf_conv_problem *p, const cldf_product *product,
                              cldf_sampler *sampler);
