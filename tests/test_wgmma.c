@@ -51,6 +51,8 @@ static const char *const cases[] = {
     "dtype=f16 c=256 k=136 in=5x7 pad=1 layout=nhwc bias=1 units=4",
     "dtype=f16 c=512 k=136 in=11x13 pad=1 layout=nhwc bias=1 units=3",
     "dtype=f16 c=64 k=72 n=5 in=17x19 kernel=2 units=6 deterministic=1",
+    /* A long split and a short one. */
+    "dtype=f16 c=64 k=72 n=5 in=28x28 kernel=2 layout=nhwc units=3",
     /* Several batches, and more rows than one run of sums takes. */
     "dtype=f16 c=64 k=72 n=7 in=17x19 kernel=2 squeeze=2",
     "dtype=f16 c=64 k=72 in=130x130 kernel=2 layout=nhwc",

@@ -9,6 +9,8 @@ enum {
     SHORT_K_VECTORS = 4,        /* To save local memory, a k-block shrinks this far first. */
     SPLIT_COST_IN_K_BLOCKS = 6, /* Writing a tile of partial sums, and reading it again. */
     MOST_WAVES = 4,
+    MARGIN = 8, /* More splits must save one part in so many. */
+    RING_MARGIN = 16,
 };
 
 static int lanes_of(const cldf_engine *engine)
@@ -146,11 +148,32 @@ int64_t cldf_tile_splits(const cldf_device *device, const cldf_tile *tile, int64
             cldf_ceil_div(tiles * splits, wave) * (length + SPLIT_COST_IN_K_BLOCKS);
         /* More splits take more memory, so they must win clearly. A ring has a compute unit to
          * itself, so nothing makes up for those that it leaves idle. */
-        const int64_t margin = tile->engine->has_ring && tile->layout == CLDF_M_MAJOR ? 16 : 8;
+        const int64_t margin =
+            tile->engine->has_ring && tile->layout == CLDF_M_MAJOR ? RING_MARGIN : MARGIN;
         if (cost * margin < best_cost * (margin - 1)) {
             best = splits;
             best_cost = cost;
         }
     }
     return best;
+}
+
+int64_t cldf_tile_split_length(const cldf_device *device, const cldf_tile *tile, int64_t tiles,
+                               int64_t k_blocks, int64_t most)
+{
+    const int64_t splits = cldf_tile_splits(device, tile, tiles, k_blocks, most);
+    const int64_t even = cldf_ceil_div(k_blocks, splits), units = device->compute_units;
+    const int64_t long_parts = units / tiles, spare = units % tiles;
+    if (!tile->engine->has_ring || spare == 0 || long_parts == 0 || long_parts >= most)
+        return even;
+    /* While one wave of long parts runs, the spare units take turns at the short ones. */
+    const int64_t turns = cldf_ceil_div(tiles, spare);
+    const int64_t length = cldf_ceil_div(turns * k_blocks + (turns - 1) * SPLIT_COST_IN_K_BLOCKS,
+                                         turns * long_parts + 1);
+    const int64_t cost = length + SPLIT_COST_IN_K_BLOCKS;
+    const int64_t even_cost =
+        cldf_ceil_div(tiles * splits, units) * (even + SPLIT_COST_IN_K_BLOCKS);
+    const bool wins = long_parts < splits - 1 ? cost <= even_cost
+                                              : cost * RING_MARGIN < even_cost * (RING_MARGIN - 1);
+    return wins && length * long_parts < k_blocks ? length : even;
 }

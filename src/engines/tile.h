@@ -31,5 +31,9 @@ int64_t cldf_tile_launch_limit(const cldf_device *device, const cldf_tile *tile)
  * the device busy. */
 int64_t cldf_tile_splits(const cldf_device *device, const cldf_tile *tile, int64_t tiles,
                          int64_t k_blocks, int64_t most);
+/* The length of such parts, of which the last may be much shorter. Work-groups must start in the
+ * order of their parts. */
+int64_t cldf_tile_split_length(const cldf_device *device, const cldf_tile *tile, int64_t tiles,
+                               int64_t k_blocks, int64_t most);
 
 #endif

@@ -15,6 +15,7 @@ typedef struct pass {
     cldf_product data, weights;
     cldf_span packed;
     cldf_partials weight_sums;
+    int64_t split_length; /* In k-blocks. */
     cldf_position_sums bias_sums;
     cldf_parameter_pass *parameters; /* If not NULL, in place of `weights` and those sums. */
     cldf_batches batches;
@@ -98,9 +99,10 @@ static void reserve_weight_sums(cldf_call *call, pass *b, int64_t rows)
     /* Large weights give few tiles per split, and still need some splits to fill the device. */
     const int64_t room =
         cldf_min(cldf_max(cldf_sampling_budget(call), 5 * bytes), cldf_call_scratch_left(call) / 4);
-    const int64_t splits =
-        cldf_tile_splits(call->device, &b->weights.tile, cldf_tiles_count(&tiles), tiles.k_blocks,
-                         cldf_min(room / bytes, CLDF_MAX_COUNT / count));
+    b->split_length =
+        cldf_tile_split_length(call->device, &b->weights.tile, cldf_tiles_count(&tiles),
+                               tiles.k_blocks, cldf_min(room / bytes, CLDF_MAX_COUNT / count));
+    const int64_t splits = cldf_ceil_div(tiles.k_blocks, b->split_length);
     b->weight_sums = (cldf_partials){cldf_call_scratch(call, splits * bytes),
                                      {count, pitch, 1, (int32_t)splits, (int32_t)lines}};
 }
@@ -120,7 +122,8 @@ static size_t add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
          first += longest.k_blocks) {
         cldf_conv_tiles tiles = longest;
         tiles.k_blocks = (int32_t)cldf_min(longest.k_blocks, k_blocks - first);
-        cldf_tiles_split(&tiles, b->weight_sums.layout.splits);
+        tiles.k_blocks_per_split = (int32_t)b->split_length;
+        tiles.splits = cldf_divisor_of(cldf_ceil_div(tiles.k_blocks, b->split_length));
         tiles.first_k_block = (int32_t)first;
         tiles.k_blocks += tiles.first_k_block;
         mark = cldf_launch_mark(call);
