@@ -118,7 +118,7 @@ END_TEST
 START_TEST(tiny_products_are_right)
 {
     static const char *const tiny[][2] = {
-        {"wgmma", "dtype=bf16 c=64 k=65 in=4x5 kernel=2 offsets=extreme bias=1"},
+        {"wgmma", "dtype=bf16 c=64 k=65 in=5x5 kernel=2 offsets=extreme bias=1 grads=wb"},
         {"wgmma-split", "c=32 k=33 in=4x13 kernel=2 layout=nhwc grads=iomw"},
         {"mma-ring", "dtype=f16 c=64 k=65 in=4x5 kernel=2 layout=nhwc"}};
     assert_on(tiny[_i][0], tiny[_i][1]);
