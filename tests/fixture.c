@@ -81,6 +81,14 @@ bool try_case(verify_case test, const char *path)
     return ran(&verdict, &test, path);
 }
 
+void assert_whole_case(verify_case test, const char *path)
+{
+    verify_verdict verdict;
+    verify_run_case(&shared, &test, path, &verdict);
+    ck_assert_msg(ran(&verdict, &test, path) && !verdict.partial, "--case '%s' was declined: %s",
+                  verify_case_format(&test).text, verdict.message);
+}
+
 void assert_every_path(const verify_problem *problem)
 {
     const char *path;

@@ -34,6 +34,8 @@ int64_t first_kind(int op, uint32_t dtype);
 
 /* Whether the path ran the case. It may decline, but a wrong result fails the test. */
 bool try_case(verify_case test, const char *path);
+/* The path takes both directions, and is right. */
+void assert_whole_case(verify_case test, const char *path);
 /* Every path that accepts is right, and so is the library's own choice, which may not decline. */
 void assert_every_path(const verify_problem *problem);
 void assert_case_on_every_path(verify_case test);

@@ -13,6 +13,8 @@ wrapped = [
 
 suite = executable('suite',
   'fixture.c',
+  'pixel_trials.c',
+  'pretence.c',
   'knobs.c',
   'main.c',
   'shim.c',
@@ -27,6 +29,7 @@ suite = executable('suite',
   'test_field_cases.c',
   'test_fused.c',
   'test_grouped.c',
+  'test_binned.c',
   'test_halo.c',
   'test_halo_stages.c',
   'test_kernels.c',
@@ -63,6 +66,7 @@ foreach run : [
   [['fused'], ['variants']],
   [['grouped', 'aligned'], ['variants']],
   [['tiny-grouped', 'exact'], ['variants', 'oclgrind']],
+  [['binned'], ['variants']],
   [['halo'], ['variants']],
   [['halo-choice'], ['sanitize']],
   [['halo-stages'], ['variants']],
@@ -101,6 +105,8 @@ foreach run : [
   test(name, suite, args: run[0], suite: ['core'] + run[1], timeout: 900)
 endforeach
 
+test('tiny-binned', suite, args: ['tiny-binned', 'exact'], suite: ['core', 'variants', 'oclgrind'],
+  timeout: 900, env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})
 test('tiny-halo', suite, args: ['tiny-halo', 'exact'], suite: ['core', 'variants', 'oclgrind'],
   timeout: 900, env: {'OCLGRIND_LOCAL_MEM_SIZE': '262144'})
 test('tiny-halo-stages', suite, args: ['tiny-halo-stages', 'exact'],

@@ -1,16 +1,13 @@
 /* The "halo" path: each form of its kernels, the accuracy of its fixed-point sums pixel by pixel,
  * and when it is chosen. Without tensor cores, the kernels run on the model of a warp. */
 #include "fixture.h"
-#include "shim.h"
+#include "pixel_trials.h"
+#include "pretence.h"
 #include "stub_backend.h"
 #include "suites.h"
-#include "verify/layout.h"
 #include "verify/rng.h"
-#include "verify/scalar.h"
 
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Each of these is a program. The model takes a CPU 20 seconds to compile, so there only some
@@ -29,44 +26,10 @@ static const form staged_points = {"sm90,large226,aligned",
                                    "dtype=f16 c=64 k=24 offset-groups=8 layout=nhwc"};
 static const form halved = {"sm86,large99,aligned", "dtype=f16 c=32 k=72 in=19x22"};
 
-static cldf_device own_device;
-
-/* A GPU runs the profile's form of the kernels on its own instructions, if it has them. */
-static void pretend(const char *words)
-{
-    cldf_device *device = &shared.ctx->device;
-    *device = with_profile(own_device, words);
-    if (own_device.nvidia_capability >= device->nvidia_capability &&
-        own_device.large_local_bytes >= device->large_local_bytes) {
-        device->emulate_tensor_cores = own_device.emulate_tensor_cores;
-        device->check_alignment = own_device.check_alignment;
-    }
-    shim_enforce_limits(own_device.nvidia_capability ? NULL : device);
-}
-
-static void remember_device(void)
-{
-    own_device = shared.ctx->device;
-}
-
-static void restore_device(void)
-{
-    shared.ctx->device = own_device;
-    shim_enforce_limits(NULL);
-}
-
 static verify_case case_in(const form *f, const char *text)
 {
     pretend(f->profile);
     return case_of("in=19x21 pad=1 grads=iom units=2 %s %s", f->text, text);
-}
-
-static void assert_runs_whole(verify_case test)
-{
-    verify_verdict verdict;
-    verify_run_case(&shared, &test, "halo", &verdict);
-    ck_assert_msg(verdict.outcome == VERIFY_PASSED && !verdict.partial, "--case '%s'\n%s",
-                  verify_case_format(&test).text, verdict.message);
 }
 
 typedef struct form_case {
@@ -108,13 +71,13 @@ static const form_case gpu_cases[] = {
 
 START_TEST(the_usual_forms_match_the_reference)
 {
-    assert_runs_whole(case_in(cases[_i].form, cases[_i].text));
+    assert_whole_case(case_in(cases[_i].form, cases[_i].text), "halo");
 }
 END_TEST
 
 START_TEST(the_other_forms_match_the_reference)
 {
-    assert_runs_whole(case_in(gpu_cases[_i].form, gpu_cases[_i].text));
+    assert_whole_case(case_in(gpu_cases[_i].form, gpu_cases[_i].text), "halo");
 }
 END_TEST
 
@@ -122,7 +85,7 @@ START_TEST(random_windows_match_the_reference)
 {
     static const form *const forms[] = {&full, &narrow, &paired, &sliced};
     rng random = {(uint64_t)_i};
-    verify_case test = case_in(forms[_i % (own_device.nvidia_capability ? 4 : 2)], "");
+    verify_case test = case_in(forms[_i % (has_nvidia_gpu() ? 4 : 2)], "");
     for (int axis = 0; axis < 2; axis++) {
         test.kernel[axis] = rng_between(&random, 1, 4);
         test.stride[axis] = rng_between(&random, 1, 3);
@@ -133,203 +96,13 @@ START_TEST(random_windows_match_the_reference)
     test.layout = rng_between(&random, VERIFY_DENSE, VERIFY_BROADCAST);
     test.offsets = rng_between(&random, VERIFY_NEAR, VERIFY_NAN);
     test.seed = _i;
-    assert_runs_whole(test);
+    assert_whole_case(test, "halo");
 }
 END_TEST
 
-/* ---- Operands that are hard on fixed point ---- */
-
-/* An element of an operand: its channel, and its position along the other two axes. */
-typedef struct site {
-    int64_t channel, y, x;
-    rng *random; /* The same numbers for all channels of a position. */
-} site;
-
-typedef double change(double value, site at);
-
-static double heavy_tail(double value, site at)
-{
-    return value * exp(2 * rng_normal(at.random)) / 16;
-}
-
-static double cliff(double value, site at)
-{
-    return value * (at.x < 4 ? 0x1p7 : 0x1p-11);
-}
-
-static double sparse(double value, site at)
-{
-    return rng_one_in(at.random, 30) ? value : 0;
-}
-
-static double minute(double value, site at)
-{
-    return value * (at.x < 9 ? 0x1p-100 : 0x1p-70);
-}
-
-static double vast(double value, site at)
-{
-    return value * (at.x < 9 ? 0x1p100 : 0x1p60);
-}
-
-static double large(double value, site at)
-{
-    (void)at;
-    return 64 * value;
-}
-
-static double faint_first_group(double value, site at)
-{
-    return at.channel < 9 ? value * 0x1p-20 : value;
-}
-
-/* For weights, whose second axis is the input's channels. */
-static double faint_channels(double value, site at)
-{
-    return at.channel == 3 ? 0 : at.channel % 5 == 0 ? value * 0x1p-13 : value;
-}
-
-static double flow(double value, site at)
-{
-    return value / 4 + (at.channel % 2 ? -11 : 12) + sin((double)(at.y + at.x) / 8);
-}
-
-/* Onto the centre of pixel (9, 9), under a 3 by 3 window. */
-static double onto_one_pixel(double value, site at)
-{
-    (void)value;
-    const int64_t tap = at.channel / 2 % 9;
-    return (double)(10 - (at.channel % 2 ? at.x + tap % 3 : at.y + tap / 3));
-}
-
-static double constant(double value, site at)
-{
-    (void)value, (void)at;
-    return 0.375;
-}
-
-static double some_not_finite(double value, site at)
-{
-    if (at.channel == 5 && at.y == at.x && at.x % 9 == 2)
-        return at.x == 2 ? INFINITY : NAN;
-    return value;
-}
-
-static const struct trial {
-    const char *name;
-    const form *form;
-    change *of[VERIFY_GRAD_OUTPUT + 1];
-} trials[] = {
-    {"heavy tails", &full, {[VERIFY_GRAD_OUTPUT] = heavy_tail}},
-    {"heavy tails", &narrow, {[VERIFY_GRAD_OUTPUT] = heavy_tail}},
-    {"a cliff", &full, {[VERIFY_GRAD_OUTPUT] = cliff}},
-    {"a cliff", &narrow, {[VERIFY_GRAD_OUTPUT] = cliff}},
-    {"mostly zeros", &full, {[VERIFY_GRAD_OUTPUT] = sparse}},
-    {"squares that underflow", &narrow, {[VERIFY_GRAD_OUTPUT] = minute}},
-    {"squares that overflow", &narrow, {[VERIFY_GRAD_OUTPUT] = vast}},
-    {"masks above 1", &full, {[VERIFY_MASK] = large}},
-    {"a cliff in the masks", &full, {[VERIFY_MASK] = cliff}},
-    {"one group's masks", &narrow, {[VERIFY_MASK] = faint_first_group}},
-    {"faint channels", &full, {[VERIFY_WEIGHT] = faint_channels}},
-    {"weights that underflow", &narrow, {[VERIFY_WEIGHT] = minute}},
-    {"optical flow", &full, {[VERIFY_OFFSET] = flow}},
-    {"optical flow", &narrow, {[VERIFY_OFFSET] = flow}},
-    {"one pixel", &full, {[VERIFY_OFFSET] = onto_one_pixel}},
-    /* Here every term has the same sign, and the bound is reached. */
-    {"one pixel at the bound", &full, {NULL, onto_one_pixel, constant, constant, NULL, constant}},
-    {"one pixel at the bound", &narrow, {NULL, onto_one_pixel, constant, constant, NULL, constant}},
-    {"NaN and infinity", &full, {[VERIFY_GRAD_OUTPUT] = some_not_finite}},
-    {"NaN and infinity", &narrow, {[VERIFY_GRAD_OUTPUT] = some_not_finite}},
-    {"infinite weights", &full, {[VERIFY_WEIGHT] = some_not_finite}},
-    {"too high a loss scale", &full, {[VERIFY_MASK] = large, [VERIFY_GRAD_OUTPUT] = large}},
-};
-
-static double rounded(uint32_t dtype, double value)
-{
-    double element;
-    scalar_store(dtype, &element, value);
-    return scalar_load(dtype, &element);
-}
-
-static void apply(change *how, verify_tensor *tensor)
-{
-    const int64_t *shape = tensor->view.shape, positions = shape[2] * shape[3];
-    for (int64_t i = 0; i < tensor->count; i++) {
-        rng random = {(uint64_t)(i % positions)};
-        const site at = {i / positions % shape[1], i % positions / shape[3], i % shape[3], &random};
-        tensor->real[i] = rounded(tensor->view.dtype, how(tensor->real[i], at));
-    }
-}
-
-/* Squared norms of a part of the input's gradient. */
-typedef struct part {
-    double error, size;
-} part;
-
-static void assert_part(const char *trial, const char *kind, int64_t number, part found,
-                        double tolerance)
-{
-    ck_assert_msg(found.error <= tolerance * tolerance * found.size, "%s: %s %d is off by %.2g",
-                  trial, kind, (int)number, sqrt(found.error / found.size));
-}
-
-/* Each pixel of each offset group, and each channel, must meet the whole result's tolerance by
- * itself. What is not finite, or rounds to infinity, must not come out finite. */
-static void assert_every_part(const char *trial, const verify_stage *stage)
-{
-    const verify_problem *problem = stage->problem;
-    const verify_tensor *want = &problem->tensors[VERIFY_GRAD_INPUT];
-    const char *origin = stage->fetched + stage->regions[VERIFY_GRAD_INPUT].origin;
-    const uint32_t dtype = want->view.dtype;
-    const double tolerance = dtype == CLDF_F16 ? 1.5e-3 : 1.2e-2;
-    const double subnormal_step = dtype == CLDF_F16 ? 0x1p-24 : 0;
-    const int64_t channels = problem->test.channels, width = channels / problem->test.offset_groups;
-    const int64_t pixel_parts = problem->test.offset_groups * problem->pixels;
-    part *parts = calloc((size_t)(pixel_parts + channels), sizeof *parts);
-    ck_assert_ptr_nonnull(parts);
-    for (int64_t i = 0; i < want->count; i++) {
-        const double got = scalar_load(dtype, origin + 2 * layout_offset(&want->view, i));
-        const double right = want->real[i];
-        if (!isfinite(rounded(dtype, right * (1 + tolerance)))) {
-            ck_assert_msg(!isfinite(got) || isfinite(rounded(dtype, right * (1 - tolerance))),
-                          "%s: element %d is %g, for %g", trial, (int)i, got, right);
-            continue;
-        }
-        const int64_t channel = i / problem->pixels;
-        const double error = fdim(fabs(got - right), subnormal_step);
-        part *const owners[] = {&parts[channel / width * problem->pixels + i % problem->pixels],
-                                &parts[pixel_parts + channel]};
-        for (int k = 0; k < 2; k++) {
-            owners[k]->error += error * error;
-            owners[k]->size += right * right;
-        }
-    }
-    for (int64_t i = 0; i < pixel_parts; i++)
-        assert_part(trial, "pixel", i, parts[i], tolerance);
-    for (int64_t i = 0; i < channels; i++)
-        assert_part(trial, "channel", i, parts[pixel_parts + i], tolerance);
-    free(parts);
-}
-
 START_TEST(the_sums_are_accurate_in_every_pixel)
 {
-    const struct trial *trial = &trials[_i];
-    const verify_case test = case_in(trial->form, "grads=i layout=nhwc");
-    verify_problem problem;
-    ASSERT_OK(verify_problem_create(&test, &problem));
-    for (int slot = 0; slot <= VERIFY_GRAD_OUTPUT; slot++)
-        if (trial->of[slot])
-            apply(trial->of[slot], &problem.tensors[slot]);
-    verify_problem_solve(&problem);
-
-    verify_stage stage;
-    ASSERT_OK(verify_stage_create(&shared, &problem, &stage));
-    const cldf_launch launch = CLDF_INIT(cldf_launch, .queue = shared.queue, .path = "halo");
-    ASSERT_OK(verify_stage_call(&stage, shared.ctx, CLDF_BACKWARD, &launch));
-    ASSERT_OK(verify_stage_fetch(&stage, shared.queue));
-    assert_every_part(trial->name, &stage);
-    verify_stage_free(&stage);
-    verify_problem_free(&problem);
+    assert_pixel_trial(_i, case_in(pixel_trial_is_bf16(_i) ? &narrow : &full, ""), "halo");
 }
 END_TEST
 
@@ -340,7 +113,7 @@ const char *add_halo(TCase *tests)
     if (shared.ctx->device.nvidia_capability)
         tcase_add_loop_test(tests, the_other_forms_match_the_reference, 0, CLDF_COUNT(gpu_cases));
     tcase_add_loop_test(tests, random_windows_match_the_reference, 0, 16);
-    tcase_add_loop_test(tests, the_sums_are_accurate_in_every_pixel, 0, CLDF_COUNT(trials));
+    tcase_add_loop_test(tests, the_sums_are_accurate_in_every_pixel, 0, pixel_trial_count);
     return shared.ctx->device.max_group_size >= 512 ? NULL : "it needs work-groups of 512";
 }
 
@@ -408,15 +181,15 @@ static const struct {
     {"sm90,large226", NARROW "dilation=9", "halo", "scatter"},
     {"sm90,large226", NARROW "n=1 in=16x16", "scatter", "scatter"},
     {"sm90,large226,wide", NARROW, "scatter", "scatter"},
-    {"sm90,large226", FULL, "scatter", "halo"},
-    {"sm90,large226", FULL "k=128", "scatter", "scatter"},
-    {"sm90,large226", FULL "k=256 kernel=7", "scatter", "halo"},
-    {"sm90,large226", FULL "k=512 kernel=7", "scatter", "scatter"},
-    {"sm90,large226", FULL "layout=nchw", "scatter", "scatter"},
-    {"sm90,large226", FULL "layout=nchw c=128 k=64", "scatter", "halo"},
-    {"sm90,large226", FULL "stride=2", "scatter", "scatter"},
-    {"sm86,large99", FULL, "tensor", "tensor"},
-    {"sm86", FULL, "tensor", "tensor"},
+    {"sm90,large226", FULL, "scatter", "binned"},
+    {"sm90,large226", FULL "k=128", "scatter", "binned"},
+    {"sm90,large226", FULL "k=256 kernel=7", "scatter", "binned"},
+    {"sm90,large226", FULL "k=520", "scatter", "scatter"},
+    {"sm90,large226", FULL "layout=nchw", "scatter", "binned"},
+    {"sm90,large226", FULL "n=1 in=16x16", "scatter", "scatter"},
+    {"sm90,large226", FULL "deterministic=1", "scatter", "tensor"},
+    {"sm86,large99", FULL, "tensor", "binned"},
+    {"sm86", FULL "n=1 in=16x16", "tensor", "binned"},
 };
 
 static verify_session open_stub(const char *words)

@@ -20,7 +20,8 @@ static bool needs_other_hardware(const char *path)
         return device->family != CLDF_FAMILY_CPU;
     if (strcmp(path, "tiled") == 0)
         return device->family == CLDF_FAMILY_CPU;
-    if (strcmp(path, "tensor") == 0 || strcmp(path, "halo") == 0 || strcmp(path, "grouped") == 0)
+    if (strcmp(path, "tensor") == 0 || strcmp(path, "halo") == 0 || strcmp(path, "binned") == 0 ||
+        strcmp(path, "grouped") == 0)
         return device->nvidia_capability < 80;
     return strcmp(path, "scatter") == 0 && device->nvidia_capability < 90;
 }

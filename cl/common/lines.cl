@@ -16,4 +16,10 @@ INLINE int swizzled(int line, int vector)
     return line * LINE_VECTORS + (vector ^ (line & 7));
 }
 
+/* The memory needs SWIZZLE_BYTES to spare. */
+INLINE local uint4 *first_run_in(local uint4 *memory)
+{
+    return memory + -(uint)(size_t)memory % SWIZZLE_BYTES / sizeof(uint4);
+}
+
 #endif

@@ -56,7 +56,22 @@ INLINE void arrive_after_vectors(local ulong *signal)
     __asm__ __volatile__("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::LOCAL_ADDRESS(signal)
                          : "memory");
 }
+
+/* Ends a group of this work-item's calls of copy_vector, which may be empty. */
+INLINE void close_copies(void)
+{
+    __asm__ __volatile__("cp.async.commit_group;" ::: "memory");
+}
+
+/* Waits for all but the last so many groups. */
+#define AWAIT_COPIES(left) __asm__ __volatile__("cp.async.wait_group %0;" ::"n"(left) : "memory")
 #else
+#define AWAIT_COPIES(left)
+
+INLINE void close_copies(void)
+{
+}
+
 INLINE void copy_vector(local uint4 *to, global const uint4 *from, bool exists)
 {
     *to = exists ? *from : 0;

@@ -159,6 +159,16 @@ INLINE void start_fragment_product(int type, float sums[PRODUCT_SUMS], uint4 a, 
         FRAGMENT_PRODUCT(SHORT_INSTRUCTION, "0, 1, 1, 0;", "=f");
 }
 
+/* The same in 16-bit DTYPE, with B transposed as for start_product. */
+INLINE void start_transposed_product(float sums[PRODUCT_SUMS], uint4 a, operand b, bool adds,
+                                     local uint *unused)
+{
+    if (adds)
+        FRAGMENT_PRODUCT(SHORT_INSTRUCTION, "1, 1, 1, 1;", "+f");
+    else
+        FRAGMENT_PRODUCT(SHORT_INSTRUCTION, "0, 1, 1, 1;", "=f");
+}
+
 /* Keeps the compiler from working a fragment out after begin_products. */
 INLINE uint4 settled(uint4 fragment)
 {

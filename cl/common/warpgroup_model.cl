@@ -87,6 +87,24 @@ INLINE void start_fragment_product(int type, float sums[PRODUCT_SUMS], uint4 a, 
     }
 }
 
+INLINE void start_transposed_product(float sums[PRODUCT_SUMS], uint4 a, operand b, bool adds,
+                                     local uint *model)
+{
+    local const uint *row = exchange(model, a, 0) + get_local_id(0) % 32 / 4 * 4 * EXCHANGE_WORDS;
+    ROLLED (int i = 0; i < PRODUCT_SUMS / 2; i++) {
+        const int column = i / 2 * 8 + get_local_id(0) % 4 * 2;
+        const operand block = b + column / 64 * BLOCK_VECTORS;
+        float2 sum = adds ? vload2(i, sums) : 0;
+        ROLLED (int word = 0; word < 8; word++) {
+            const float2 terms =
+                unpack_pair(DTYPE, row[word % 4 * EXCHANGE_WORDS + word / 4 * 2 + i % 2]);
+            sum += terms.x * operand_pair(block, 2 * word, column % 64 / 2) +
+                   terms.y * operand_pair(block, 2 * word + 1, column % 64 / 2);
+        }
+        vstore2(sum, i, sums);
+    }
+}
+
 INLINE uint4 settled(uint4 fragment)
 {
     return fragment;

@@ -45,7 +45,8 @@ int64_t cldf_staged_bytes(const cldf_image *image, const cldf_staging *staging);
 /* Scratch for staged copies of `images` images. */
 cldf_image cldf_staged_reserve(cldf_call *call, const cldf_image *image,
                                const cldf_staging *staging, int64_t images);
-/* The same in scratch that the caller has taken. */
+enum { CLDF_STAGED_ALIGNMENT = 128 };
+/* The same in memory of that alignment that the caller has taken. */
 cldf_image cldf_staged_at(cldf_span span, const cldf_image *image, const cldf_staging *staging,
                           int64_t images);
 /* The strides in units of vec elements. */

@@ -45,6 +45,19 @@ const cldf_image *cldf_batches_add_in_place(cldf_batches *b, const cldf_image *w
     return &append(b, whole, (cldf_use){0})->current;
 }
 
+void cldf_batches_stage_in(cldf_batches *b, const cldf_view *result)
+{
+    struct cldf_batched *tensor = &b->tensors[b->count - 1];
+    const int64_t bytes = cldf_staged_bytes(&tensor->whole, &tensor->use.staging);
+    const int64_t all = cldf_mul_sat(b->sampler.images, bytes);
+    if (!tensor->is_staged || !result->present || result->alignment < CLDF_STAGED_ALIGNMENT ||
+        result->lowest != 0 || result->highest != result->count - 1 ||
+        all > cldf_min(result->count * cldf_dtype_size(result->dtype), INT32_MAX))
+        return;
+    tensor->borrowed = result->span;
+    b->image_bytes -= bytes;
+}
+
 void cldf_batches_add_scratch(cldf_batches *b, int64_t bytes_per_image)
 {
     b->image_bytes = cldf_add_sat(b->image_bytes, bytes_per_image);
@@ -62,7 +75,9 @@ void cldf_batches_begin_with(cldf_call *call, cldf_batches *b, int64_t images)
     b->images = cldf_even_piece(b->sampler.images,
                                 cldf_min(images, INT32_MAX / cldf_max(b->image_bytes, 1)));
     for (struct cldf_batched *t = b->tensors; t < b->tensors + b->count; t++)
-        if (t->is_staged)
+        if (t->borrowed.owner)
+            t->current = cldf_staged_at(t->borrowed, &t->whole, &t->use.staging, b->images);
+        else if (t->is_staged)
             t->current = cldf_staged_reserve(call, &t->whole, &t->use.staging, b->images);
 }
 

@@ -49,6 +49,7 @@ typedef struct cldf_batches {
         cldf_image whole, current;
         cldf_use use;
         bool is_staged;
+        cldf_span borrowed; /* In place of scratch, if it has an owner. */
     } tensors[CLDF_MAX_BATCHED];
 } cldf_batches;
 
@@ -58,6 +59,9 @@ cldf_batches cldf_batches_of(const cldf_call *call, const cldf_sampler *sampler)
 const cldf_image *cldf_batches_add(cldf_batches *b, const cldf_image *whole, cldf_use use);
 /* For kernels that take any strides. */
 const cldf_image *cldf_batches_add_in_place(cldf_batches *b, const cldf_image *whole);
+/* If the last tensor to be added is staged, stages it in the memory of a result that is yet to be
+ * written, provided that has no gaps and is as large as all its images. */
+void cldf_batches_stage_in(cldf_batches *b, const cldf_view *result);
 /* Leaves room for scratch that the caller will take for each image of a batch. */
 void cldf_batches_add_scratch(cldf_batches *b, int64_t bytes_per_image);
 

@@ -97,6 +97,7 @@ static cldf_status pose_for_ring(cldf_quiz *quiz)
     cldf_device *device = &quiz->ctx->device;
     const char *path = quiz->launch.path;
     const bool may_use_wgmma = strcmp(path, cldf_conv_scatter_path.name) == 0 ||
+                               strcmp(path, cldf_conv_binned_path.name) == 0 ||
                                strcmp(path, cldf_conv_halo_path.name) == 0;
     const cldf_engine *mma = cldf_mma_engine(device, quiz->dtype, quiz->launch.flags);
     if ((!may_use_wgmma && strcmp(path, cldf_conv_tensor_path.name) != 0) || !mma ||

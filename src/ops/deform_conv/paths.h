@@ -10,6 +10,7 @@ extern const cldf_path_table cldf_deform_conv_paths;
 extern const cldf_path cldf_conv_cpu_path;
 extern const cldf_path cldf_conv_direct_path;
 extern const cldf_path cldf_conv_grouped_path;
+extern const cldf_path cldf_conv_binned_path;
 extern const cldf_path cldf_conv_halo_path;
 extern const cldf_path cldf_conv_scatter_path;
 extern const cldf_path cldf_conv_tensor_path;

@@ -51,7 +51,7 @@ bool cldf_halo_backward_wins(const cldf_device *device, const cldf_conv_problem 
 {
     cldf_halo_blocking blocking;
     if (!p->grad_input.present || !cldf_halo_blocking_of(device, p, &blocking) ||
-        !keeps_up_when_far(device, &blocking) ||
+        !blocking.whole_groups || !keeps_up_when_far(device, &blocking) ||
         p->images * p->sampler.rows * cldf_halo_stack_count(&blocking) <
             (int64_t)FEWEST_ROWS * device->compute_units)
         return false;

@@ -19,6 +19,7 @@ typedef struct pass {
     cldf_position_sums bias_sums;
     cldf_parameter_pass *parameters; /* If not NULL, in place of `weights` and those sums. */
     cldf_batches batches;
+    const cldf_view *spare; /* A result that is written later, or NULL. */
     const cldf_image *input, *grad_output;
     const cldf_image *grad_input; /* The caller's, or NULL. */
     bool has_planes; /* Whether grad_output is the caller's, and cldf_image_has_planes. */
@@ -171,6 +172,8 @@ static void add_inputs(const cldf_call *call, pass *b, bool is_fused)
         input_use.spacing = CLDF_DENSE_SPACING;
     b->staging = input_use.staging;
     b->input = cldf_batches_add(&b->batches, &input, input_use);
+    if (b->spare)
+        cldf_batches_stage_in(&b->batches, b->spare);
     if (p->grad_input.present) {
         const cldf_image gradient = cldf_image_of_view(&p->grad_input, 1, p->offset_groups);
         b->grad_input = cldf_batches_add_in_place(&b->batches, &gradient);
@@ -243,6 +246,20 @@ void cldf_tiled_backward(cldf_call *call, const cldf_conv_problem *p, const cldf
         b.packed = cldf_product_pack(call, p, &b.data);
     }
     run(call, &b, data_gradients, &b);
+}
+
+void cldf_tiled_parameters_first(cldf_call *call, const cldf_conv_problem *p,
+                                 const cldf_engine *engine)
+{
+    if (!p->grad_weight.present && !p->grad_bias.present)
+        return;
+    const int64_t mark = cldf_scratch_mark(call);
+    cldf_conv_problem only = *p;
+    only.grad_input.present = only.grad_offset.present = only.grad_mask.present = false;
+    pass b = {.p = &only, .spare = &p->grad_input};
+    begin(call, &b, engine, false, cldf_fastest_product_of);
+    run(call, &b, data_gradients, &b);
+    cldf_scratch_release_to(call, mark);
 }
 
 void cldf_tiled_backward_with(cldf_call *call, const cldf_conv_problem *p,

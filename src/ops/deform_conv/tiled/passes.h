@@ -12,6 +12,11 @@ void cldf_tiled_forward(cldf_call *call, const cldf_conv_problem *p, const cldf_
 void cldf_tiled_backward(cldf_call *call, const cldf_conv_problem *p, const cldf_engine *engine,
                          cldf_product_kind data);
 
+/* Only the gradients of weight and bias, ahead of the others: it may stage the input in the memory
+ * of its gradient. It gives its scratch back. */
+void cldf_tiled_parameters_first(cldf_call *call, const cldf_conv_problem *p,
+                                 const cldf_engine *engine);
+
 /* What the gradients of input, offset and mask need of one batch. */
 typedef struct cldf_data_batch {
     const cldf_sampler *sampler;
