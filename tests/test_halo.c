@@ -42,6 +42,7 @@ static const form_case cases[] = {
     {&full, "in=9x11 n=2 offsets=extreme squeeze=5"},
     {&full, "in=9x11 offsets=nan layout=strided"},
     {&full, "in=9x11 values=nonfinite"},
+    {&full, "in=5x7 n=3"}, /* Each work-group takes a whole tile, and then a stack of the third. */
     {&full, "in=37x9 stride=2x1 kernel=2x3 dilation=3x1 pad=0x2 offsets=spread"},
     {&full, "in=7x9 c=67 k=35 offsets=integer"},
     {&full, "in=7x9 c=128 k=80 groups=2 grads=i"},

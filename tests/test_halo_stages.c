@@ -40,7 +40,7 @@ static void assert_case(const char *profile, verify_case test, bool short_launch
 static const stage_case cases[] = {
     /* Held points, in pieces of each size. Work-groups take several tiles. */
     {LARGE, "layout=nhwc in=19x21"},
-    {LARGE, "in=17x24 units=4 offsets=spread"},
+    {LARGE, "in=17x24 units=3 offsets=spread"}, /* The fourth tile is cut into three parts. */
     {LARGE, "in=5x20 n=3 squeeze=2 offsets=extreme"},
     {LARGE, "in=5x18 values=nonfinite"},
     {LARGE, "in=5x18 offsets=nan c=48 offset-groups=6 layout=nhwc"},

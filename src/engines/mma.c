@@ -32,7 +32,9 @@ bool cldf_has_vector_atomics(const cldf_device *device)
 
 int cldf_register_share(int threads, int resident)
 {
-    return (int)cldf_min(REGISTERS / (threads * resident) / 8 * 8, 255);
+    /* Each of a compute unit's four schedulers has a quarter of the registers. */
+    const int64_t lanes = cldf_round_up((int64_t)threads * resident, 128);
+    return (int)cldf_min(REGISTERS / lanes / 8 * 8, 255);
 }
 
 int64_t cldf_warp_model_bytes(const cldf_device *device, int threads)

@@ -84,8 +84,8 @@ grouped_weight_gradient(POINT_PARAMS, cldf_bundles bundles, cldf_divisor tap_set
         meet_lanes();
         UNROLLED (int i = 0; i < TEAM_ROWS; i++) {
             const int at = m.gradient_rows[WARP][which * ROWS + i * TEAMS + TEAM];
-            start_copy(&VECTOR_IN(&m.gradient[WARP], i * TEAMS + TEAM, TEAM_LANE),
-                       gradient + (at != NOWHERE ? at : 0), at != NOWHERE);
+            copy_vector(&VECTOR_IN(&m.gradient[WARP], i * TEAMS + TEAM, TEAM_LANE),
+                        gradient + (at != NOWHERE ? at : 0), at != NOWHERE);
         }
         sample_block(&m.samples[WARP], OPEN(image), &m.found[WARP], which);
         finish_copies();

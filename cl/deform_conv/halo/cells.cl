@@ -11,6 +11,7 @@
 #define DEFORM_CONV_HALO_CELLS_CL
 
 #include "deform_conv/halo/row_pairs.cl"
+#include "deform_conv/halo/survey.cl"
 
 #define KEPT_PIXELS (PATCH_PIXELS + 4)
 /* Counts the warp's runs of lanes that share a stack. */
@@ -22,25 +23,32 @@ typedef struct patch {
 } patch;
 
 /* A patch follows the mean of its tile's offsets, so that large ones stay in it if they are smooth.
- * Every warp surveys the same 64 samples, so all of them agree. Returns its first pixel. */
-INLINE int2 find_origin(points all, const cldf_halo_tiles *tiles, pixel first, stack channels,
-                        local uint *model)
+ * One warp surveys 64 of them. */
+typedef struct survey {
+    point of_lane[2];
+} survey;
+
+INLINE survey start_survey(points all, const cldf_halo_tiles *tiles, pixel first, stack channels)
 {
     const cldf_geometry *g = all.g;
-    float4 sum = 0;
+    survey own;
     UNROLLED (int i = 0; i < 2; i++) {
         const int eighths[2] = {QUAD, 2 * QUAD_LANE + i};
         pixel p = first;
         UNROLLED (int a = 0; a < 2; a++)
             p.out[a] = min(p.out[a] + (2 * eighths[a] + 1) * tiles->size[a].value / 16,
                            g->out[AXIS(a)].value - 1);
-        const point loaded = load_point(all, p, channels.offset_group + QUAD_LANE % SLABS,
-                                        (2 * LANE + i) * g->taps.value / 64);
-        const float2 offset =
-            (float2)(decode(OFFSET_TYPE, loaded.offset[0]), decode(OFFSET_TYPE, loaded.offset[1]));
-        /* An infinite offset must not take the patch away from all the others. */
-        sum.xy += fabs(offset.x) + fabs(offset.y) < 0x1p12f ? offset : 0;
+        own.of_lane[i] = load_point(all, p, channels.offset_group + QUAD_LANE % SLABS,
+                                    (2 * LANE + i) * g->taps.value / 64);
     }
+    return own;
+}
+
+/* The patch's first pixel. */
+INLINE int2 finish_survey(const cldf_geometry *g, const cldf_halo_tiles *tiles, pixel first,
+                          const survey *own, local uint *model)
+{
+    float4 sum = counted_offset(own->of_lane[0]) + counted_offset(own->of_lane[1]);
     sum = sum_over_lanes(sum, 2, 1, 32, model);
     const cldf_anchor_window *w = &g->anchor.window;
     int origin[2];
@@ -105,8 +113,8 @@ INLINE void start_loading_patch(patched_image image, const cldf_halo_tiles *tile
     ROLLED (int i = LOCAL_ID; i < patch_pixels(tiles) * STACK_VECTORS; i += THREADS) {
         const int2 place = place_of_pixel(tiles, p, (uint)i / STACK_VECTORS);
         const bool exists = is_in_image(tiles, place);
-        start_copy(image.patch + i,
-                   image.whole + (exists ? from_origin(image.layout, origin, place) : 0), exists);
+        copy_vector(image.patch + i,
+                    image.whole + (exists ? from_origin(image.layout, origin, place) : 0), exists);
     }
 }
 

@@ -1,6 +1,6 @@
 /* The gradients of the input, the offsets and the masks, for 16-bit data in two dimensions.
  *
- * A work-group takes a run of *items*: a tile by a stack. Its warps keep their rows of the output's
+ * A work-group takes *items* in turn: a tile by a stack. Its warps keep their rows of the output's
  * gradient in registers. In each step they multiply those by the weights, which leaves every lane
  * with the gradient of one vector of one sample per row. The lane adds it to the fixed-point sums
  * of the sample's corners, and takes its dot products with them. A sample that falls outside the
@@ -21,7 +21,7 @@ typedef struct memory {
     float sizes[WARPS * 4];      /* Of a warp's rows, in the slab of each lane of a quad. */
     /* These outlast an item, and would take registers through its steps. */
     float2 gradient_norms[THREADS / 4], mask_norms[WHOLE_GROUPS ? 1 : THREADS / 4];
-    int2 origins[2]; /* Of the patches of even and odd items. */
+    int2 origins[4]; /* Of the patches, by the last bits of the item's number. */
     uint model[MODEL_WORDS];
     ring ring __attribute__((aligned(128)));
 } memory;
@@ -38,6 +38,7 @@ typedef struct job {
     input_sums sums;
     global float *slope_sums;
     int paired_rows;
+    int whole_items, first_other; /* See place_of_item. */
     bool wants_input, wants_slopes;
 } job;
 
@@ -53,19 +54,24 @@ typedef struct item {
     bool finds_slopes, adds_up; /* Whether the warp does. */
 } item;
 
-/* Items are numbered by tile, then stack. */
 typedef struct item_place {
     pixel first;
     int group, in_group; /* The weight group, and the stack's number in it. */
     stack channels;
 } item_place;
 
+/* `number` counts the work-group's own items. It first takes whole tiles, in turn with the others,
+ * so that all are at the same stack of neighbouring tiles and far samples stay in the cache. The
+ * items that are left are shared out in runs, by tile and then stack. */
 INLINE item_place place_of_item(const job *j, int number)
 {
+    const bool in_whole_tile = number < j->whole_items;
+    int tile = in_whole_tile ? number : number - j->whole_items + j->first_other;
     item_place at;
-    at.in_group = peel(&number, j->stacks->stacks);
-    at.group = peel(&number, j->stacks->groups);
-    at.first = first_of_tile(j->tiles, number);
+    at.in_group = peel(&tile, j->stacks->stacks);
+    at.group = peel(&tile, j->stacks->groups);
+    at.first =
+        first_of_tile(j->tiles, in_whole_tile ? tile * get_num_groups(0) + get_group_id(0) : tile);
     at.channels = stack_numbered(j->stacks, at.group * j->stacks->stacks.value + at.in_group);
     return at;
 }
@@ -74,7 +80,7 @@ INLINE item_place place_of_item(const job *j, int number)
 INLINE patch patch_of_item(const job *j, int number)
 {
     const item_place at = place_of_item(j, number);
-    const int2 origin = j->m->origins[number & 1];
+    const int2 origin = j->m->origins[number & 3];
     return (patch){at.first.image, {origin.x, origin.y}, at.channels};
 }
 
@@ -166,7 +172,7 @@ INLINE void run_step(const job *j, const item *it, const held_gradient *held, we
     UNROLLED (int r = 0; r < PAIR; r++) {
         const int2 start = it->start + place_of_tap(j->g, tap) + (int2)(0, r * j->tiles->stride[1]);
         cells[r] =
-            cell_in_patch(j->tiles, j->m->origins + (it->number & 1), start,
+            cell_in_patch(j->tiles, j->m->origins + (it->number & 3), start,
                           point_of_row(loaded, r), (r < rows) & (ELEMENT(it->row_scales, r) >= 0));
         is_far[r] = (r < rows) & !cells[r].is_near;
     }
@@ -208,17 +214,36 @@ INLINE void flush_item(const job *j, int number)
     flush_sums(j->m->sums, j->m->units, j->tiles, &p, j->sums);
 }
 
+/* The last warp places each patch while the item before starts. */
+INLINE survey start_placing(const job *j, int number)
+{
+    const item_place at = place_of_item(j, number);
+    return start_survey(j->points.given, j->tiles, at.first, at.channels);
+}
+
+INLINE void finish_placing(const job *j, int number, const survey *own, bool keeps)
+{
+    const int2 origin =
+        finish_survey(j->g, j->tiles, place_of_item(j, number).first, own, j->m->model);
+    if (keeps && LOCAL_ID == THREADS - 1)
+        j->m->origins[number & 3] = origin;
+}
+
 /* image_layout and output_pitch count vectors. */
 kernel WARPS_GROUP void halo_data_gradients(
-    POINT_PARAMS, cldf_halo_tiles tiles, cldf_halo_stacks stacks, int items, int paired_rows,
-    CONST_BUFFER(grad_output), int output_pitch, CONST_BUFFER(packed), CONST_BUFFER(scales),
-    float least_quanta, CONST_BUFFER(image), cldf_image_strides image_layout, BUFFER(sums),
-    cldf_image_strides sum_layout, int wants_input, SLOPE_PARAMS, BUFFER(slope_sums))
+    POINT_PARAMS, cldf_halo_tiles tiles, cldf_halo_stacks stacks, cldf_halo_runs runs,
+    int paired_rows, CONST_BUFFER(grad_output), int output_pitch, CONST_BUFFER(packed),
+    CONST_BUFFER(scales), float least_quanta, CONST_BUFFER(image), cldf_image_strides image_layout,
+    BUFFER(sums), cldf_image_strides sum_layout, int wants_input, SLOPE_PARAMS, BUFFER(slope_sums))
 {
 #if STAGES && PTX
     target_warpgroups();
 #endif
     local memory m;
+    const int id = get_group_id(0), all_stacks = stacks.groups.value * stacks.stacks.value;
+    const int others = runs.others + (id < runs.longer);
+    const int first_other =
+        runs.whole * (int)get_num_groups(0) + id * runs.others + min(id, runs.longer);
     const job j = {.m = &m,
                    .g = &geometry,
                    .tiles = &tiles,
@@ -228,30 +253,36 @@ kernel WARPS_GROUP void halo_data_gradients(
                    .sums = {(global float *)OPEN(sums), &sum_layout},
                    .slope_sums = (global float *)OPEN(slope_sums),
                    .paired_rows = paired_rows,
+                   .whole_items = runs.whole,
+                   .first_other = first_other,
                    .wants_input = wants_input,
                    .wants_slopes = wants_offsets || wants_masks};
-    const int share = items / (int)get_num_groups(0), rest = items % (int)get_num_groups(0);
-    const int first_item = get_group_id(0) * share + min((int)get_group_id(0), rest);
-    const int end_item = first_item + share + ((int)get_group_id(0) < rest);
-    const int all_stacks = stacks.groups.value * stacks.stacks.value;
+    const int items = runs.whole + others;
     const int tile_rows = tiles.size[0].value * tiles.size[1].value;
     weight_stream stream = {.packed = VECTORS(global const uint4, OPEN(packed)),
                             .ring = &m.ring,
                             .length = all_stacks * stacks.steps,
-                            .next = first_item % all_stacks * stacks.steps,
-                            .left = (end_item - first_item) * stacks.steps,
+                            .left = items * stacks.steps,
+                            .last_run = others * stacks.steps,
+                            .last_start = first_other % all_stacks * stacks.steps,
                             .warps = (tile_rows + 16 * PRODUCT_WARPS - 1) / (16 * PRODUCT_WARPS) *
                                      PRODUCT_WARPS};
     const bool multiplies = any_lane(WARP < stream.warps);
+    const bool surveys = works_out(any_lane(WARP == WARPS - 1));
 
+    survey surveyed;
+    if (surveys)
+        surveyed = start_placing(&j, 0);
     open_stream(&stream);
     zero_sums(m.sums);
     clear_last_square(j.image, &tiles);
+    if (surveys)
+        finish_placing(&j, 0, &surveyed, true);
     held_gradient held;
-    ROLLED (int number = first_item; number < end_item; number++) {
+    ROLLED (int number = 0; number < items; number++) {
         item it = {number};
         const item_place at = place_of_item(&j, it.number);
-        const bool new_gradient = it.number == first_item || at.in_group == 0;
+        const bool new_gradient = it.number == runs.whole || at.in_group == 0;
         const bool new_points = WHOLE_GROUPS || new_gradient || at.channels.group_vector == 0;
         const row_pair rows = own_pair(&geometry, &tiles, at.first);
         it.rows = rows.count;
@@ -259,42 +290,37 @@ kernel WARPS_GROUP void halo_data_gradients(
         it.slope_sums = slope_sums_at(&geometry, paired_rows, rows.p, at.channels.offset_group);
         if (STAGED)
             start_staging(&j.points, &it.points);
-        float2 gradient_norms, mask_norms;
-        if (works_out(new_gradient)) {
-            held_gradient next;
-            gradient_norms = hold_gradient(&next, &geometry, rows,
-                                           VECTORS(global const uint4, OPEN(grad_output)) +
-                                               at.group * stacks.output_vectors,
-                                           output_pitch, stacks.output_vectors, m.model);
-            if (new_gradient)
-                held = next;
-        }
-        int2 origin;
-        if (works_out(new_points))
-            origin = find_origin(OPEN_POINTS, &tiles, at.first, at.channels, m.model);
-        if (!new_points)
-            origin = m.origins[~it.number & 1];
-        it.start = (int2)(window_start(&geometry.anchor.window, rows.p, 0),
-                          window_start(&geometry.anchor.window, rows.p, 1)) -
-                   origin;
+        if (new_gradient)
+            start_holding(&held, &geometry, rows,
+                          VECTORS(global const uint4, OPEN(grad_output)) +
+                              at.group * stacks.output_vectors,
+                          output_pitch, stacks.output_vectors);
         const int channel = OWN_VECTOR * VEC + LANE / STACK_VECTORS % VEC;
         const float scale =
             ((global const float *)OPEN(scales))[at.channels.number * STACK_CHANNELS + channel];
         barrier(CLK_LOCAL_MEM_FENCE);
 
         /* The last item's sums leave while this one's pixels arrive. */
-        const patch here = {at.first.image, {origin.x, origin.y}, at.channels};
+        const patch here = patch_of_item(&j, it.number);
+        const int next = min(it.number + 1, items - 1);
+        if (surveys)
+            surveyed = start_placing(&j, next);
         if (j.wants_slopes)
             start_loading_patch(j.image, &tiles, &here);
-        if (wants_input && it.number > first_item)
+        if (wants_input && it.number > 0)
             flush_item(&j, it.number - 1);
-        if (LOCAL_ID == 0)
-            m.origins[it.number & 1] = origin;
+        if (surveys)
+            finish_placing(&j, next, &surveyed, next > it.number);
+        it.start = (int2)(window_start(&geometry.anchor.window, rows.p, 0) - here.first[0],
+                          window_start(&geometry.anchor.window, rows.p, 1) - here.first[1]);
         if (LOCAL_ID < STACK_CHANNELS)
             ((local float *)m.scales)[channel] = scale;
         /* NaN if a channel has no size. */
         const float size = reciprocal(scale);
         const float weights_norm = root(sum_over_lanes(size * size, 1, 1, 32, m.model).x);
+        float2 gradient_norms, mask_norms;
+        if (works_out(new_gradient))
+            gradient_norms = finish_holding(&held, it.rows, stacks.output_vectors, m.model);
         if (!new_gradient)
             gradient_norms = m.gradient_norms[LOCAL_ID / 4];
         finish_copies();
@@ -336,7 +362,7 @@ kernel WARPS_GROUP void halo_data_gradients(
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     if (wants_input)
-        flush_item(&j, end_item - 1);
+        flush_item(&j, items - 1);
 }
 
 /* One work-item stores the slopes of one sample. */

@@ -5,6 +5,7 @@
 #ifndef DEFORM_CONV_HALO_LANES_CL
 #define DEFORM_CONV_HALO_LANES_CL
 
+#include "common/signal.cl"
 #include "common/warp.cl"
 
 #define WARPS (THREADS / 32)
@@ -108,14 +109,6 @@ INLINE void prefetch_sector(global const void *address)
     __asm__ __volatile__("prefetch.global.L1 [%0];" ::"l"(address));
 }
 
-/* Writes zeros, and reads nothing, unless the vector exists. */
-INLINE void start_copy(local uint4 *to, global const uint4 *from, bool exists)
-{
-    __asm__ __volatile__("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
-                         "l"(from), "r"(exists ? 16 : 0)
-                         : "memory");
-}
-
 INLINE void start_half_copy(local uint2 *to, global const uint2 *from)
 {
     __asm__ __volatile__("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"((uint)(size_t)to),
@@ -172,11 +165,6 @@ INLINE uint4 load_now(global const uint4 *from)
 
 INLINE void prefetch_sector(global const void *address)
 {
-}
-
-INLINE void start_copy(local uint4 *to, global const uint4 *from, bool exists)
-{
-    *to = exists ? *from : 0;
 }
 
 INLINE void start_half_copy(local uint2 *to, global const uint2 *from)

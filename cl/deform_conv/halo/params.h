@@ -35,4 +35,11 @@ typedef struct cldf_halo_tiles {
     int32_t stride[2], image[2];
 } cldf_halo_tiles;
 
+/* How many *items*, each a tile by a stack, a work-group takes. */
+typedef struct cldf_halo_runs {
+    int32_t whole;  /* As whole tiles. */
+    int32_t others; /* Of those that are left. The first `longer` work-groups take one more. */
+    int32_t longer;
+} cldf_halo_runs;
+
 #endif

@@ -17,24 +17,32 @@ typedef struct held_gradient {
     uint4 of_row[PAIR][OUTPUT_BLOCKS];
 } held_gradient;
 
-/* grad_output starts at the weight group, and pitch counts vectors. Returns the norm of each row.
- */
-INLINE float2 hold_gradient(held_gradient *held, const cldf_geometry *g, row_pair rows,
-                            global const uint4 *grad_output, int pitch, int vectors,
-                            local uint *model)
+INLINE bool is_padding(int block, int vectors)
+{
+    return block == OUTPUT_BLOCKS - 1 && 4 * block + QUAD_LANE >= vectors;
+}
+
+/* grad_output starts at the weight group, which has so many vectors. pitch counts those too. */
+INLINE void start_holding(held_gradient *held, const cldf_geometry *g, row_pair rows,
+                          global const uint4 *grad_output, int pitch, int vectors)
 {
     UNROLLED (int r = 0; r < PAIR; r++) {
         global const uint4 *row =
             grad_output + (flat_index(g, rows.p) + (r & rows.count / 2)) * pitch;
-        UNROLLED (int block = 0; block < OUTPUT_BLOCKS; block++) {
-            const int vector = 4 * block + QUAD_LANE;
-            const bool is_padding = block == OUTPUT_BLOCKS - 1 && vector >= vectors;
-            /* Masking gives the words new registers. The compiler would otherwise leave them in
-             * the order of the load, and copy them into a fragment's for every instruction. */
+        UNROLLED (int block = 0; block < OUTPUT_BLOCKS; block++)
             held->of_row[r][block] =
-                row[is_padding ? 0 : vector] & opaque(-(r < rows.count && !is_padding));
-        }
+                load_now(row + (is_padding(block, vectors) ? 0 : 4 * block + QUAD_LANE));
     }
+}
+
+/* Clears what does not exist, and returns the norm of each row. It may be called again. */
+INLINE float2 finish_holding(held_gradient *held, int rows, int vectors, local uint *model)
+{
+    /* Masking gives the words new registers. The compiler would otherwise leave them in the order
+     * of the load, and copy them into a fragment's for every instruction. */
+    UNROLLED (int r = 0; r < PAIR; r++)
+        UNROLLED (int block = 0; block < OUTPUT_BLOCKS; block++)
+            held->of_row[r][block] &= opaque(-(r < rows && !is_padding(block, vectors)));
     float4 squares = 0;
     UNROLLED (int r = 0; r < PAIR; r++)
         UNROLLED (int block = 0; block < OUTPUT_BLOCKS; block++) {
@@ -63,12 +71,14 @@ typedef uint4 ring;
 typedef struct weight_stream {
     global const uint4 *packed;
     local ring *ring;
-    int length, next, left; /* In steps. The last two are of those not yet loaded. */
+    int length, next, left;   /* In steps. The last two are of those not yet loaded. */
+    int last_run, last_start; /* With that many steps left, it jumps there. */
     int stage, phase, warps;
 } weight_stream;
 
 INLINE global const uint4 *take_step(weight_stream *s)
 {
+    s->next = s->left == s->last_run ? s->last_start : s->next;
     global const uint4 *step = s->packed + s->next * STEP_FRAGMENTS;
     s->next = s->next + 1 == s->length ? 0 : s->next + 1;
     s->left--;

@@ -109,7 +109,7 @@ INLINE void start_staging(const all_points *all, const pair_points *own)
             const int piece = first + QUAD_LANE;
             if (piece >= g->taps.value)
                 continue;
-            start_copy(all->staged->offsets + staged_row(r) + piece, offsets + piece, true);
+            copy_vector(all->staged->offsets + staged_row(r) + piece, offsets + piece, true);
             if (MASKED)
                 start_half_copy(all->staged->masks + staged_row(r) + piece, masks + piece);
         }

@@ -7,14 +7,15 @@
 
 #include "deform_conv/halo/lanes.cl"
 #include "deform_conv/halo/stage/params.h"
-#include "sampling/geometry.cl"
+#include "deform_conv/halo/survey.cl"
 
 #define LINE CLDF_LINE_POSITIONS
 #define PIXEL_VECTORS 4
 #define LOADER (LOCAL_ID - (THREADS - LOADERS)) /* Negative for the other work-items. */
 STATIC_ASSERT(RANK == 2 && !WIDE && VEC == 8 && SHORT_DATA, short_data_in_two_small_dimensions);
 
-typedef struct stage {
+/* A copy of 16 bytes fetches a sector for every lane, unless both its ends are aligned alike. */
+typedef struct __attribute__((aligned(CLDF_STAGE_ALIGNMENT))) stage {
     uint4 vectors[STAGE_VECTORS];
     int4 shift; /* In xy: the mean offset, by which the patch follows the samples. */
 } stage;
@@ -69,22 +70,22 @@ INLINE int patch_start(operands in, const item *it, int axis, int shift)
 /* Writes zeros, and reads nothing, unless the piece exists. bytes is a constant. */
 INLINE void start_piece(local char *to, global const char *from, int bytes, bool exists)
 {
+    if (bytes == 16) {
+        copy_vector((local uint4 *)to, VECTORS(global const uint4, from), exists);
+        return;
+    }
 #if PTX
-#define COPY(level, size)                                                                          \
-    __asm__ __volatile__("cp.async." level ".shared.global [%0], [%1], " size                      \
-                         ", %2;" ::"r"((uint)(size_t)to),                                          \
+#define COPY(size)                                                                                 \
+    __asm__ __volatile__("cp.async.ca.shared.global [%0], [%1], " size                             \
+                         ", %2;" ::LOCAL_ADDRESS(to),                                              \
                          "l"(from), "r"(exists ? bytes : 0)                                        \
                          : "memory")
-    if (bytes == 16)
-        COPY("cg", "16");
-    else if (bytes == 8)
-        COPY("ca", "8");
+    if (bytes == 8)
+        COPY("8");
     else
-        COPY("ca", "4");
+        COPY("4");
 #else
-    if (bytes == 16)
-        *(local uint4 *)to = exists ? *VECTORS(global const uint4, from) : 0;
-    else if (bytes == 8)
+    if (bytes == 8)
         *(local uint2 *)to = exists ? *VECTORS(global const uint2, from) : 0;
     else
         *(local uint *)to = exists ? *VECTORS(global const uint, from) : 0;
@@ -168,14 +169,6 @@ INLINE point surveyed_point(operands in, const item *it, int number)
     const pixel p = pixel_in_tile(it, number * it->size[0] / 32, number * 7 % LINE);
     return load_point(in.all, p, it->first_offset_group,
                       number * 13 % 32 * in.all.g->taps.value / 32);
-}
-
-/* An infinite offset must not take the patch away from all the others. */
-INLINE float4 counted_offset(point surveyed)
-{
-    const float y = decode(OFFSET_TYPE, surveyed.offset[0]);
-    const float x = decode(OFFSET_TYPE, surveyed.offset[1]);
-    return fabs(y) + fabs(x) < 0x1p12f ? (float4)(y, x, 0, 0) : 0;
 }
 
 /* All warps find the same. It is rounded towards 0, so that noise seldom moves a patch. */

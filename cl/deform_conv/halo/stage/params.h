@@ -4,13 +4,14 @@
  * Their stacks are any four neighbouring vectors of a weight group, one for each lane of a quad. A
  * *stage* is the local memory for one tile and one stack. It starts with the patch, as
  * [y][x][vector]. Where they fit, it also *holds* the tile's offsets and masks, and
- * in the forward the stack's weights. */
+ * in the forward its share of the stack's weights. */
 #ifndef CLDF_CL_DEFORM_CONV_HALO_STAGE_PARAMS_H
 #define CLDF_CL_DEFORM_CONV_HALO_STAGE_PARAMS_H
 
 #include "common/params.h"
 
 #define CLDF_LINE_POSITIONS 16
+#define CLDF_STAGE_ALIGNMENT 128 /* Bytes. */
 
 /* Where a kernel reads a tile's offsets, or its masks: in the stage, or in the caller's tensor. */
 typedef struct cldf_stage_points {
@@ -35,5 +36,13 @@ typedef struct cldf_stages {
      */
     int32_t factor_start;
 } cldf_stages;
+
+/* The forward's *jobs*. The first are each a whole tile of one weight group. The tiles that are
+ * left would not fill a round of work-groups, so their lines are cut into parts, each of them a
+ * job. */
+typedef struct cldf_stage_jobs {
+    int32_t count, whole;
+    cldf_divisor parts;
+} cldf_stage_jobs;
 
 #endif

@@ -3,7 +3,7 @@
 #include "base/arith.h"
 #include "ops/deform_conv/tiled/product.h"
 
-enum { VEC = CLDF_GROUPED_VEC, WARP = 32, SCHEDULERS = 4, PACKING_GROUP = 128 };
+enum { VEC = CLDF_GROUPED_VEC, WARP = 32, PACKING_GROUP = 128 };
 /* The rows of a work-group are neighbours, and share the pixels that they bring into the cache. */
 enum { BLOCK_WARPS = 8, RESIDENT = 2 };
 
@@ -24,10 +24,8 @@ cldf_spec cldf_grouped_spec(const cldf_conv_problem *p, const cldf_sampler *samp
 {
     cldf_define(&spec, "WIDTH", p->group_channels);
     cldf_define(&spec, "THREADS", (int64_t)form.warps * WARP);
-    /* Each of a compute unit's schedulers has its own share of the registers. */
-    const int64_t warps = cldf_round_up((int64_t)form.warps * form.resident, SCHEDULERS);
     if (sampler->ptx)
-        spec.register_limit = cldf_register_share(WARP, (int)warps);
+        spec.register_limit = cldf_register_share(form.warps * WARP, form.resident);
     return spec;
 }
 

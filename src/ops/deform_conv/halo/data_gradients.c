@@ -81,7 +81,11 @@ static int64_t images_per_launch(const cldf_call *call, const cldf_halo_blocking
     const int64_t sums = cldf_volume(p->window.in) * p->groups * blocking->channels.group_channels;
     const int64_t bytes =
         (p->grad_input.present ? sums * (int64_t)sizeof(float) : 0) + slope_bytes(blocking);
-    return cldf_even_piece(images, bytes > 0 ? cldf_sampling_budget(call) / bytes : images);
+    /* A launch's last round of items is seldom full, so few launches are worth more scratch, as
+     * long as the staged copies leave room for it. */
+    const int64_t budget = cldf_sampling_budget(call);
+    const int64_t room = cldf_clamp(3 * budget - cldf_scratch_mark(call), budget, budget * 3 / 2);
+    return cldf_even_piece(images, bytes > 0 ? room / bytes : images);
 }
 
 /* The least size of a row, in quanta, that fixed point rounds no more coarsely than the data's type
@@ -115,8 +119,12 @@ static void launch(cldf_call *call, const pass *b, const part *run)
     const int64_t rows = sampler->images * sampler->rows;
     const int64_t paired = sampler->images * paired_rows(blocking->p);
     const cldf_halo_tiles tiles = cldf_halo_gradient_tiles(device, blocking, sampler->images);
-    const int64_t items = sampler->images * cldf_halo_stack_count(blocking) * tiles.count[0].value *
-                          tiles.count[1].value;
+    const int64_t stacks = cldf_halo_stack_count(blocking);
+    const int64_t all_tiles = sampler->images * tiles.count[0].value * tiles.count[1].value;
+    const int64_t groups = cldf_min(all_tiles * stacks, device->compute_units);
+    const int64_t others = all_tiles % groups * stacks;
+    const cldf_halo_runs runs = {(int32_t)(all_tiles / groups * stacks), (int32_t)(others / groups),
+                                 (int32_t)(others % groups)};
     const int add_width = cldf_has_vector_atomics(device) ? 4 : 1;
     cldf_spec spec = cldf_halo_spec(device, blocking, sampler);
     cldf_define(&spec, "ADD_WIDTH", add_width);
@@ -126,10 +134,9 @@ static void launch(cldf_call *call, const pass *b, const part *run)
     const cldf_image sums = run->sums ? *run->sums : (cldf_image){0};
     const cldf_image_strides input_layout = cldf_image_vector_strides(run->input, VEC);
     const cldf_image_strides sum_layout = cldf_image_vector_strides(&sums, add_width);
-    const int64_t groups = cldf_min(items, device->compute_units);
     CLDF_LAUNCH(call, &spec, "halo_data_gradients", CLDF_GRID(blocking->threads, groups, 1, 1),
                 CLDF_POINT_ARGS(sampler), CLDF_VALUE(tiles), CLDF_VALUE(blocking->stacks),
-                CLDF_INT(items), CLDF_INT(paired), CLDF_SPAN(run->grad_output->span),
+                CLDF_VALUE(runs), CLDF_INT(paired), CLDF_SPAN(run->grad_output->span),
                 CLDF_INT(cldf_image_pitch(run->grad_output) / VEC), CLDF_SPAN(b->packed.weights),
                 CLDF_SPAN(b->packed.scales), CLDF_VALUE(least), CLDF_SPAN(run->input->span),
                 CLDF_VALUE(input_layout), CLDF_SPAN(sums.span), CLDF_VALUE(sum_layout),

@@ -1,6 +1,7 @@
 #include "ops/deform_conv/halo/forward.h"
 
 #include "base/arith.h"
+#include "engines/ring.h"
 #include "ops/deform_conv/tiled/product.h"
 
 enum {
@@ -73,6 +74,18 @@ static cldf_span pack(cldf_call *call, const cldf_stage_plan *plan)
     return packed;
 }
 
+static cldf_stage_jobs jobs_of(const cldf_device *device, const cldf_stage_plan *plan,
+                               int64_t images)
+{
+    const cldf_stages *s = &plan->stages;
+    const int64_t tiles = images * plan->p->groups * cldf_stage_tiles(plan);
+    const int64_t left = plan->form.stages > 1 ? tiles % device->compute_units : 0;
+    const int64_t fewest_lines = plan->p->window.out[1] - (s->tiles[0].value - 1) * s->lines;
+    const int64_t parts = left ? cldf_min(device->compute_units / left, fewest_lines) : 1;
+    return (cldf_stage_jobs){(int32_t)(tiles + left * (parts - 1)), (int32_t)(tiles - left),
+                             cldf_divisor_of(parts)};
+}
+
 static void run_batch(cldf_call *call, const cldf_stage_plan *plan, const cldf_batches *batches,
                       const cldf_image *input, cldf_span packed, const cldf_image *output)
 {
@@ -81,15 +94,16 @@ static void run_batch(cldf_call *call, const cldf_stage_plan *plan, const cldf_b
         cldf_epilogue_from(cldf_conv_epilogue(plan->p, output->groups, VEC), batches->first);
     cldf_spec spec = cldf_stage_spec(call->device, plan, batch, "deform_conv/halo/forward.cl");
     cldf_define(&spec, "STAGES", plan->form.stages);
+    cldf_define(&spec, "WARPGROUPS", batch->ptx && cldf_has_wgmma(call->device));
     cldf_define(&spec, "HELD_WEIGHTS", plan->held_weights);
-    const int64_t jobs = batch->images * plan->p->groups * cldf_stage_tiles(plan);
+    const cldf_stage_jobs jobs = jobs_of(call->device, plan, batch->images);
     const int64_t groups =
-        plan->form.stages > 1 ? cldf_min(jobs, call->device->compute_units) : jobs;
+        plan->form.stages > 1 ? cldf_min(jobs.count, call->device->compute_units) : jobs.count;
     const cldf_image_strides layout = cldf_image_vector_strides(input, VEC);
     const bool whole_vectors = cldf_image_has_whole_vectors(output, batch->images, VEC);
     CLDF_LAUNCH_WITH_EPILOGUE(
         call, &epilogue, &spec, "halo_forward", CLDF_GRID(plan->form.threads, groups, 1, 1),
-        CLDF_POINT_ARGS(batch), CLDF_VALUE(plan->stages), CLDF_INT(jobs), CLDF_SPAN(input->span),
+        CLDF_POINT_ARGS(batch), CLDF_VALUE(plan->stages), CLDF_VALUE(jobs), CLDF_SPAN(input->span),
         CLDF_VALUE(layout), CLDF_SPAN(packed), CLDF_EPILOGUE_ARGS(output->span),
         CLDF_VALUE(output->stride), CLDF_INT(output->width), CLDF_INT(whole_vectors));
 }
@@ -101,18 +115,19 @@ void cldf_halo_forward(cldf_call *call, const cldf_stage_plan *plan)
     const cldf_image whole_output = cldf_image_of_view(&p->output, 1, p->groups);
     cldf_batches b =
         cldf_tiled_batches(call, p, cldf_mma_engine(call->device, p->dtype, call->flags));
-    /* A plane for each offset group helps only the samples that miss the patch. With few taps, that
-     * is not worth a copy of its own. */
+    /* A plane for each offset group helps only the samples that miss the patch, and a patch takes
+     * longer to copy from planes. With few taps, that does not pay. */
     cldf_use use = cldf_tiled_input_use(call, p, &plan->channels);
-    cldf_staging interleaved = use.staging;
-    interleaved.planar = false;
-    if (p->taps <= FEW_TAPS && cldf_image_fits(&whole_input, p->images, &interleaved, VEC, false))
-        use.staging = interleaved;
+    use.staging.planar &= p->taps > FEW_TAPS;
     const cldf_image *input = cldf_batches_add(&b, &whole_input, use);
     const cldf_image *output = cldf_batches_add_in_place(&b, &whole_output);
+    const size_t mark = cldf_launch_mark(call);
     const cldf_span packed = pack(call, plan);
 
     cldf_batches_begin(call, &b);
-    while (cldf_batches_next(call, &b))
+    while (cldf_batches_next(call, &b)) {
+        if (b.first == 0)
+            cldf_run_together_since(call, mark);
         run_batch(call, plan, &b, input, packed, output);
+    }
 }

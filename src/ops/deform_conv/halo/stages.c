@@ -14,12 +14,12 @@ enum {
     LEAST_HALO = 3, /* Pixels on each side. */
     LEAST_HALO_BESIDE_POINTS = 4,
     MOST_HALO = 6,
-    LEAST_PIECE = 4, /* Bytes that a background copy can move. */
-    OTHER_BYTES = 64,
+    LEAST_PIECE = 4,       /* Bytes that a background copy can move. */
     RESERVED_BYTES = 1024, /* What a compute unit keeps beside each work-group's own. */
-    /* Each size of a stage is a program, so there are two: this, which leaves the rest to the
-     * cache, and all the room. */
+    /* Each size of a stage is a program, so there are only these and all the room. What a pair of
+     * them leaves goes to the cache, whose size limits the far samples that can be under way. */
     SMALL_STAGE = 64 << 10,
+    MEDIUM_STAGE = (97 << 10) - 2 * CLDF_STAGE_ALIGNMENT,
 };
 
 /* The most offset groups that a stack touches, or 0 if stacks cut them unevenly. */
@@ -81,10 +81,10 @@ static bool lay_out(cldf_stage_plan *plan, int lines, int halo, int64_t room)
     const int64_t width = patch_side(&p->window, 2, LINE, halo);
     const int64_t patch = cldf_mul_sat(cldf_mul_sat(height, width), STACK_VECTORS * VECTOR_BYTES);
     const int64_t outputs = (int64_t)plan->output_blocks * BLOCK;
-    const int64_t factor =
-        plan->form.has_gradient
-            ? (int64_t)lines * LINE * (outputs / VEC + 1) * VECTOR_BYTES
-            : plan->held_weights * p->taps * outputs * STACK_VECTORS * VECTOR_BYTES;
+    const int64_t factor = plan->form.has_gradient
+                               ? (int64_t)lines * LINE * (outputs / VEC + 1) * VECTOR_BYTES
+                               : plan->held_weights * cldf_ceil_div(p->taps, plan->form.stages) *
+                                     outputs * STACK_VECTORS * VECTOR_BYTES;
     const int64_t offsets =
         plan->held * s->offsets.line * (int64_t)cldf_dtype_size(p->offset.dtype);
     const int64_t masks = plan->held * s->masks.line * (int64_t)cldf_dtype_size(p->mask.dtype);
@@ -101,7 +101,8 @@ static bool lay_out(cldf_stage_plan *plan, int lines, int halo, int64_t room)
     s->factor_start = (int32_t)(patch / VECTOR_BYTES);
     s->offsets.start = (int32_t)(patch + factor);
     s->masks.start = (int32_t)(s->offsets.start + lines * offsets);
-    plan->stage_bytes = bytes <= SMALL_STAGE ? cldf_min(SMALL_STAGE, room) : room;
+    const int64_t size = bytes <= SMALL_STAGE ? SMALL_STAGE : MEDIUM_STAGE;
+    plan->stage_bytes = bytes <= size ? cldf_min(size, room) : room;
     return true;
 }
 
@@ -115,9 +116,11 @@ static bool fill_room(cldf_stage_plan *plan, int least_lines, int least_halo, in
     return false;
 }
 
+/* The model, the shifts and the signals. */
 static int64_t other_bytes(const cldf_device *device, const cldf_stage_form *form)
 {
-    return cldf_warp_model_bytes(device, form->threads) + OTHER_BYTES;
+    return cldf_warp_model_bytes(device, form->threads) +
+           (int64_t)(form->stages + 1) * CLDF_STAGE_ALIGNMENT;
 }
 
 bool cldf_stage_plan_for(const cldf_device *device, const cldf_conv_problem *p,
@@ -141,8 +144,8 @@ bool cldf_stage_plan_for(const cldf_device *device, const cldf_conv_problem *p,
     const int64_t share =
         (device->large_local_bytes + RESERVED_BYTES) / form.resident - RESERVED_BYTES;
     const int64_t most = cldf_max(device->local_bytes, share);
-    const int64_t room =
-        (most - other_bytes(device, &form)) / form.stages / VECTOR_BYTES * VECTOR_BYTES;
+    const int64_t room = (most - other_bytes(device, &form)) / form.stages / CLDF_STAGE_ALIGNMENT *
+                         CLDF_STAGE_ALIGNMENT;
 
     cldf_stages *s = &plan->stages;
     s->offsets = held_points(p, &p->offset, stack_offset_groups(s));
@@ -183,9 +186,7 @@ cldf_spec cldf_stage_spec(const cldf_device *device, const cldf_stage_plan *plan
     cldf_define(&spec, "HELD", plan->held);
     cldf_define(&spec, "STAGE_VECTORS", plan->stage_bytes / VECTOR_BYTES);
     cldf_define(&spec, "LOCAL_BYTES", form->stages * plan->stage_bytes + other_bytes(device, form));
-    /* Each of a compute unit's four schedulers has a quarter of the registers. */
     if (sampler->ptx)
-        spec.register_limit = cldf_register_share(
-            (int)cldf_round_up((int64_t)form->threads * form->resident, 128), 1);
+        spec.register_limit = cldf_register_share(form->threads, form->resident);
     return spec;
 }

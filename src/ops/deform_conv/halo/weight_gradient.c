@@ -89,6 +89,7 @@ static void finish(cldf_call *call, cldf_parameter_pass *pass)
     const cldf_conv_problem *p = w->plan.p;
     cldf_channel_layout channels = w->plan.channels;
     channels.slab = VEC;
+    const size_t mark = cldf_launch_mark(call);
     cldf_finish_weight_gradient(call, p, &channels, &w->sums);
     if (!p->grad_bias.present)
         return;
@@ -96,6 +97,7 @@ static void finish(cldf_call *call, cldf_parameter_pass *pass)
     bias_sums.span = cldf_span_at(
         w->sums.span, weight_terms(&w->plan) * w->sums.layout.term_stride * (int64_t)sizeof(float));
     cldf_finish_bias_gradient(call, p, &channels, &bias_sums);
+    cldf_run_together_since(call, mark);
 }
 
 /* Points that come from global memory would leave its few warps waiting. */
