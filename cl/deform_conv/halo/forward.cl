@@ -139,24 +139,43 @@ INLINE void store_row(epilogue e, target to, pixel p, int vector, vec sums)
             store_output(e, at + (vector * VEC + i) * (int)to.layout->channel, ELEMENT(sums, i));
 }
 
-INLINE void store_line(epilogue e, target to, const item *it, const line_sums *sums)
+/* p is the left one's. */
+INLINE void store_neighbours(epilogue e, target to, pixel p, int vector, vec sums[2])
+{
+    int at = output_origin(to.layout, p, to.group) + vector * VEC * (int)to.layout->channel;
+    UNROLLED (int i = 0; i < VEC; i++, at += (int)to.layout->channel)
+        if (vector * VEC + i < to.width)
+            store_output_pair(e, at, ELEMENT(sums[0], i), ELEMENT(sums[1], i));
+}
+
+INLINE void store_line(epilogue e, target to, const cldf_stages *s, const item *it,
+                       const line_sums *sums)
 {
     vec biases[OUTPUT_BLOCKS];
     UNROLLED (int block = 0; block < OUTPUT_BLOCKS; block++)
         biases[block] = load_biases(e, to.width, to.group, 4 * block + QUAD_LANE);
-    UNROLLED (int block = 0; block < OUTPUT_BLOCKS; block++)
+    UNROLLED (int block = 0; block < OUTPUT_BLOCKS; block++) {
+        const int vector = 4 * block + QUAD_LANE;
+        pixel p[2];
+        vec values[2];
+        bool exists[2];
         UNROLLED (int r = 0; r < 2; r++) {
-            const int vector = 4 * block + QUAD_LANE, position = QUAD + 8 * r;
-            const pixel p = pixel_in_tile(it, WARP, position);
+            const int position = own_position(s, r);
+            p[r] = pixel_in_tile(it, WARP, position);
+            exists[r] = WARP < it->size[0] && position < it->size[1] && vector * VEC < to.width;
             vec addends = biases[block];
 #if RESIDUAL
-            addends +=
-                load_residuals(e, output_origin(&e.residual_layout, p, to.group), to.width, vector);
+            addends += load_residuals(e, output_origin(&e.residual_layout, p[r], to.group),
+                                      to.width, vector);
 #endif
-            if (WARP < it->size[0] && position < it->size[1] && vector * VEC < to.width)
-                store_row(e, to, p, vector,
-                          activate(e, vector_of_sums(&sums->of_pair[4 * block], r) + addends));
+            values[r] = activate(e, vector_of_sums(&sums->of_pair[4 * block], r) + addends);
         }
+        if (s->paired && exists[0])
+            store_neighbours(e, to, p[0], vector, values);
+        UNROLLED (int r = 0; r < 2; r++)
+            if (!s->paired && exists[r])
+                store_row(e, to, p[r], vector, values[r]);
+    }
 }
 
 /* What stays the same through a launch. */
@@ -240,7 +259,7 @@ INLINE void take_turn(const launch *l, int number, line_sums *sums, epilogue e, 
     signal_as_warp(&l->m->signals.emptied);
     if (has_line && t.stack == l->in.stages->stacks.value - 1) {
         to.group = t.group;
-        store_line(e, to, &t.it, sums);
+        store_line(e, to, l->in.stages, &t.it, sums);
         *sums = (line_sums){0};
     }
 }

@@ -31,6 +31,9 @@ typedef struct cldf_stages {
     int32_t group_vectors, output_vectors; /* Per weight group, padded. */
     int32_t lines;                         /* Of a tile. */
     int32_t patch[2], halo;                /* The patch's width is even. */
+    /* Whether a lane's two positions are neighbours, and not half a line apart. Only for a forward
+     * pass that can store them as one word. */
+    int32_t paired;
     cldf_stage_points offsets, masks;
     /* The vector at which the samples' other factor lies: the output's gradient, or held weights.
      */

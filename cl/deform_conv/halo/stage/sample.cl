@@ -1,6 +1,6 @@
 /* Interpolates a line of samples from a stage, straight into the A fragments of a matrix product.
- * A lane takes its vector of positions QUAD and QUAD + 8. Samples outside the patch read global
- * memory. A position past the end of its line repeats the last one's samples.
+ * A lane takes its vector of two positions, for rows QUAD and QUAD + 8. Samples outside the patch
+ * read global memory. A position past the end of its line repeats the last one's samples.
  *
  * The time goes into issuing these instructions. So addresses are plain numbers of bytes, and what
  * is worked out ahead is made opaque, or the compiler would work it out again for every sample. */
@@ -20,6 +20,11 @@ typedef size_t local_address;
 #endif
 #define LOCAL_AT(type, address) (*(local const type *)(size_t)(address))
 
+INLINE int own_position(const cldf_stages *s, int r)
+{
+    return s->paired ? 2 * QUAD + r : QUAD + 8 * r;
+}
+
 /* ---- Offsets and masks ---- */
 
 /* Where a lane's offsets, or its masks, start in its two positions. */
@@ -35,19 +40,20 @@ typedef struct cursors {
     cursor offsets, masks;
 } cursors;
 
-INLINE cursor find_points(local const stage *from, const cldf_geometry *g, const item *it,
+INLINE cursor find_points(local const stage *from, operands in, const item *it,
                           const cldf_stage_points *strides, global const char *tensor,
                           const cldf_point_strides *layout, int line, int channel, int bytes)
 {
     cursor own;
     UNROLLED (int r = 0; r < 2; r++) {
         const int at = min(line, it->size[0] - 1) * strides->line + channel * strides->channel +
-                       min(QUAD + 8 * r, it->size[1] - 1) * strides->position;
+                       min(own_position(in.stages, r), it->size[1] - 1) * strides->position;
 #if HELD
         own.at[r] = ADDRESS_OF((local const char *)from->vectors + strides->start + at * bytes);
 #else
         own.at[r] =
-            tensor + (long)(point_at(g, layout, it->first, it->first_offset_group, 0) + at) * bytes;
+            tensor +
+            (long)(point_at(in.all.g, layout, it->first, it->first_offset_group, 0) + at) * bytes;
 #endif
     }
     return own;
@@ -57,9 +63,9 @@ INLINE cursors cursors_at(local const stage *from, operands in, const item *it, 
 {
     const cldf_geometry *g = in.all.g;
     const int sample = (it->offset_group - it->first_offset_group) * g->taps.value + tap;
-    return (cursors){find_points(from, g, it, &in.stages->offsets, in.all.offsets, &g->offset, line,
-                                 RANK * sample, BYTES_OF(OFFSET_TYPE)),
-                     find_points(from, g, it, &in.stages->masks, in.all.masks, &g->mask, line,
+    return (cursors){find_points(from, in, it, &in.stages->offsets, in.all.offsets, &g->offset,
+                                 line, RANK * sample, BYTES_OF(OFFSET_TYPE)),
+                     find_points(from, in, it, &in.stages->masks, in.all.masks, &g->mask, line,
                                  sample, BYTES_OF(MASK_TYPE))};
 }
 
@@ -131,8 +137,8 @@ INLINE reader reader_of(local const stage *from, operands in, const item *it, in
         own.start[a] = opaque(patch_start(in, it, a, a ? shift.y : shift.x));
     own.top = opaque(in.stages->halo - shift.x + line * stride[0]);
     UNROLLED (int r = 0; r < 2; r++)
-        own.left[r] =
-            opaque(in.stages->halo - shift.y + min(QUAD + 8 * r, it->size[1] - 1) * stride[1]);
+        own.left[r] = opaque(in.stages->halo - shift.y +
+                             min(own_position(in.stages, r), it->size[1] - 1) * stride[1]);
     return own;
 }
 

@@ -1,6 +1,7 @@
 #include "ops/deform_conv/halo/forward.h"
 
 #include "base/arith.h"
+#include "base/dtype.h"
 #include "engines/ring.h"
 #include "ops/deform_conv/tiled/product.h"
 
@@ -86,6 +87,14 @@ static cldf_stage_jobs jobs_of(const cldf_device *device, const cldf_stage_plan 
                              cldf_divisor_of(parts)};
 }
 
+/* Whether each even position starts an aligned pair along its line. */
+static bool has_pairs(const cldf_image *output, int64_t line)
+{
+    const cldf_image_strides *s = &output->stride;
+    return s->axis[2] == 1 && (line | s->image | s->axis[1] | s->group | s->channel) % 2 == 0 &&
+           output->alignment >= 2 * cldf_dtype_size(output->dtype);
+}
+
 static void run_batch(cldf_call *call, const cldf_stage_plan *plan, const cldf_batches *batches,
                       const cldf_image *input, cldf_span packed, const cldf_image *output)
 {
@@ -101,9 +110,11 @@ static void run_batch(cldf_call *call, const cldf_stage_plan *plan, const cldf_b
         plan->form.stages > 1 ? cldf_min(jobs.count, call->device->compute_units) : jobs.count;
     const cldf_image_strides layout = cldf_image_vector_strides(input, VEC);
     const bool whole_vectors = cldf_image_has_whole_vectors(output, batch->images, VEC);
+    cldf_stages stages = plan->stages;
+    stages.paired = has_pairs(output, plan->p->window.out[2]);
     CLDF_LAUNCH_WITH_EPILOGUE(
         call, &epilogue, &spec, "halo_forward", CLDF_GRID(plan->form.threads, groups, 1, 1),
-        CLDF_POINT_ARGS(batch), CLDF_VALUE(plan->stages), CLDF_VALUE(jobs), CLDF_SPAN(input->span),
+        CLDF_POINT_ARGS(batch), CLDF_VALUE(stages), CLDF_VALUE(jobs), CLDF_SPAN(input->span),
         CLDF_VALUE(layout), CLDF_SPAN(packed), CLDF_EPILOGUE_ARGS(output->span),
         CLDF_VALUE(output->stride), CLDF_INT(output->width), CLDF_INT(whole_vectors));
 }
