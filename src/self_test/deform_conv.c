@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { IMAGES = 2, HEIGHT = 5, WIDTH = 6, PIXELS = HEIGHT * WIDTH, TAPS = 9 };
-enum { NCHW, CHANNELS_LAST, DEPTHWISE, GROUPED, MANY_OUTPUTS, PROBLEMS };
+enum { NCHW, CHANNELS_LAST, DEPTHWISE, GROUPED, SMALL_GROUPS, MANY_OUTPUTS, PROBLEMS };
 
 typedef struct layer {
     int channels, filters, groups;
@@ -113,9 +113,11 @@ static cldf_status pose_for_ring(cldf_quiz *quiz)
 
 static cldf_status pose(cldf_quiz *quiz, int number)
 {
-    if (number == GROUPED)
+    /* Groups of 16 and of 4 channels take different matrix instructions. */
+    const layer grouped = {.channels = 64, .filters = 64, .groups = number == GROUPED ? 4 : 16};
+    if (number == GROUPED || number == SMALL_GROUPS)
         return strcmp(quiz->launch.path, cldf_conv_grouped_path.name) == 0
-                   ? pose_layer(quiz, (layer){.channels = 64, .filters = 64, .groups = 4}, true)
+                   ? pose_layer(quiz, grouped, true)
                    : CLDF_ERROR_UNSUPPORTED;
     const layer l = {.channels = 32, .filters = 32, .groups = number == DEPTHWISE ? 32 : 1};
     return number == MANY_OUTPUTS ? pose_for_ring(quiz)
