@@ -8,26 +8,23 @@ typedef struct memory {
     uint model[MODEL_WORDS];
 } memory;
 
-/* Work-groups are numbered by rows, then bundle. image_layout counts vectors. */
+/* image_layout counts vectors. */
 kernel WARPS_GROUP void grouped_forward(POINT_PARAMS, cldf_bundles bundles, CONST_BUFFER(image),
                                         cldf_image_strides image_layout, CONST_BUFFER(packed),
                                         EPILOGUE_PARAMS, cldf_image_strides output_layout,
                                         int pairs)
 {
     local memory m;
-    int number = get_group_id(0);
-    const bundle b = bundle_numbered(&bundles, peel(&number, bundles.all));
-    const int first_row = (number * WARPS + WARP) * ROWS;
-    tap_walk walk;
-    start_walk(&walk, OPEN_POINTS, &bundles, b, first_row);
+    tap_walk walk = start_walk(OPEN_POINTS, &bundles);
     block_sums sums = {0};
     ROLLED (int tap = 0; tap < geometry.taps.value; tap++) {
-        walk_to(tap, &walk, &m.found[WARP], OPEN_POINTS, &image_layout, b);
+        walk_to(tap, &walk, &m.found[WARP], OPEN_POINTS, &image_layout);
         sample_block(&m.samples[WARP], OPEN(image), &m.found[WARP], tap % 2);
         tap_weights weights;
-        load_tap_weights(&weights, OPEN(packed), &geometry, b, tap);
+        load_tap_weights(&weights, OPEN(packed), &geometry, walk.b, tap);
         meet_lanes();
         multiply_block(&sums, &m.samples[WARP], &weights, true, true, m.model);
     }
-    store_block(OPEN_EPILOGUE, &output_layout, pairs, &geometry, &bundles, b, first_row, &sums);
+    store_block(OPEN_EPILOGUE, &output_layout, pairs, &geometry, &bundles, walk.b, walk.first_row,
+                &sums);
 }

@@ -57,6 +57,8 @@ INLINE void sample_block(local block *to, global const char *image, local const 
 
 /* For a warp that keeps its rows, and goes through the taps. */
 typedef struct tap_walk {
+    bundle b;
+    int first_row;
     pixel p;
     point next;
 } tap_walk;
@@ -66,17 +68,22 @@ INLINE int walked_tap(const cldf_geometry *g, int even_tap)
     return min(even_tap + LANE / ROWS, g->taps.value - 1);
 }
 
-INLINE void start_walk(tap_walk *walk, points all, const cldf_bundles *bundles, bundle b,
-                       int first_row)
+/* Work-groups are numbered by rows, then bundle. */
+INLINE tap_walk start_walk(points all, const cldf_bundles *bundles)
 {
-    walk->p = pixel_or_last(all.g, bundles, first_row + LANE % ROWS);
-    walk->next = load_point(all, walk->p, b.offset_group, walked_tap(all.g, 0));
+    int number = get_group_id(0);
+    tap_walk walk = {bundle_numbered(bundles, peel(&number, bundles->all))};
+    walk.first_row = (number * WARPS + WARP) * ROWS;
+    walk.p = pixel_or_last(all.g, bundles, walk.first_row + LANE % ROWS);
+    walk.next = load_point(all, walk.p, walk.b.offset_group, walked_tap(all.g, 0));
+    return walk;
 }
 
 /* Afterwards, half `tap % 2` of the footprints is that tap's. */
 INLINE void walk_to(int tap, tap_walk *walk, local footprints *shared, points all,
-                    const cldf_image_strides *layout, bundle b)
+                    const cldf_image_strides *layout)
 {
+    const bundle b = walk->b;
     if (tap % 2 == 0) {
         share_footprint(shared, all.g, layout, b, walk->p, walked_tap(all.g, tap), walk->next);
         walk->next = load_point(all, walk->p, b.offset_group, walked_tap(all.g, tap + 2));

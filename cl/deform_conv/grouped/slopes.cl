@@ -64,28 +64,25 @@ INLINE float4 dot_corners(local const block *columns, global const char *image,
     return dots;
 }
 
-/* Work-groups are numbered by rows, then bundle. image_layout and output_pitch count vectors. */
+/* image_layout and output_pitch count vectors. */
 kernel WARPS_GROUP void grouped_dots(POINT_PARAMS, cldf_bundles bundles, CONST_BUFFER(image),
                                      cldf_image_strides image_layout, CONST_BUFFER(packed),
                                      CONST_BUFFER(grad_output), int output_pitch, BUFFER(dots))
 {
     local memory m;
-    int number = get_group_id(0);
-    const bundle b = bundle_numbered(&bundles, peel(&number, bundles.all));
-    const int first_row = (number * WARPS + WARP) * ROWS;
-    tap_walk walk;
-    start_walk(&walk, OPEN_POINTS, &bundles, b, first_row);
+    tap_walk walk = start_walk(OPEN_POINTS, &bundles);
     UNROLLED (int i = 0; i < TEAM_ROWS; i++) {
         const int row = i * TEAMS + TEAM;
-        const int flat = flat_index(&geometry, pixel_or_last(&geometry, &bundles, first_row + row));
-        VECTOR_IN(&m.gradient[WARP], row, TEAM_LANE) =
-            VECTORS(global const uint4,
-                    OPEN(grad_output))[flat * output_pitch + b.number * BUNDLE_VECTORS + TEAM_LANE];
+        const int flat =
+            flat_index(&geometry, pixel_or_last(&geometry, &bundles, walk.first_row + row));
+        VECTOR_IN(&m.gradient[WARP], row, TEAM_LANE) = VECTORS(
+            global const uint4,
+            OPEN(grad_output))[flat * output_pitch + walk.b.number * BUNDLE_VECTORS + TEAM_LANE];
     }
     ROLLED (int tap = 0; tap < geometry.taps.value; tap++) {
         tap_weights weights;
-        load_tap_weights(&weights, OPEN(packed), &geometry, b, tap);
-        walk_to(tap, &walk, &m.found[WARP], OPEN_POINTS, &image_layout, b);
+        load_tap_weights(&weights, OPEN(packed), &geometry, walk.b, tap);
+        walk_to(tap, &walk, &m.found[WARP], OPEN_POINTS, &image_layout);
         block_sums sums = {0};
         multiply_block(&sums, &m.gradient[WARP], &weights, true, true, m.model);
         store_columns(&m.columns[WARP], &sums);
@@ -93,10 +90,10 @@ kernel WARPS_GROUP void grouped_dots(POINT_PARAMS, cldf_bundles bundles, CONST_B
         WARP_LOOP (int r = 0; r < 2; r++) {
             const float4 found =
                 dot_corners(&m.columns[WARP], OPEN(image), &m.found[WARP], tap % 2, r, m.model);
-            const int row = first_row + QUAD + 8 * r;
+            const int row = walk.first_row + QUAD + 8 * r;
             if (HAS_DIAGONAL && row < bundles.rows)
                 VECTORS(global float4, OPEN(dots))
-            [dots_at(&geometry, &bundles, b.number, tap, row)] = found;
+            [dots_at(&geometry, &bundles, walk.b.number, tap, row)] = found;
             meet_lanes();
         }
     }
