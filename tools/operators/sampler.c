@@ -27,11 +27,12 @@ verify_sample verify_sample_locate(const verify_case *test, int axes, const int6
                                    const double *place)
 {
     verify_sample sample = {0};
+    bool is_outside = false;
     for (int axis = 0; axis < axes; axis++) {
         sample.undefined |= isnan(place[axis]) != 0;
-        sample.flat |= test->zero_slope && place[axis] == -1;
+        is_outside |= test->zero_slope && place[axis] == -1;
     }
-    for (int corner = 0; corner < 1 << axes && !sample.undefined; corner++)
+    for (int corner = 0; corner < 1 << axes && !sample.undefined && !is_outside; corner++)
         add_corner(&sample, axes, size, place, corner);
     return sample;
 }
@@ -52,7 +53,7 @@ void verify_sample_backward(const verify_sample *sample, double gradient, const 
     for (int i = 0; i < sample->count; i++) {
         const struct verify_corner *corner = &sample->corners[i];
         grad_channel[corner->pixel * stride] += gradient * corner->weight;
-        for (int axis = 0; axis < 3 && !sample->flat; axis++)
+        for (int axis = 0; axis < 3; axis++)
             grad_place[axis] += gradient * corner->slope[axis] * channel[corner->pixel * stride];
     }
 }

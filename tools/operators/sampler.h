@@ -6,7 +6,6 @@
 
 typedef struct verify_sample {
     bool undefined; /* A coordinate is NaN. */
-    bool flat;      /* It has no slope. */
     int count;      /* The corners that lie inside the image. */
     struct verify_corner {
         int64_t pixel;
