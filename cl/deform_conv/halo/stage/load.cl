@@ -64,7 +64,7 @@ INLINE pixel pixel_in_tile(const item *it, int line, int position)
 /* The patch's first pixel on this axis. */
 INLINE int patch_start(operands in, const item *it, int axis, int shift)
 {
-    return window_start(&in.all.g->anchor.window, it->first, axis) - in.stages->halo + shift;
+    return window_start(&in.all.g->anchor.window, it->first, axis) - in.stages->halo[axis] + shift;
 }
 
 /* Writes zeros, and reads nothing, unless the piece exists. bytes is a constant. */

@@ -30,7 +30,7 @@ typedef struct cldf_stages {
     cldf_divisor offset_vectors;           /* Per offset group, padded. */
     int32_t group_vectors, output_vectors; /* Per weight group, padded. */
     int32_t lines;                         /* Of a tile. */
-    int32_t patch[2], halo;                /* The patch's width is even. */
+    int32_t patch[2], halo[2];             /* The patch's width is even. */
     /* Whether a lane's two positions are neighbours, and not half a line apart. Only for a forward
      * pass that can store them as one word. */
     int32_t paired;

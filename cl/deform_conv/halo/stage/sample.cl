@@ -135,9 +135,9 @@ INLINE reader reader_of(local const stage *from, operands in, const item *it, in
     const int32_t *stride = in.all.g->anchor.window.stride + AXIS(0);
     UNROLLED (int a = 0; a < 2; a++)
         own.start[a] = opaque(patch_start(in, it, a, a ? shift.y : shift.x));
-    own.top = opaque(in.stages->halo - shift.x + line * stride[0]);
+    own.top = opaque(in.stages->halo[0] - shift.x + line * stride[0]);
     UNROLLED (int r = 0; r < 2; r++)
-        own.left[r] = opaque(in.stages->halo - shift.y +
+        own.left[r] = opaque(in.stages->halo[1] - shift.y +
                              min(own_position(in.stages, r), it->size[1] - 1) * stride[1]);
     return own;
 }

@@ -74,13 +74,18 @@ static int64_t slope_bytes(const cldf_halo_blocking *blocking)
     return adds_up ? paired_rows(p) * p->offset_groups * p->taps * SLOPE_BYTES : 0;
 }
 
-static int64_t images_per_launch(const cldf_call *call, const cldf_halo_blocking *blocking,
-                                 int64_t images)
+/* Of the sums, for one image. */
+static int64_t sum_bytes(const cldf_halo_blocking *blocking)
 {
     const cldf_conv_problem *p = blocking->p;
     const int64_t sums = cldf_volume(p->window.in) * p->groups * blocking->channels.group_channels;
-    const int64_t bytes =
-        (p->grad_input.present ? sums * (int64_t)sizeof(float) : 0) + slope_bytes(blocking);
+    return (p->grad_input.present ? sums * (int64_t)sizeof(float) : 0) + slope_bytes(blocking);
+}
+
+static int64_t images_per_launch(const cldf_call *call, const cldf_halo_blocking *blocking,
+                                 int64_t images)
+{
+    const int64_t bytes = sum_bytes(blocking);
     /* A launch's last round of items is seldom full, so few launches are worth more scratch, as
      * long as the staged copies leave room for it. */
     const int64_t budget = cldf_sampling_budget(call);
@@ -173,6 +178,8 @@ static void data_gradients(cldf_call *call, const void *user, const cldf_data_ba
             cldf_zero_scratch(call, zeroed, bytes);
         else
             cldf_halo_pack_and_zero(call, b->blocking, &b->packed, zeroed, bytes);
+        if (parts.first == 0)
+            cldf_run_together_since(call, batch->staging_mark);
         *b->is_packed = true;
         launch(call, b, &run);
     }
@@ -186,7 +193,10 @@ void cldf_halo_backward(cldf_call *call, const cldf_halo_blocking *blocking)
     if (cldf_conv_wants_data(blocking->p))
         b.packed = cldf_halo_reserve_packed(call, blocking);
     cldf_halo_weights weights;
-    cldf_tiled_backward_with(
-        call, blocking->p, cldf_mma_engine(call->device, blocking->p->dtype, call->flags),
-        data_gradients, &b, cldf_halo_weights_for(call->device, blocking->p, &weights));
+    cldf_parameter_pass *parameters = cldf_halo_weights_for(call->device, blocking->p, &weights);
+    if (parameters) /* More would ask for 64-bit offsets, and still mean one image. */
+        parameters->image_bytes = cldf_min(sum_bytes(blocking), INT32_MAX);
+    cldf_tiled_backward_with(call, blocking->p,
+                             cldf_mma_engine(call->device, blocking->p->dtype, call->flags),
+                             data_gradients, &b, parameters);
 }

@@ -13,7 +13,7 @@ enum {
     MOST_OUTPUTS = 64,
     LEAST_HALO = 3, /* Pixels on each side. */
     LEAST_HALO_BESIDE_POINTS = 4,
-    MOST_HALO = 6,
+    MOST_HALOS = 6 + 7,    /* Along y and along x. */
     LEAST_PIECE = 4,       /* Bytes that a background copy can move. */
     RESERVED_BYTES = 1024, /* What a compute unit keeps beside each work-group's own. */
     /* Each size of a stage is a program, so there are only these and all the room. What a pair of
@@ -72,13 +72,14 @@ static int64_t patch_side(const cldf_sliding *window, int axis, int64_t position
     return axis == 1 ? side : cldf_round_up(side, 2);
 }
 
-/* Places the parts of a stage, if they fit into `room` bytes. */
-static bool lay_out(cldf_stage_plan *plan, int lines, int halo, int64_t room)
+/* Places the parts of a stage, if they fit into `room` bytes. `halos` is the sum of both axes'. */
+static bool lay_out(cldf_stage_plan *plan, int lines, int halos, int64_t room)
 {
+    const int halo[2] = {halos / 2, halos - halos / 2};
     const cldf_conv_problem *p = plan->p;
     cldf_stages *s = &plan->stages;
-    const int64_t height = patch_side(&p->window, 1, lines, halo);
-    const int64_t width = patch_side(&p->window, 2, LINE, halo);
+    const int64_t height = patch_side(&p->window, 1, lines, halo[0]);
+    const int64_t width = patch_side(&p->window, 2, LINE, halo[1]);
     const int64_t patch = cldf_mul_sat(cldf_mul_sat(height, width), STACK_VECTORS * VECTOR_BYTES);
     const int64_t outputs = (int64_t)plan->output_blocks * BLOCK;
     const int64_t factor = plan->form.has_gradient
@@ -95,9 +96,10 @@ static bool lay_out(cldf_stage_plan *plan, int lines, int halo, int64_t room)
     s->lines = (int32_t)cldf_even_piece(p->window.out[1], lines);
     s->tiles[0] = cldf_divisor_of(cldf_ceil_div(p->window.out[1], s->lines));
     s->tiles[1] = cldf_divisor_of(cldf_ceil_div(p->window.out[2], LINE));
-    s->patch[0] = (int32_t)patch_side(&p->window, 1, s->lines, halo);
+    s->patch[0] = (int32_t)patch_side(&p->window, 1, s->lines, halo[0]);
     s->patch[1] = (int32_t)width;
-    s->halo = halo;
+    s->halo[0] = halo[0];
+    s->halo[1] = halo[1];
     s->factor_start = (int32_t)(patch / VECTOR_BYTES);
     s->offsets.start = (int32_t)(patch + factor);
     s->masks.start = (int32_t)(s->offsets.start + lines * offsets);
@@ -110,8 +112,8 @@ static bool lay_out(cldf_stage_plan *plan, int lines, int halo, int64_t room)
 static bool fill_room(cldf_stage_plan *plan, int least_lines, int least_halo, int64_t room)
 {
     for (int lines = plan->form.most_lines; lines >= least_lines; lines--)
-        for (int halo = MOST_HALO; halo >= least_halo; halo--)
-            if (lay_out(plan, lines, halo, room))
+        for (int halos = MOST_HALOS; halos >= 2 * least_halo; halos--)
+            if (lay_out(plan, lines, halos, room))
                 return true;
     return false;
 }

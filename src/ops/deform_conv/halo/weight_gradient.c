@@ -120,7 +120,7 @@ cldf_parameter_pass *cldf_halo_weights_for(const cldf_device *device, const cldf
                                   .least_lines = 8,
                                   .least_held_lines = 8,
                                   .has_gradient = true};
-    weights->pass = (cldf_parameter_pass){add_batch, finish};
+    weights->pass = (cldf_parameter_pass){.add_batch = add_batch, .finish = finish};
     return p->grad_weight.present &&
                    cldf_takes_ptx(device, MOVMATRIX_CAPABILITY, MOVMATRIX_DRIVER) &&
                    cldf_stage_plan_for(device, p, form, &weights->plan) && wins(&weights->plan)

@@ -212,8 +212,8 @@ static void begin(cldf_call *call, pass *b, const cldf_engine *engine, bool is_f
 static void run(cldf_call *call, pass *b, cldf_data_gradients *data, const void *user)
 {
     const cldf_conv_problem *p = b->p;
-    const cldf_data_batch batch = {&b->batches.batch, b->staging, b->input, b->grad_output,
-                                   b->grad_input};
+    cldf_data_batch batch = {&b->batches.batch, b->staging,    b->input,
+                             b->grad_output,    b->grad_input, cldf_launch_mark(call)};
     cldf_batches_begin(call, &b->batches);
     while (cldf_batches_next(call, &b->batches)) {
         if (cldf_conv_wants_data(p))
@@ -222,6 +222,7 @@ static void run(cldf_call *call, pass *b, cldf_data_gradients *data, const void 
             b->parameters->add_batch(call, b->parameters, &batch, b->batches.first == 0);
         else
             parameter_gradients(call, b);
+        batch.staging_mark = cldf_launch_mark(call);
     }
     if (b->parameters) {
         b->parameters->finish(call, b->parameters);
@@ -268,5 +269,7 @@ void cldf_tiled_backward_with(cldf_call *call, const cldf_conv_problem *p,
 {
     pass b = {.p = p, .parameters = parameters};
     begin(call, &b, engine, false, cldf_fastest_product_of);
+    if (parameters)
+        cldf_batches_add_scratch(&b.batches, parameters->image_bytes);
     run(call, &b, data, user);
 }

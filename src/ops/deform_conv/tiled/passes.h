@@ -23,6 +23,7 @@ typedef struct cldf_data_batch {
     cldf_staging staging; /* Of the input. */
     const cldf_image *input, *grad_output;
     const cldf_image *grad_input; /* The caller's, or NULL. */
+    size_t staging_mark;          /* The launches since then only stage the batch. */
 } cldf_data_batch;
 
 /* Makes those gradients, and gives back any scratch that it takes. */
@@ -33,6 +34,7 @@ typedef struct cldf_parameter_pass {
     void (*add_batch)(cldf_call *call, struct cldf_parameter_pass *self,
                       const cldf_data_batch *batch, bool is_first);
     void (*finish)(cldf_call *call, struct cldf_parameter_pass *self);
+    int64_t image_bytes; /* Scratch that batches leave room for, for each image. */
 } cldf_parameter_pass;
 
 /* The backward pass with another source of the former gradients, and unless `parameters` is NULL,
