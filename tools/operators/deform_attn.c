@@ -64,7 +64,7 @@ static cldf_status describe(verify_problem *problem)
 /* Where a query looks, from 0 to 1. An encoder has a query at each pixel of each level. */
 static double reference_point(const verify_problem *problem, int64_t query, int axis)
 {
-    if (problem->positions != problem->pixels)
+    if (problem->positions != problem->pixels || problem->test.offsets == VERIFY_SCRAMBLED)
         return rng_uniform(&(rng){(uint64_t)(2 * query + axis)});
     const int64_t *size = problem->test.levels;
     for (; query >= size[0] * size[1]; size += 2)

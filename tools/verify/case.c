@@ -17,9 +17,9 @@ _Static_assert(CLDF_COUNT(op_words) == VERIFY_OP_COUNT + 1, "every operator need
 const char *const verify_dtype_words[] = {"f32", "f16", "bf16", "f64", "i8",  "i16",  "i32",
                                           "i64", "u8",  "u16",  "u32", "u64", "none", NULL};
 const char *const verify_layout_words[] = {"nchw", "nhwc", "mixed", "strided", "broadcast", NULL};
-const char *const verify_offset_words[] = {"near", "zero",    "spread",    "integer",
-                                           "pile", "extreme", "nan",       "normal",
-                                           "wide", "smooth",  "one-pixel", NULL};
+const char *const verify_offset_words[] = {"near",      "zero",      "spread", "integer", "pile",
+                                           "extreme",   "nan",       "normal", "wide",    "smooth",
+                                           "one-pixel", "scrambled", NULL};
 static const char *const value_words[] = {"normal", "ties", "nonfinite", "tiny", NULL};
 static const char *const activation_words[] = {"none", "relu", "clamp", "leaky-relu", "silu", NULL};
 static const char *const grad_letters[] = {"iomwb"};

@@ -23,17 +23,18 @@ enum verify_layout {
 
 /* Where the samples fall. For pooling, EXTREME puts bad indices into the backward call. */
 enum verify_offsets {
-    VERIFY_NEAR,     /* Displaced by noise with a standard deviation of 1 pixel. */
-    VERIFY_ZERO,     /* Not displaced. */
-    VERIFY_SPREAD,   /* Anywhere in the image, or just outside. */
-    VERIFY_INTEGER,  /* On pixel centres, including -1 and the size. */
-    VERIFY_PILE,     /* All in one cell. */
-    VERIFY_EXTREME,  /* Some are huge or infinite. */
-    VERIFY_NAN,      /* Two are NaN. */
-    VERIFY_NOISE_2,  /* As NEAR, with 2 pixels, */
-    VERIFY_NOISE_16, /* or 16. */
-    VERIFY_SMOOTH,   /* Waves of 3 pixels, about 100 pixels long. */
-    VERIFY_ONE_PIXEL /* All at one point. */
+    VERIFY_NEAR,      /* Displaced by noise with a standard deviation of 1 pixel. */
+    VERIFY_ZERO,      /* Not displaced. */
+    VERIFY_SPREAD,    /* Anywhere in the image, or just outside. */
+    VERIFY_INTEGER,   /* On pixel centres, including -1 and the size. */
+    VERIFY_PILE,      /* All in one cell. */
+    VERIFY_EXTREME,   /* Some are huge or infinite. */
+    VERIFY_NAN,       /* Two are NaN. */
+    VERIFY_NOISE_2,   /* As NEAR, with 2 pixels, */
+    VERIFY_NOISE_16,  /* or 16. */
+    VERIFY_SMOOTH,    /* Waves of 3 pixels, about 100 pixels long. */
+    VERIFY_ONE_PIXEL, /* All at one point. */
+    VERIFY_SCRAMBLED  /* As NOISE_2, but an encoder's queries lie anywhere, as a decoder's do. */
 };
 
 enum verify_values {

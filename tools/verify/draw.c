@@ -72,10 +72,13 @@ static double draw_place(int64_t pattern, verify_anchor anchor, rng *random)
         return floor((double)anchor.size / 2) - 0.25;
     case VERIFY_SMOOTH:
         return anchor.rest + 3 * sin(anchor.phase);
+    case VERIFY_NOISE_2:
+    case VERIFY_SCRAMBLED:
+        return anchor.rest + rng_normal(random) * 2;
+    case VERIFY_NOISE_16:
+        return anchor.rest + rng_normal(random) * 16;
     default:
-        return anchor.rest + rng_normal(random) * (pattern == VERIFY_NOISE_16  ? 16
-                                                   : pattern == VERIFY_NOISE_2 ? 2
-                                                                               : 1);
+        return anchor.rest + rng_normal(random);
     }
 }
 
