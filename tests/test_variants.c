@@ -68,7 +68,13 @@ static const struct {
     {"sm80,aligned", "tiled", DCN "c=48 in=37x41 kernel=4 packed=1 offsets=extreme units=1"},
     {"sm80,aligned", "tiled", DCN "dtype=bf16 offsets=pile squeeze=2"},
     {"sm90,aligned", "tiled", ENCODER "dtype=f16 softmax=1 references=2 units=1"},
-    {"small", "tiled", ATTENTION "queries=300 levels=50x45,3x2,1x2 offsets=pile"},
+    {"small", "tiled", ATTENTION "queries=280 levels=50x45,3x2,1x2 offsets=pile"},
+    {"small", "tiled", ATTENTION "queries=280 levels=131x67,3x1,1x2 offsets=spread"},
+    {"small", "tiled", ATTENTION "queries=100 levels=131x67,3x1,1x2 offsets=integer"},
+
+    /* Pooling that outgrows the caches; and staged sums that two windows in depth pass over. */
+    {"aligned", "cpu", POOL "n=1 c=72 in=176x176 kernel=1x2 stride=1 pad=0 layout=nhwc"},
+    {"aligned", "cpu", POOL "dtype=f16 in=1x9x8 kernel=2 stride=1 layout=nhwc"},
 
     {"wide", "cpu", DCN},
     {"wide", "cpu", CONV},

@@ -10,15 +10,25 @@
 
 /* Vectors of channels whose comparisons overlap in time. */
 #define TOGETHER 4
-#define AHEAD 512 /* Elements from an access to its prefetch. */
 
 /* A window's real taps, and where its channel or first channel lies in each tensor. */
 typedef struct window {
     range taps[3];
+    bool streams;
     global const STORED *input;
     global STORED *output;
     global INDEX *index;
 } window;
+
+#define STORE_RESULTS(type, lanes, to, count, streams)                                             \
+    do {                                                                                           \
+        if ((streams) && (count) == LANES && CAN_STREAM(to)) {                                     \
+            STREAM_LANES(type, lanes, to);                                                         \
+        } else {                                                                                   \
+            PREFETCH_LANES((to) + AHEAD);                                                          \
+            STORE_SOME(type, lanes, to, count);                                                    \
+        }                                                                                          \
+    } while (0)
 
 INLINE maximum load_taps(global const STORED *from, int count, int16 at)
 {
@@ -55,12 +65,9 @@ INLINE void sweep_channels(const cldf_pool_tensors *t, const cldf_pool_walk *wal
     UNROLLED (int v = 0; v < vectors; v++) {
         const LANES_OF(STORED) values = {narrow(best[v].value)};
         const LANES_OF(INDEX) indices = {CONVERT(INDEX, as_uint16(best[v].at))};
-        PREFETCH_LANES(w.output + first + v * LANES + AHEAD);
+        STORE_RESULTS(STORED, values, w.output + first + v * LANES, count, w.streams);
         if (HAS_INDICES)
-            PREFETCH_LANES(w.index + first + v * LANES + AHEAD);
-        STORE_SOME(values, w.output + first + v * LANES, count);
-        if (HAS_INDICES)
-            STORE_SOME(indices, w.index + first + v * LANES, count);
+            STORE_RESULTS(INDEX, indices, w.index + first + v * LANES, count, w.streams);
     }
 }
 
@@ -128,15 +135,17 @@ INLINE void pool_window(const cldf_pool_tensors *t, const cldf_pool_walk *walk,
     *w.output = w.input[along_image(s, z, y, x)];
 }
 
+/* `streams` asks for results of CHANNELS_LAST to bypass the caches. */
 kernel GROUP_OF(1) void cpu_pool_forward(CONST_BUFFER(input), BUFFER(output), BUFFER(indices),
                                          cldf_pool_tensors t, cldf_pool_walk walk, int block,
-                                         cldf_pool_sizes in)
+                                         cldf_pool_sizes in, int streams)
 {
     const long image = get_group_id(2), first = get_group_id(0) * block;
     const int channels =
         get_group_id(0) + 1 < get_num_groups(0) ? block : walk.channel_count - first;
     const int z = get_group_id(1) / t.out[1], y = get_group_id(1) % t.out[1];
-    window w = {{real_taps(walk.axis[0], z, t.in[0]), real_taps(walk.axis[1], y, t.in[1])}};
+    window w = {{real_taps(walk.axis[0], z, t.in[0]), real_taps(walk.axis[1], y, t.in[1])},
+                streams};
     ROLLED (long c = first; c < first + (CHANNELS_LAST ? 1 : channels); c++)
         ROLLED (int x = 0; x < t.out[2]; x++) {
             w.taps[2] = real_taps(walk.axis[2], x, t.in[2]);
@@ -150,4 +159,6 @@ kernel GROUP_OF(1) void cpu_pool_forward(CONST_BUFFER(input), BUFFER(output), BU
             else
                 pool_window(&t, &walk, &in, w);
         }
+    if (CHANNELS_LAST && streams)
+        finish_streaming();
 }

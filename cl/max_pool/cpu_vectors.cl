@@ -10,7 +10,7 @@
             ROLLED (int e = (skip); e < (width); e++)                                              \
                 (to)[e] = elements[e];                                                             \
         } else {                                                                                   \
-            VECTOR(vstore, width)(vector, 0, to);                                                  \
+            STORE_UNALIGNED(type, width, to, vector);                                              \
         }                                                                                          \
     } while (0)
 

@@ -75,10 +75,31 @@
 #define PART(name) VECTOR(name, PART_WIDTH)
 #define CONVERT(type, part) PART(JOIN(convert_, type))(part)
 
+/* Clang compiles for this very CPU, so its built-in functions are there. */
+#if defined(__SSE4_1__) || defined(__aarch64__)
+#define NATIVE_CLANG 1
+#else
+#define NATIVE_CLANG 0
+#endif
+
+/* A vector at any element's address. PoCL's own vstore takes it apart, at worst into elements. */
+#if NATIVE_CLANG
+#define STORE_UNALIGNED(type, width, to, vector)                                                   \
+    do {                                                                                           \
+        typedef VECTOR(type, width) __attribute__((aligned(sizeof(type)))) unaligned;              \
+        *(global unaligned *)(to) = (vector);                                                      \
+    } while (0)
+#else
+#define STORE_UNALIGNED(type, width, to, vector) VECTOR(vstore, width)(vector, 0, to)
+#endif
+
 INLINE PART(VALUE) widen(PART(STORED) stored)
 {
-#if DTYPE == F16
-    return PART(vload_half)(0, (const half *)&stored);
+#if DTYPE == F16 && SIMD
+    /* The mask changes nothing, but keeps LLVM from comparing the halves, which it does singly. */
+    return PART(as_float)(PART(as_uint)(PART(vload_half)(0, (const half *)&stored)) & 0xffffe000u);
+#elif DTYPE == F16
+    return vload_half(0, (const half *)&stored);
 #elif DTYPE == BF16
     return PART(as_float)(CONVERT(uint, stored) << 16);
 #else

@@ -11,6 +11,7 @@ enum { CHANNEL_AXIS = 1, LANES = 16, LARGEST_BLOCK = 4096, SLAB_ELEMENTS = 4096 
 enum { TILED_WINDOWS = 4, TILED_TAPS = 9 };
 enum { SMALL_WINDOW_TAPS = 27 };
 enum { MOST_IMAGES = 65535, STAGING_BYTES = 32 << 20 };
+enum { CACHE_BYTES = 32 << 20 }; /* A usual last level. */
 /* Of a slab, with room for the kernels' last vector. */
 static const int64_t most_elements = INT32_MAX - SLAB_ELEMENTS;
 
@@ -89,17 +90,21 @@ static bool sweep_is_faster(const cldf_pool_problem *problem, bool can_tile)
     return run >= LANES && (whole_rows || !can_tile);
 }
 
-static bool is_staged(const cldf_pool_problem *problem)
+static bool has_short_floats(const cldf_pool_problem *problem)
 {
     return problem->input.dtype == CLDF_F16 || problem->input.dtype == CLDF_BF16;
 }
 
+static bool is_staged(const cldf_pool_problem *problem)
+{
+    return has_short_floats(problem) && cldf_pool_reads_per_result(problem) > 1;
+}
+
 /* The tiled backward looks at every window over an element, and writes each element once. That
- * gains only where following has too few channels for its lanes, or has to stage its sums. */
+ * gains only where following has too few channels for its lanes. */
 static bool following_is_faster(const cldf_pool_problem *problem, bool can_tile)
 {
-    return !can_tile || is_channels_first(problem) ||
-           (problem->input.shape[CHANNEL_AXIS] >= LANES && !is_staged(problem)) ||
+    return !can_tile || is_channels_first(problem) || problem->input.shape[CHANNEL_AXIS] >= LANES ||
            cldf_pool_reads_per_result(problem) > TILED_WINDOWS ||
            cldf_volume(problem->window.kernel) > TILED_TAPS;
 }
@@ -130,6 +135,17 @@ static cldf_pool_sizes sizes_of(const int32_t *size)
         {cldf_divisor_of(size[0]), cldf_divisor_of(size[1]), cldf_divisor_of(size[2])}};
 }
 
+static bool outgrows_caches(const cldf_pool_problem *problem)
+{
+    const cldf_view *const views[] = {&problem->input, &problem->output, &problem->indices};
+    int64_t bytes = 0;
+    for (size_t i = 0; i < CLDF_COUNT(views); i++)
+        if (views[i]->present)
+            bytes = cldf_add_sat(bytes,
+                                 cldf_mul_sat(views[i]->count, cldf_dtype_size(views[i]->dtype)));
+    return bytes > CACHE_BYTES;
+}
+
 static void sweep_windows(cldf_call *call, const cldf_pool_problem *problem)
 {
     const cldf_sliding *window = &problem->window;
@@ -149,8 +165,20 @@ static void sweep_windows(cldf_call *call, const cldf_pool_problem *problem)
                               cldf_min(images, batch - first)),
                     CLDF_SPAN(part.input.span), CLDF_SPAN(part.output.span),
                     CLDF_SPAN(part.indices.span), CLDF_VALUE(tensors), CLDF_VALUE(walk),
-                    CLDF_INT(block), CLDF_VALUE(in));
+                    CLDF_INT(block), CLDF_VALUE(in), CLDF_INT(outgrows_caches(problem)));
     }
+}
+
+/* The positions whose sums are staged at once: all, or a power of two. */
+static int64_t held_positions(const cldf_pool_problem *problem)
+{
+    const cldf_sliding *window = &problem->window;
+    const int64_t all = cldf_volume(window->in);
+    if (is_channels_first(problem))
+        return all;
+    const int axis = window->in[0] > 1 || window->out[0] > 1 ? 0 : 1;
+    const int64_t reach = cldf_min(cldf_pool_reach(window, axis), window->in[axis]);
+    return cldf_min(cldf_pow2_ceil(all / window->in[axis] * reach), all);
 }
 
 static void follow_indices(cldf_call *call, const cldf_pool_problem *problem)
@@ -158,22 +186,32 @@ static void follow_indices(cldf_call *call, const cldf_pool_problem *problem)
     const cldf_sliding *window = &problem->window;
     const bool channels_last = !is_channels_first(problem);
     const bool staged = is_staged(problem);
-    cldf_spec spec = cldf_pool_spec(call->device, "max_pool/cpu_backward.cl", problem);
+    /* Where no windows overlap, an element gets at most one gradient, whose bits are its sum. */
+    cldf_pool_problem as_added = *problem;
+    if (has_short_floats(problem) && !staged)
+        as_added.input.dtype = CLDF_U16;
+    cldf_spec spec = cldf_pool_spec(call->device, "max_pool/cpu_backward.cl", &as_added);
     cldf_define(&spec, "CHANNELS_LAST", channels_last);
     cldf_define(&spec, "STAGED", staged);
     cldf_define(&spec, "HAS_DEPTH", window->axes == 3);
     cldf_define(&spec, "DILATED", cldf_volume(window->dilation) > 1);
 
     const int64_t batch = problem->input.shape[0];
+    const int64_t channels = problem->input.shape[CHANNEL_AXIS], held = held_positions(problem);
+    const int64_t budget =
+        staged ? cldf_min(STAGING_BYTES, cldf_call_scratch_left(call)) : INT64_MAX;
+    const int64_t channel_bytes = held * (int64_t)sizeof(float);
+    const int64_t most_images = budget / channel_bytes / (channels_last ? channels : 1);
+    const int64_t block =
+        block_of(call, problem, cldf_clamp(most_images, 1, cldf_min(batch, MOST_IMAGES)));
+    const int64_t plane = cldf_max(cldf_volume(window->in), cldf_volume(window->out));
+    const int64_t slab = cldf_min(channels_last ? block : cldf_max(SLAB_ELEMENTS / plane, 1),
+                                  cldf_min(block, channels));
     const int64_t image_bytes =
-        staged ? cldf_mul_sat(problem->input.count / batch, sizeof(float)) : 0;
-    const int64_t budget = cldf_min(STAGING_BYTES, cldf_call_scratch_left(call));
+        staged ? cldf_mul_sat(cldf_ceil_div(channels, block) * slab, channel_bytes) : 0;
     const int64_t images =
         cldf_even_piece(batch, cldf_min(MOST_IMAGES, staged ? budget / image_bytes : batch));
     const cldf_span scratch = cldf_call_scratch(call, images * image_bytes);
-    const int64_t block = block_of(call, problem, images);
-    const int64_t plane = cldf_max(cldf_volume(window->in), cldf_volume(window->out));
-    const int64_t slab = channels_last ? block : cldf_max(SLAB_ELEMENTS / plane, 1);
 
     const cldf_pool_walk walk = cldf_pool_walk_of(problem);
     const cldf_pool_sizes out = sizes_of(window->out);
@@ -186,7 +224,8 @@ static void follow_indices(cldf_call *call, const cldf_pool_problem *problem)
                               cldf_min(images, batch - first), 1),
                     CLDF_SPAN(part.input.span), CLDF_SPAN(part.output.span),
                     CLDF_SPAN(part.indices.span), CLDF_VALUE(tensors), CLDF_VALUE(walk),
-                    CLDF_INT(block), CLDF_VALUE(out), CLDF_INT(slab), CLDF_SPAN(scratch));
+                    CLDF_INT(block), CLDF_VALUE(out), CLDF_INT(slab), CLDF_SPAN(scratch),
+                    CLDF_INT(held));
     }
 }
 
