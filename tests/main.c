@@ -52,6 +52,7 @@ static const struct suite_entry {
     {"swap-atomics", add_swap_atomics},
     {"tensor-cases", add_tensor_cases},
     {"threads", add_threads},
+    {"tiled", add_tiled},
     {"tiny-cases", add_tiny_cases},
     {"tiny-grouped", add_tiny_grouped},
     {"tiny-binned", add_tiny_binned},

@@ -40,6 +40,7 @@ const char *add_svm(TCase *tests);
 const char *add_swap_atomics(TCase *tests);
 const char *add_tensor_cases(TCase *tests);
 const char *add_threads(TCase *tests);
+const char *add_tiled(TCase *tests);
 const char *add_tiny_cases(TCase *tests);
 const char *add_tiny_grouped(TCase *tests);
 const char *add_tiny_binned(TCase *tests);

@@ -87,14 +87,14 @@ START_TEST(tiny_case)
 END_TEST
 
 /* What only other devices select: the sorting scatter with each kind of add, ordered rows, and
- * shards that take several turns. */
+ * shards on two lattices. */
 static const struct {
     const char *profile, *text;
 } tiny_tiled_cases[] = {
     {"sm80", "op=dcn c=8 groups=2 in=3x4 pad=1 grads=i"},
     {"sm90", "op=dcn c=64 groups=2 in=3x4 pad=1 grads=io"},
     {"sm90", "op=deform-attn c=4 queries=2050 points=4 levels=9x7 grads=i units=1"},
-    {"small", "op=deform-attn c=4 queries=70 points=4 levels=9x8 offsets=pile grads=i units=1"},
+    {"small", "op=deform-attn c=4 queries=110 points=4 levels=11x11 offsets=pile grads=i units=1"},
 };
 
 START_TEST(tiny_tiled_case)

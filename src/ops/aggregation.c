@@ -28,14 +28,13 @@ static bool has_pairs(const cldf_view *view, const cldf_points *points)
             (s->image | s->out[1] | s->out[2] | s->group | s->level | s->point) % 2 == 0);
 }
 
-static void run(cldf_call *call, const cldf_aggregation_problem *p, cldf_aggregation_pass *pass,
-                bool uses_pairs)
+static void run(cldf_call *call, const cldf_aggregation_problem *p, cldf_aggregation_pass pass)
 {
     cldf_aggregation job = job_of(p);
-    job.sampler.pairs = uses_pairs && has_pairs(&p->offset, &p->sampler.offset) &&
+    job.sampler.pairs = pass.loads_pairs && has_pairs(&p->offset, &p->sampler.offset) &&
                         has_pairs(&p->grad_offset, &p->sampler.grad_offset);
     cldf_zero_view(call, &p->unused_gradient);
-    cldf_run_fused(call, &p->fusion, &job, pass, pass == cldf_tiled_aggregate_forward);
+    cldf_run_fused(call, &p->fusion, &job, pass);
 }
 
 static void spread(cldf_call *call, const cldf_aggregation *job, cldf_spread how)
@@ -58,27 +57,27 @@ static void scatter(cldf_call *call, const cldf_aggregation *job)
 
 static void forward(cldf_call *call, const void *problem)
 {
-    run(call, problem, cldf_aggregate_forward, false);
+    run(call, problem, (cldf_aggregation_pass){.run = cldf_aggregate_forward});
 }
 
 static void gather_backward(cldf_call *call, const void *problem)
 {
-    run(call, problem, gather, false);
+    run(call, problem, (cldf_aggregation_pass){.run = gather});
 }
 
 static void portable_backward(cldf_call *call, const void *problem)
 {
-    run(call, problem, scatter, false);
+    run(call, problem, (cldf_aggregation_pass){.run = scatter});
 }
 
 static void tiled_forward(cldf_call *call, const void *problem)
 {
-    run(call, problem, cldf_tiled_aggregate_forward, true);
+    run(call, problem, cldf_tiled_forward_pass);
 }
 
 static void tiled_backward(cldf_call *call, const void *problem)
 {
-    run(call, problem, cldf_tiled_aggregate_backward, true);
+    run(call, problem, cldf_tiled_backward_pass);
 }
 
 /* What the CPU's kernels cannot hold runs as on "gather", so that CLDEFORM_PATH=cpu suits every
@@ -91,13 +90,18 @@ static bool fits_cpu(const cldf_aggregation_problem *p)
 
 static void cpu_forward(cldf_call *call, const void *problem)
 {
-    run(call, problem, fits_cpu(problem) ? cldf_cpu_aggregate_forward : cldf_aggregate_forward,
-        false);
+    if (fits_cpu(problem))
+        run(call, problem, (cldf_aggregation_pass){.run = cldf_cpu_aggregate_forward});
+    else
+        forward(call, problem);
 }
 
 static void cpu_backward(cldf_call *call, const void *problem)
 {
-    run(call, problem, fits_cpu(problem) ? cldf_cpu_aggregate_backward : gather, false);
+    if (fits_cpu(problem))
+        run(call, problem, (cldf_aggregation_pass){.run = cldf_cpu_aggregate_backward});
+    else
+        gather_backward(call, problem);
 }
 
 static const char *decline_tiled(const cldf_device *device, const void *problem, uint32_t flags)

@@ -110,14 +110,14 @@ bool cldf_fusion_is_wide(const cldf_fusion *fusion, const cldf_sampler *sampler)
 }
 
 void cldf_run_fused(cldf_call *call, const cldf_fusion *fusion, const cldf_aggregation *job,
-                    cldf_aggregation_pass *pass, bool own_softmax)
+                    cldf_aggregation_pass pass)
 {
     if (!fusion->softmax && !fusion->references.present) {
-        pass(call, job);
+        pass.run(call, job);
         return;
     }
     cldf_sampler whole = job->sampler;
-    lay_out_frames(&whole, fusion, own_softmax);
+    lay_out_frames(&whole, fusion, pass.own_softmax);
     const bool by_weight = fusion->softmax && whole.grad_mask.present;
     const bool by_position = fusion->grad_references.present;
     const int64_t real_size = cldf_dtype_size(whole.frames.dtype);
@@ -150,7 +150,7 @@ void cldf_run_fused(cldf_call *call, const cldf_fusion *fusion, const cldf_aggre
         part.sampler.grad_offset = by_position ? r.by_position : r.sampler.grad_offset;
         part.sampler.by_position = by_position;
         launch(call, &r, false);
-        pass(call, &part);
+        pass.run(call, &part);
         cldf_scratch_release_to(call, mark);
         launch(call, &r, true);
     }

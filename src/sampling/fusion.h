@@ -10,13 +10,17 @@ typedef struct cldf_fusion {
     cldf_view references, grad_references; /* Either may be absent. */
 } cldf_fusion;
 
-typedef void cldf_aggregation_pass(cldf_call *call, const cldf_aggregation *job);
+/* One direction of one path. */
+typedef struct cldf_aggregation_pass {
+    void (*run)(cldf_call *call, const cldf_aggregation *job);
+    bool loads_pairs; /* Its kernels have a variant for aligned (x, y) pairs. */
+    bool own_softmax; /* It normalises logits itself, and needs no normalisers in the frames. */
+} cldf_aggregation_pass;
 
 /* Whether its tensors, or its scratch for one image, need 64-bit offsets. */
 bool cldf_fusion_is_wide(const cldf_fusion *fusion, const cldf_sampler *sampler);
-/* Runs the pass, with whatever the fusion asks for before and after it. own_softmax says that
- * the pass is a forward which normalises the logits itself. */
+/* Runs the pass, with whatever the fusion asks for before and after it. */
 void cldf_run_fused(cldf_call *call, const cldf_fusion *fusion, const cldf_aggregation *job,
-                    cldf_aggregation_pass *pass, bool own_softmax);
+                    cldf_aggregation_pass pass);
 
 #endif

@@ -9,13 +9,16 @@
  * VEC is 4, and `layout` counts such vectors.  WIDTH: those of a group.  QUADS: those of a lane.
  * OWN_SAMPLES: what a work-item sorts in a pass.
  * INTERLEAVED: 1 if atomic adds take single floats. A lane's channels are then LANES apart, so that
- *   each add of a team is to adjacent ones. */
+ *   each add of a team is to adjacent ones.
+ * HAS_SMALL: 1 for a second kernel, for small images.  ORDER_GROUP: 0 to leave out order.cl. */
 #include "common/atomic.cl"
 #include "sampling/tiled/sorter.cl"
 #include "sampling/tiled/tile.cl"
+#if ORDER_GROUP
+#include "sampling/tiled/order.cl"
+#endif
 
 #define LANES (WIDTH / QUADS)
-#define TEAMS (GROUP / LANES)
 #define COPY_BATCH MIN((TILE_ROWS * LANES + GROUP - 1) / GROUP, 8)
 #define NO_KEY 0xffffffffu
 STATIC_ASSERT(QUADS == 1 || !INTERLEAVED, single_adds_need_all_the_lanes);
@@ -123,12 +126,12 @@ INLINE void walk(local const entry *entries, int next, int end, local const chan
 /* Sorts the tile's samples of taps first_tap .. end_tap - 1, at most pass_taps of them, and returns
  * how many touch the image. The sorter is clear before and after, but for a barrier. */
 INLINE int sort_samples(points all, const tile *t, int first_tap, int end_tap,
-                        cldf_divisor pass_taps, local sorter *sort, local entry *entries)
+                        cldf_divisor pass_taps, local sorter *sort, local entry *entries, int group)
 {
     /* A work-item keeps its tap, so that all that follows from the tap is worked out once. */
     int first_place = get_local_id(0);
     const int wanted_tap = first_tap + peel(&first_place, pass_taps);
-    const int tap = min(wanted_tap, end_tap - 1), step = quotient(GROUP, pass_taps);
+    const int tap = min(wanted_tap, end_tap - 1), step = quotient(group, pass_taps);
     const int places = wanted_tap < end_tap && first_place < step ? t->count : 0;
     const site at = site_of(&all.g->anchor, tap);
     pixel pixels[OWN_SAMPLES];
@@ -150,7 +153,7 @@ INLINE int sort_samples(points all, const tile *t, int first_tap, int end_tap,
             ranks[turn] = take_rank(sort, line_of(key_in(own[turn])), key_in(own[turn]) % WINDOW);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    place_lines(sort);
+    place_lines(sort, group);
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLLED (int turn = 0; turn < OWN_SAMPLES; turn++) {
         const uint key = key_in(own[turn]);
@@ -159,7 +162,7 @@ INLINE int sort_samples(points all, const tile *t, int first_tap, int end_tap,
     }
     const int total = sort->total;
     barrier(CLK_LOCAL_MEM_FENCE);
-    clear_sorter(sort);
+    clear_sorter(sort, group);
     return total;
 }
 
@@ -182,60 +185,88 @@ INLINE channels load_channels(global const stored_vec *group, int lane)
 
 /* Several loads are under way together. */
 INLINE void copy_gradients(local channels *to, const tile *t, global const stored_vec *from,
-                           int pitch)
+                           int pitch, int group)
 {
     const uint end = t->count * LANES;
-    ROLLED (uint first = get_local_id(0); first < end; first += COPY_BATCH * GROUP) {
+    ROLLED (uint first = get_local_id(0); first < end; first += COPY_BATCH * group) {
         channels loaded[COPY_BATCH];
         UNROLLED (int b = 0; b < COPY_BATCH; b++) {
-            const uint i = min(first + b * GROUP, end - 1);
+            const uint i = min(first + b * group, end - 1);
             loaded[b] = load_channels(from + t->rows[i / LANES] * pitch, i % LANES);
         }
         UNROLLED (int b = 0; b < COPY_BATCH; b++)
-            if (first + b * GROUP < end)
-                to[first + b * GROUP] = loaded[b];
+            if (first + b * group < end)
+                to[first + b * group] = loaded[b];
     }
 }
 
 /* The output's gradient has `pitch` vectors per position. The sums are f32, and start at 0. */
-kernel TILED_GROUP void tiled_scatter(POINT_PARAMS, TILE_PARAMS, CONST_BUFFER(grad_output),
-                                      int pitch, BUFFER(sums), cldf_image_strides layout,
-                                      cldf_divisor pass_taps)
+typedef struct scatter_job {
+    points all;
+    tiling from;
+    global const char *grad_output;
+    int pitch;
+    global float *sums;
+    const cldf_image_strides *layout;
+    cldf_divisor pass_taps;
+} scatter_job;
+
+INLINE void scatter_tile(const scatter_job *job, int group, local entry *entries,
+                         local channels *gradients, local int *rows, local sorter *sort)
 {
-    local struct {
-        entry entries[OWN_SAMPLES * GROUP];
-        channels gradients[TILE_ROWS * LANES];
-        int rows[TILE_ROWS];
-        sorter sort;
-    } m;
-    STATIC_ASSERT(sizeof m <= LOCAL_BYTES + 16, the_host_knows_the_local_memory);
-    const tile t = open_tile(&geometry, OPEN_TILING, get_group_id(0), m.rows);
+    const cldf_geometry *g = job->all.g;
+    const tile t = open_tile(g, job->from, get_group_id(0), rows);
     const uint id = get_local_id(0), team = id / LANES, lane = id % LANES;
-    clear_sorter(&m.sort);
-    copy_gradients(m.gradients, &t,
-                   VECTORS(global const stored_vec, OPEN(grad_output)) +
-                       (t.image * geometry.rows.value * pitch + t.first_group * WIDTH),
-                   pitch);
+    const int teams = group / LANES;
+    clear_sorter(sort, group);
+    copy_gradients(gradients, &t,
+                   VECTORS(global const stored_vec, job->grad_output) +
+                       (t.image * g->rows.value * job->pitch + t.first_group * WIDTH),
+                   job->pitch, group);
 
-    const int taps = t.count > 0 ? geometry.taps.value : 0;
+    const int taps = t.count > 0 ? g->taps.value : 0;
     ROLLED (int first_tap = 0, number = 0; first_tap < taps;) {
-        const level l = level_numbered(&geometry.anchor, number);
-        const int level_end = end_of_level(&geometry, number);
-        const int end_tap = min(first_tap + pass_taps.value, level_end);
+        const level l = level_numbered(&g->anchor, number);
+        const int level_end = end_of_level(g, number);
+        const int end_tap = min(first_tap + job->pass_taps.value, level_end);
         const int total =
-            sort_samples(OPEN_POINTS, &t, first_tap, end_tap, pass_taps, &m.sort, m.entries);
+            sort_samples(job->all, &t, first_tap, end_tap, job->pass_taps, sort, entries, group);
 
-        target to = {(global float *)OPEN(sums), l.size[1], l.size[2],
-                     axis_stride(&layout, l.size[2], 0), axis_stride(&layout, l.size[2], 1)};
-        to.sums += 4L * (level_origin(&layout, t.image, t.first_group, l.first_position) -
+        target to = {job->sums, l.size[1], l.size[2], axis_stride(job->layout, l.size[2], 0),
+                     axis_stride(job->layout, l.size[2], 1)};
+        to.sums += 4L * (level_origin(job->layout, t.image, t.first_group, l.first_position) -
                          to.line_stride - to.pixel_stride) +
                    (INTERLEAVED ? lane : 4 * lane);
         KEEP(to.sums);
         /* Runs of odd length start in different banks. */
-        const int run = (total + TEAMS - 1) / TEAMS | 1, first = team * run;
-        if (team < TEAMS && first < total)
-            walk(m.entries, first, min(first + run, total), m.gradients + lane, &to);
+        const int run = (total + teams - 1) / teams | 1, first = team * run;
+        if (team < teams && first < total)
+            walk(entries, first, min(first + run, total), gradients + lane, &to);
         first_tap = end_tap;
         number += end_tap == level_end;
     }
 }
+
+/* For one in `parts` of the work-items and of the rows. */
+#define SCATTER_KERNEL(name, parts)                                                                \
+    kernel TILED_GROUP_OF(GROUP / parts) void name(                                                \
+        POINT_PARAMS, TILE_PARAMS, CONST_BUFFER(grad_output), int pitch, BUFFER(sums),             \
+        cldf_image_strides layout, cldf_divisor pass_taps)                                         \
+    {                                                                                              \
+        local struct {                                                                             \
+            entry entries[OWN_SAMPLES * GROUP / parts];                                            \
+            channels gradients[TILE_ROWS / parts * LANES];                                         \
+            int rows[TILE_ROWS / parts];                                                           \
+            sorter sort;                                                                           \
+        } m;                                                                                       \
+        STATIC_ASSERT(sizeof m <= LOCAL_BYTES + 16, the_host_knows_the_local_memory);              \
+        const scatter_job job = {                                                                  \
+            OPEN_POINTS, OPEN_TILING, OPEN(grad_output), pitch, (global float *)OPEN(sums),        \
+            &layout,     pass_taps};                                                               \
+        scatter_tile(&job, GROUP / parts, m.entries, m.gradients, m.rows, &m.sort);                \
+    }
+
+SCATTER_KERNEL(tiled_scatter, 1)
+#if HAS_SMALL
+SCATTER_KERNEL(tiled_scatter_small, 2)
+#endif

@@ -1,7 +1,5 @@
 /* A work-group's counting sort, into WINDOW lines of WINDOW buckets. Its steps, with a barrier
- * after each, are clear_sorter, take_rank, place_lines and bucket_start.
- *
- * GROUP: the work-group size. */
+ * after each, are clear_sorter, take_rank, place_lines and bucket_start. */
 #ifndef SAMPLING_TILED_SORTER_CL
 #define SAMPLING_TILED_SORTER_CL
 
@@ -16,9 +14,9 @@ typedef struct sorter {
     uint line_starts[WINDOW], total;
 } sorter;
 
-INLINE void clear_sorter(local sorter *sort)
+INLINE void clear_sorter(local sorter *sort, int group)
 {
-    for (int i = get_local_id(0); i < WINDOW * LINE_PITCH; i += GROUP)
+    for (int i = get_local_id(0); i < WINDOW * LINE_PITCH; i += group)
         sort->counts[i] = 0;
     if (get_local_id(0) == 0)
         sort->total = 0;
@@ -31,9 +29,9 @@ INLINE uint take_rank(local sorter *sort, uint line, uint bucket)
 }
 
 /* Only a line's buckets have to follow each other, so lines take their room in any order. */
-INLINE void place_lines(local sorter *sort)
+INLINE void place_lines(local sorter *sort, int group)
 {
-    for (int line = get_local_id(0); line < WINDOW; line += GROUP) {
+    for (int line = get_local_id(0); line < WINDOW; line += group) {
         uint sum = 0;
         UNROLLED (int x = 0; x < WINDOW; x++) {
             const uint count = sort->counts[line * LINE_PITCH + x];

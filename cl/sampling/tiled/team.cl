@@ -2,7 +2,7 @@
  * the channels. They go in rounds: each lane locates one sample and posts it in local memory, and
  * then all lanes read all of the round's samples. So no position is worked out twice.
  *
- * SPLIT: the teams that share a row and group, and take turns at its rounds.
+ * GROUP: the largest work-group size.
  * TAPS: the samples of a row and group.  WIDTH: its vectors, at most LANES.
  * DENSE_TAPS: 1 if the offsets of a row and group have no gaps, nor its masks or their gradients.
  * PTX: 1 if 32 work-items run as a warp, and need not wait for the rest of their work-group. */
@@ -12,22 +12,22 @@
 #include "sampling/clamped.cl"
 #include "sampling/tiled/tile.cl"
 
-#define ROUND (LANES * SPLIT)
-#define IN_STEP (PTX ? 32 : GROUP) /* Work-items that meet at team_barrier. */
-STATIC_ASSERT(IN_STEP % ROUND == 0, teams_do_not_span_warps);
+STATIC_ASSERT(32 % LANES == 0, teams_do_not_span_warps);
+
+#if GROUP > CLDF_SMALLEST_PART
+#define GROUP_OF_TEAMS
+#else
+#define GROUP_OF_TEAMS TILED_GROUP_OF(GROUP)
+#endif
 
 /* Posts lie [lane][team], with a pitch that spares both their writers and readers bank conflicts.
  */
-#define POST_PITCH (GROUP / LANES + MAX(8 / LANES, 1))
-#define POSTS (LANES * POST_PITCH)
+#define POST_PITCH(type) (GROUP / LANES + MAX(128 / (int)sizeof(type) / LANES, 1))
+#define POSTS(type) (LANES * POST_PITCH(type))
+#define POST_OF(posts, lane) (posts)[(lane)*POST_PITCH((posts)[0]) + (uint)get_local_id(0) / LANES]
 
 #define OWN_LANE ((int)(get_local_id(0) % LANES))
 #define OWN_VECTOR MIN(OWN_LANE, WIDTH - 1)
-
-INLINE int post_of(int lane)
-{
-    return lane * POST_PITCH + (uint)get_local_id(0) / LANES;
-}
 
 #if PTX
 #define EXCHANGE_SIZE 1
@@ -63,28 +63,38 @@ INLINE float4 from_partner(float4 value, int count, int distance, local float4 *
 }
 #endif
 
+/* A sample's near corner; and its step down times 4, plus these bits. Every byte of local memory is
+ * taken from the cache, which is what samples with wide offsets depend on. */
+typedef int2 post;
+#define HAS_STEP_ACROSS 2
+#define IS_MARKED 1
+
 typedef struct team_memory {
-    int4 corners[POSTS];
+    post corners[POSTS(post)];
     site sites[TAPS];
     int rows[TILE_ROWS];
 } team_memory;
 
-INLINE tile open_team_tile(const cldf_geometry *g, tiling from, int number, local team_memory *m)
+/* `split` teams share each row and group. */
+INLINE tile open_team_tile(const cldf_geometry *g, tiling from, int number, int split,
+                           local team_memory *m)
 {
-    ROLLED (int tap = get_local_id(0); tap < TAPS; tap += GROUP)
+    ROLLED (int tap = get_local_id(0); tap < TAPS; tap += get_local_size(0))
         m->sites[tap] = site_of(&g->anchor, tap);
-    return open_tile(g, from, number, m->rows);
+    tile t = open_tile(g, from, number, m->rows);
+    t.task = (uint)get_local_id(0) / (LANES * split);
+    return t;
 }
 
 /* A team keeps its group, and takes one row of the tile in each *pass* of the work-group. */
 INLINE int own_group(const tile *t)
 {
-    return t->first_group + ((uint)get_local_id(0) / ROUND & ((1 << t->set_shift) - 1));
+    return t->first_group + (t->task & ((1 << t->set_shift) - 1));
 }
 
 INLINE int own_place(const tile *t, int first)
 {
-    return first + ((uint)get_local_id(0) / ROUND >> t->set_shift);
+    return first + (t->task >> t->set_shift);
 }
 
 /* Whether any work-item in step with this one has a row. A vote also tells the compiler that the
@@ -104,22 +114,22 @@ INLINE bool rows_remain(const tile *t, int first)
 }
 
 #define FOR_PASSES(first, t)                                                                       \
-    ROLLED (int first = 0; rows_remain(&(t), first); first += GROUP / ROUND >> (t).set_shift)
+    ROLLED (int first = 0; rows_remain(&(t), first); first += (t).pass_rows)
 
-#if PTX && TAPS <= 8 * ROUND
-#define FOR_ROUNDS(first_tap) UNROLLED (int first_tap = 0; first_tap < TAPS; first_tap += ROUND)
+#if PTX && TAPS <= 8 * LANES
+#define FOR_ROUNDS(first_tap) UNROLLED (int first_tap = 0; first_tap < TAPS; first_tap += LANES)
 #else
-#define FOR_ROUNDS(first_tap) ROLLED (int first_tap = 0; first_tap < TAPS; first_tap += ROUND)
+#define FOR_ROUNDS(first_tap) ROLLED (int first_tap = 0; first_tap < TAPS; first_tap += LANES)
 #endif
 
 INLINE int own_tap(int first_tap)
 {
-    return first_tap + (uint)get_local_id(0) % ROUND;
+    return first_tap + OWN_LANE;
 }
 
 INLINE bool has_own_tap(int first_tap)
 {
-    return TAPS % ROUND == 0 || first_tap + ROUND <= TAPS || own_tap(first_tap) < TAPS;
+    return TAPS % LANES == 0 || first_tap + LANES <= TAPS || own_tap(first_tap) < TAPS;
 }
 
 /* A lane with no tap in this round takes that of its first round again. */
@@ -179,15 +189,15 @@ INLINE point load_own_point(const task *own, int first_tap)
     return load_point(at, (pixel){0}, 0, 0);
 }
 
-/* Whether some team has a sample from this lane. It is a constant for all lanes but a few. */
+/* Whether this lane has a sample in the round. It is a constant for all lanes but a few. */
 INLINE bool is_posted(int first_tap, int lane)
 {
-    return TAPS % ROUND == 0 || lane < TAPS % ROUND || first_tap + lane < TAPS;
+    return TAPS % LANES == 0 || lane < TAPS % LANES || first_tap + lane < TAPS;
 }
 
-/* Locates this lane's sample from *loaded, and starts loading that of the next round. */
+/* Locates this lane's sample from *loaded, and starts loading that of its next round. */
 INLINE located locate_and_advance(local const team_memory *m, const task *own, int first_tap,
-                                  point *loaded)
+                                  int next_tap, point *loaded)
 {
     const cldf_geometry *g = own->from.g;
     const site at = m->sites[valid_tap(first_tap)];
@@ -196,8 +206,8 @@ INLINE located locate_and_advance(local const team_memory *m, const task *own, i
     loaded->f.normaliser = own->normaliser;
 #endif
     const located l = locate_at_site(g, own->p, at, *loaded);
-    if (first_tap + ROUND < TAPS)
-        *loaded = load_own_point(own, first_tap + ROUND);
+    if (next_tap < TAPS)
+        *loaded = load_own_point(own, next_tap);
     return l;
 }
 
@@ -211,16 +221,19 @@ INLINE global const stored_vec *own_vectors(global const char *images,
     return first;
 }
 
-/* A sample's post: its corners, and a word for the kernel's own use. */
-INLINE int4 post_for(const located *l, const cldf_image_strides *layout, int last)
+/* The mark is for the kernel's own use. */
+INLINE post post_for(const located *l, const cldf_image_strides *layout, bool mark)
 {
     const clamped corners = clamped_corners(l, layout);
-    return (int4)(corners.near, corners.down, corners.across, last);
+    const bool across = touches_image(&l->s) & is_between_pixels(&l->s, 1);
+    return (post)(corners.near,
+                  corners.down * 4 + (across ? HAS_STEP_ACROSS : 0) + mark * IS_MARKED);
 }
 
-INLINE void load_clamped(vec values[CORNERS], global const stored_vec *image, int4 post)
+INLINE void load_clamped(vec values[CORNERS], global const stored_vec *image,
+                         const cldf_image_strides *layout, post p)
 {
-    const clamped corners = {post.x, post.y, post.z};
+    const clamped corners = {p.x, p.y >> 2, p.y & HAS_STEP_ACROSS ? (int)layout->axis[2] : 0};
     UNROLLED (int k = 0; k < CORNERS; k++)
         values[k] = unpack(*CLAMPED_CORNER(image, corners, k));
 }

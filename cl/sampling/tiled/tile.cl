@@ -1,8 +1,7 @@
 /* A work-group's share of the work: one tile of one image's rows, in one set of groups. Rows of a
  * tile sample nearly the same pixels on every level. The grid is sets times tiles, then images.
  *
- * GROUP: the work-group size.  TILE_ROWS: at least the rows of any tile.
- * ONE_LINE: 1 only if the output's grid is one line. */
+ * TILE_ROWS: at least the rows of any tile.  ONE_LINE: 1 only if the output's grid is one line. */
 #ifndef SAMPLING_TILED_TILE_CL
 #define SAMPLING_TILED_TILE_CL
 
@@ -19,9 +18,10 @@ typedef struct tiling {
 } tiling;
 
 typedef struct tile {
-    int image, first_group, set_shift;
+    int image, first_group, set_shift, pass_rows;
     int count;             /* Of its rows. It may be 0. */
     local const int *rows; /* Counted within the image. */
+    uint task;             /* For team.cl: this work-item's, among those of a pass. */
 } tile;
 
 /* Where tile `number` starts on an axis of this size. */
@@ -37,7 +37,8 @@ INLINE tile open_tile(const cldf_geometry *g, tiling from, int number, local int
     const bool on_pixels = tiles->rows_lie == CLDF_ROWS_ON_PIXELS;
     int down = number;
     const int set = peel(&down, tiles->group_sets), across = peel(&down, tiles->across);
-    tile t = {get_group_id(1), set << tiles->set_shift, tiles->set_shift, 0, rows};
+    tile t = {get_group_id(1), set << tiles->set_shift, tiles->set_shift, tiles->pass_rows,
+              .rows = rows};
     UNROLLED (int n = 0; n < LEVELS; n++) {
         if (n > 0 && !on_pixels)
             break;
@@ -49,7 +50,7 @@ INLINE tile open_tile(const cldf_geometry *g, tiling from, int number, local int
         const uint wide = tile_edge(across + 1, tiles->width, width) - left;
         const uint count = (tile_edge(down + 1, tiles->height, height) - top) * wide;
         const int first = l.first_position + top * width + left;
-        ROLLED (uint i = get_local_id(0); i < count; i += GROUP)
+        ROLLED (uint i = get_local_id(0); i < count; i += get_local_size(0))
             rows[t.count + i] = n == 0 && tiles->rows_lie == CLDF_ROWS_IN_ORDER
                                     ? from.order[t.image * width + first + i]
                                     : first + i + i / wide * (width - wide);

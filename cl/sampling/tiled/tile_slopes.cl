@@ -38,10 +38,10 @@ typedef struct slope_job {
 INLINE void clear_own_sums(const slope_job *job, const task *own)
 {
     const cldf_geometry *g = job->all.g;
-    const int per_row = g->groups.value * ROUND;
+    const int per_row = g->groups.value * LANES;
     const int row = own->row - own->p.image * g->rows.value;
     global float4 *sums = job->sums + own->p.image * job->cleared;
-    ROLLED (int i = row * per_row + own->group * ROUND + own_tap(0); i < job->cleared;
+    ROLLED (int i = row * per_row + own->group * LANES + own_tap(0); i < job->cleared;
             i += g->rows.value * per_row)
         sums[i] = 0;
 }
@@ -67,7 +67,7 @@ INLINE void store_own_slopes(slope_results to, const cldf_geometry *g, const loc
 INLINE void tile_slopes(const slope_job *job, tiling from, int number, local slope_memory *m)
 {
     const cldf_geometry *g = job->all.g;
-    const tile t = open_team_tile(g, from, number, &m->team);
+    const tile t = open_team_tile(g, from, number, 1, &m->team);
     global const stored_vec *image = own_vectors(job->image, job->layout, &t);
 
     FOR_PASSES (first, t) {
@@ -79,15 +79,16 @@ INLINE void tile_slopes(const slope_job *job, tiling from, int number, local slo
         if (own.exists)
             clear_own_sums(job, &own);
         FOR_ROUNDS (first_tap) {
-            const located l = locate_and_advance(&m->team, &own, first_tap, &loaded);
-            m->team.corners[post_of(OWN_LANE)] = post_for(&l, job->layout, 0);
+            const located l =
+                locate_and_advance(&m->team, &own, first_tap, first_tap + LANES, &loaded);
+            POST_OF(m->team.corners, OWN_LANE) = post_for(&l, job->layout, false);
             team_barrier();
             float4 parts[LANES];
             UNROLLED (int lane = 0; lane < LANES; lane++) {
                 parts[lane] = 0;
                 if (is_posted(first_tap, lane) && (WIDTH == LANES || OWN_LANE < WIDTH)) {
                     vec values[CORNERS];
-                    load_clamped(values, image, m->team.corners[post_of(lane)]);
+                    load_clamped(values, image, job->layout, POST_OF(m->team.corners, lane));
                     UNROLLED (int k = 0; k < CORNERS; k++)
                         ELEMENT(parts[lane], k) = add_dot(
                             0, gradient, RELATIVE && k > 0 ? values[k] - values[0] : values[k]);

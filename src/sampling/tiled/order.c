@@ -21,7 +21,15 @@ int64_t cldf_order_bytes(const cldf_call *call, const cldf_sampler *s)
     return pays ? s->rows * (int64_t)sizeof(int32_t) : 0;
 }
 
-void cldf_order_rows(cldf_call *call, const cldf_sampler *batch, cldf_span order)
+void cldf_order_define(const cldf_call *call, const cldf_sampler *sampler, cldf_spec *spec)
+{
+    const bool may_order = sampler->anchor.id == CLDF_ANCHOR_ATTENTION;
+    cldf_define(spec, "ORDER_GROUP", may_order ? cldf_call_group_size(call, GROUP) : 0);
+    cldf_define(spec, "ORDER_ROWS", OWN_ROWS);
+}
+
+void cldf_order_rows(cldf_call *call, const cldf_spec *spec, const cldf_sampler *batch,
+                     cldf_span order)
 {
     /* The finest level tells most exactly where a row lies. */
     const struct cldf_level *levels = batch->anchor.levels, *finest = levels;
@@ -35,9 +43,7 @@ void cldf_order_rows(cldf_call *call, const cldf_sampler *batch, cldf_span order
     const int64_t span = cldf_even_piece(batch->rows, (int64_t)group * OWN_ROWS);
     const double strips = sqrt((double)span / PATCH_ROWS * finest->size[2] / finest->size[1]);
 
-    cldf_spec spec = cldf_tile_spec(call, batch, "sampling/tiled/order.cl", 1, group, 1);
-    cldf_define(&spec, "OWN_ROWS", OWN_ROWS);
-    CLDF_LAUNCH(call, &spec, "order_rows",
+    CLDF_LAUNCH(call, spec, "order_rows",
                 CLDF_GRID(group, cldf_ceil_div(batch->rows, span), batch->images, 1),
                 CLDF_POINT_ARGS(batch), CLDF_INT(tap),
                 CLDF_INT(cldf_clamp((int64_t)strips, 1, CLDF_SORT_WINDOW)), CLDF_INT(span),

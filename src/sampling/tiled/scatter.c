@@ -21,6 +21,7 @@ static const cldf_knob knobs[] = {{"tiled.scatter.narrow", shapes, CLDF_COUNT(sh
 typedef struct sorting {
     int group, resident, own_samples, quads;
     int64_t pass_taps, rows, local_bytes;
+    int64_t small_rows; /* Of the kernel of half the size, or 0 if the program has none. */
 } sorting;
 
 /* rows is 0 if the tuning says no. */
@@ -35,18 +36,15 @@ static sorting sorting_of(const cldf_call *call, const cldf_sampler *sampler, in
     const int64_t quads = cldf_has_vector_atomics(call->device) ? choice.value[LANE_QUADS] : 1;
     s.quads = width % (FEWEST_LANES * quads * QUAD) == 0 ? (int)quads : 1;
     s.pass_taps = cldf_even_piece(cldf_most_level_taps(sampler), MOST_PASS_TAPS);
-    /* An image that is less than half a tile takes a smaller work-group. */
-    while (s.group > SMALLEST_GROUP &&
-           sampler->rows <= s.group / 2 / s.pass_taps * choice.value[OWN_SAMPLES]) {
-        s.group /= 2;
-        s.resident *= 2;
-    }
     const int64_t row_bytes = 4 + width * cldf_dtype_size(sampler->dtype);
     do {
         const int64_t entries = (int64_t)--s.own_samples * s.group;
         s.rows = cldf_min(s.group / s.pass_taps * s.own_samples, (1 << CLDF_TILE_ROW_BITS) - 1);
         s.local_bytes = SORTER_BYTES + entries * ENTRY_BYTES + s.rows * row_bytes;
     } while (s.own_samples > 0 && s.local_bytes + CLDF_LOCAL_SLACK > call->device->local_bytes);
+    /* Attention's few queries go to shards instead. */
+    if (sampler->anchor.id != CLDF_ANCHOR_ATTENTION && s.group > SMALLEST_GROUP)
+        s.small_rows = cldf_min(s.group / 2 / s.pass_taps * s.own_samples, s.rows / 2);
     return s;
 }
 
@@ -64,11 +62,36 @@ bool cldf_sorted_scatter_suits(const cldf_call *call, const cldf_sampler *sample
     return s.rows >= CLDF_MAX_LEVELS && width / QUAD <= s.group;
 }
 
+cldf_spec cldf_sorted_scatter_spec(const cldf_call *call, const cldf_sampler *batch, int64_t width)
+{
+    const sorting s = sorting_of(call, batch, width);
+    cldf_spec spec =
+        cldf_tile_spec(call, batch, "sampling/tiled/scatter.cl", QUAD, s.group, s.resident);
+    cldf_define(&spec, "TILE_ROWS", s.rows);
+    cldf_define(&spec, "WIDTH", width / QUAD);
+    cldf_define(&spec, "QUADS", s.quads);
+    cldf_define(&spec, "OWN_SAMPLES", s.own_samples);
+    cldf_define(&spec, "LOCAL_BYTES", s.local_bytes);
+    const bool adds_quads = cldf_has_vector_atomics(call->device);
+    cldf_define(&spec, "INTERLEAVED", !adds_quads);
+    cldf_define(&spec, "VECTOR_ATOMICS", adds_quads && !call->device->emulate_tensor_cores);
+    cldf_define(&spec, "HAS_SMALL", s.small_rows > 0);
+    cldf_order_define(call, batch, &spec);
+    return spec;
+}
+
 void cldf_sorted_scatter(cldf_call *call, const cldf_aggregation_batches *b, const cldf_span *order,
                          const cldf_image *sums)
 {
     const cldf_sampler *batch = &b->batches.batch;
-    const sorting s = sorting_of(call, batch, sums->width);
+    sorting s = sorting_of(call, batch, sums->width);
+    /* An image that is at most half a tile takes the smaller work-group. */
+    const bool is_small = batch->rows <= s.small_rows;
+    if (is_small) {
+        s.group /= 2;
+        s.resident *= 2;
+        s.rows = s.small_rows;
+    }
     /* Sorting costs the same however few rows a tile has, so tiles shrink only to keep every
      * compute unit busy. */
     const int64_t units = call->device->compute_units;
@@ -77,18 +100,9 @@ void cldf_sorted_scatter(cldf_call *call, const cldf_aggregation_batches *b, con
     const cldf_tiling tiling =
         cldf_tiling_of(batch, order, (cldf_tile_limits){s.rows, least_rows, 1, s.resident * units});
 
-    cldf_spec spec =
-        cldf_tile_spec(call, batch, "sampling/tiled/scatter.cl", QUAD, s.group, s.resident);
-    cldf_define(&spec, "TILE_ROWS", s.rows);
-    cldf_define(&spec, "WIDTH", sums->width / QUAD);
-    cldf_define(&spec, "QUADS", s.quads);
-    cldf_define(&spec, "OWN_SAMPLES", s.own_samples);
-    cldf_define(&spec, "LOCAL_BYTES", s.local_bytes);
-    const bool adds_quads = cldf_has_vector_atomics(call->device);
-    cldf_define(&spec, "INTERLEAVED", !adds_quads);
-    cldf_define(&spec, "VECTOR_ATOMICS", adds_quads && !call->device->emulate_tensor_cores);
+    const cldf_spec spec = cldf_sorted_scatter_spec(call, batch, sums->width);
     const cldf_image_strides layout = cldf_image_vector_strides(sums, QUAD);
-    CLDF_LAUNCH(call, &spec, "tiled_scatter",
+    CLDF_LAUNCH(call, &spec, is_small ? "tiled_scatter_small" : "tiled_scatter",
                 CLDF_GRID(s.group, tiling.work_groups, batch->images, 1), CLDF_POINT_ARGS(batch),
                 CLDF_TILE_ARGS(tiling), CLDF_SPAN(b->output->span),
                 CLDF_INT(cldf_image_pitch(b->output) / QUAD), CLDF_SPAN(sums->span),

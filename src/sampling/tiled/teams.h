@@ -8,11 +8,14 @@
 typedef struct cldf_team_shape {
     int group, resident;
     int64_t most_rows; /* Of a tile. */
-    bool may_split;    /* Whether a small layer's rows may have several teams each. */
+    /* These two are not built into the program. */
+    int parts; /* It is launched with one in so many of the work-items and rows. */
+    int split; /* The teams that share a row and group. */
 } cldf_team_shape;
 
 typedef struct cldf_teams {
     cldf_spec spec;
+    int group;
     cldf_tiling tiling;
     cldf_image_strides layout; /* Of the input. */
 } cldf_teams;

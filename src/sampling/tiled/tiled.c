@@ -39,7 +39,7 @@ static void begin(cldf_call *call, cldf_aggregation_batches *b)
         cldf_min(per_launch, cldf_sampler_batch_size(call, s, b->batches.image_bytes)));
 }
 
-void cldf_tiled_aggregate_forward(cldf_call *call, const cldf_aggregation *job)
+static void forward(cldf_call *call, const cldf_aggregation *job)
 {
     cldf_aggregation_batches b;
     cldf_aggregation_open(call, job, CLDF_READ, CLDF_WRITTEN, &b);
@@ -60,8 +60,10 @@ static void scatter(cldf_call *call, cldf_aggregation_batches *b, const cldf_ima
         order_bytes > 0 ? cldf_call_scratch(call, b->batches.images * order_bytes) : (cldf_span){0};
     const cldf_span *order = order_bytes > 0 ? &scratch : NULL;
     while (cldf_batches_next(call, &b->batches)) {
-        if (order)
-            cldf_order_rows(call, &b->batches.batch, *order);
+        if (order) {
+            const cldf_spec spec = cldf_sorted_scatter_spec(call, &b->batches.batch, sums->width);
+            cldf_order_rows(call, &spec, &b->batches.batch, *order);
+        }
         cldf_teams_slopes(call, b, order, sums);
         cldf_sorted_scatter(call, b, order, sums);
     }
@@ -79,7 +81,7 @@ static method method_for(const cldf_call *call, const cldf_aggregation *job)
     return cldf_sorted_scatter_suits(call, &job->sampler, job->input.width) ? SCATTER : GATHER;
 }
 
-void cldf_tiled_aggregate_backward(cldf_call *call, const cldf_aggregation *job)
+static void backward(cldf_call *call, const cldf_aggregation *job)
 {
     const bool has_slopes = cldf_sampler_wants_slopes(&job->sampler);
     const method how = method_for(call, job);
@@ -108,3 +110,7 @@ void cldf_tiled_aggregate_backward(cldf_call *call, const cldf_aggregation *job)
         }
     }
 }
+
+const cldf_aggregation_pass cldf_tiled_forward_pass = {
+    .run = forward, .loads_pairs = true, .own_softmax = true};
+const cldf_aggregation_pass cldf_tiled_backward_pass = {.run = backward, .loads_pairs = true};
