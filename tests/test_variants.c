@@ -57,7 +57,7 @@ static const struct {
     {"sm86", "tensor", CONV "layout=nhwc"},
     {"sm90", "scatter", LARGE_TILE "dtype=f16 grads=iom"},
 
-    /* The sorting scatter with both kinds of add, ordered rows, sums that are cleared apart, a part
+    /* The sorting scatter with each kind of add, ordered rows, sums that are cleared apart, a part
      * of a large work-group, and shards on two and four lattices. */
     {"sm90,aligned", "tiled", ENCODER "dtype=f16 offset-f32=1 offsets=spread units=1"},
     {"sm90,aligned", "tiled", ENCODER "dtype=f16 offset-f32=1 offsets=nan units=1"},
@@ -66,6 +66,7 @@ static const struct {
      ENCODER "dtype=f16 offset-f32=1 offsets=extreme queries=2100 units=1"},
     {"sm90,aligned", "tiled", ENCODER "dtype=f16 offset-f32=1 queries=800 levels=60x60,10x19,3x11"},
     {"sm90,aligned", "tiled", DCN "in=21x23 grads=o tuning=6"},
+    {"gpu,aligned", "tiled", DCN "grads=i tuning=2"},
     {"sm80,aligned", "tiled", DCN "c=48 in=37x41 kernel=4 packed=1 offsets=spread units=1"},
     {"sm80,aligned", "tiled", DCN "c=48 in=37x41 kernel=4 packed=1 offsets=extreme units=1"},
     {"sm80,aligned", "tiled", DCN "dtype=bf16 offsets=pile squeeze=2"},

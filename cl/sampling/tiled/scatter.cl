@@ -63,7 +63,7 @@ typedef struct column {
     float4 sums[2][QUADS];
 } column;
 
-INLINE void add_to_pixel(global float *at, const float4 sums[QUADS])
+INLINE void add_to_pixel(global float *at, const float4 *sums)
 {
     UNROLLED (int q = 0; q < QUADS; q++) {
         float4 sum = sums[q];

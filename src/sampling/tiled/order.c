@@ -16,8 +16,7 @@ int64_t cldf_order_bytes(const cldf_call *call, const cldf_sampler *s)
         s->rows >= FEWEST_ROWS && s->rows * s->taps >= cldf_level_positions(s);
     const bool outlast_the_launch = s->images * s->rows * s->groups >=
                                     FEWEST_SAMPLES_PER_UNIT * call->device->compute_units / s->taps;
-    const bool pays =
-        cldf_tiled_has_ptx(call->device) && scattered && share_pixels && outlast_the_launch;
+    const bool pays = scattered && share_pixels && outlast_the_launch;
     return pays ? s->rows * (int64_t)sizeof(int32_t) : 0;
 }
 

@@ -18,6 +18,12 @@ static const cldf_choice shapes[] = {
 static const cldf_knob knobs[] = {{"tiled.scatter.narrow", shapes, CLDF_COUNT(shapes), 1},
                                   {"tiled.scatter.wide", shapes, CLDF_COUNT(shapes), 0}};
 
+/* With compare-and-swap in place of a hardware add, the gather is several times as fast. So on GPUs
+ * other than NVIDIA's the scatter waits for `tune` to measure it. */
+static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
+static const cldf_knob neutral_knob = {"tiled.scatter.neutral", no_or_yes, CLDF_COUNT(no_or_yes),
+                                       0};
+
 typedef struct sorting {
     int group, resident, own_samples, quads;
     int64_t pass_taps, rows, local_bytes;
@@ -50,8 +56,7 @@ static sorting sorting_of(const cldf_call *call, const cldf_sampler *sampler, in
 
 bool cldf_sorted_scatter_suits(const cldf_call *call, const cldf_sampler *sampler, int64_t width)
 {
-    /* With compare-and-swap in place of a hardware add, the gather is several times as fast. */
-    if (!cldf_tiled_has_ptx(call->device))
+    if (!cldf_tiled_has_ptx(call->device) && !cldf_call_choice(call, &neutral_knob).value[0])
         return false;
     for (int l = 0; l < sampler->anchor.level_count; l++) {
         const int32_t *size = sampler->anchor.levels[l].size;
@@ -75,6 +80,10 @@ cldf_spec cldf_sorted_scatter_spec(const cldf_call *call, const cldf_sampler *ba
     const bool adds_quads = cldf_has_vector_atomics(call->device);
     cldf_define(&spec, "INTERLEAVED", !adds_quads);
     cldf_define(&spec, "VECTOR_ATOMICS", adds_quads && !call->device->emulate_tensor_cores);
+    if (!cldf_tiled_has_ptx(call->device) && call->device->atomic_add == CLDF_ATOMIC_NATIVE) {
+        cldf_define(&spec, "ATOMIC_ADD", CLDF_ATOMIC_NATIVE);
+        spec.language = call->device->atomic_language;
+    }
     cldf_define(&spec, "HAS_SMALL", s.small_rows > 0);
     cldf_order_define(call, batch, &spec);
     return spec;
