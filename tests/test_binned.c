@@ -5,6 +5,8 @@
 #include "suites.h"
 #include "verify/rng.h"
 
+#include <math.h>
+
 /* Each of these is a set of programs, and the output's gradient has one for each of its forms. */
 #define WGMMA "sm90,large226,aligned", "dtype=f16 c=96 k=40 "
 #define MMA "sm86,aligned", "dtype=bf16 c=64 k=200 zero-slope=1 offset-f32=1 "
@@ -71,6 +73,22 @@ START_TEST(random_windows_match_the_reference)
 }
 END_TEST
 
+/* It may reach only the pixels and samples that have a term with it. */
+START_TEST(an_infinite_factor_spoils_only_its_own_terms)
+{
+    static const int slots[] = {VERIFY_GRAD_OUTPUT, VERIFY_WEIGHT};
+    const verify_case test = case_in((form){WGMMA "layout=nhwc offsets=spread grads=io"});
+    verify_problem problem;
+    ASSERT_OK(verify_problem_create(&test, &problem));
+    problem.tensors[slots[_i]].real[31] = INFINITY;
+    verify_problem_solve(&problem);
+    verify_verdict verdict;
+    verify_run_problem(&shared, &problem, "binned", &verdict);
+    ck_assert_msg(verdict.outcome == VERIFY_PASSED && !verdict.partial, "%s", verdict.message);
+    verify_problem_free(&problem);
+}
+END_TEST
+
 START_TEST(the_sums_are_accurate_in_every_pixel)
 {
     const form f = pixel_trial_is_bf16(_i) ? (form){MMA "in=19x21"} : (form){WGMMA "in=19x21"};
@@ -83,6 +101,7 @@ const char *add_binned(TCase *tests)
     tcase_add_unchecked_fixture(tests, remember_device, restore_device);
     tcase_add_loop_test(tests, it_matches_the_reference, 0, CLDF_COUNT(cases));
     tcase_add_loop_test(tests, random_windows_match_the_reference, 0, 12);
+    tcase_add_loop_test(tests, an_infinite_factor_spoils_only_its_own_terms, 0, 2);
     tcase_add_loop_test(tests, the_sums_are_accurate_in_every_pixel, 0, pixel_trial_count);
     return shared.ctx->device.max_group_size >= 256 ? NULL : "it needs work-groups of 256";
 }

@@ -53,7 +53,7 @@ INLINE void corners_from_elements(held_corners *held, global const ushort *input
         const channel_run run = channels_of(layout, 4 * h);
         const int count = loads ? run.count : 0;
         int at = element_at(image, place, run.first);
-        UNROLLED (int i = 0; i < 4 * VEC; i++, at = next_channel(image, at))
+        UNROLLED (int i = 0; i < 4 * VEC; i++, at += (uint)image->layout->channel)
             values[4 * h + i / VEC][i % VEC] = load_element_or_zero(input, at, i < count);
     }
     UNROLLED (int v = 0; v < LINE_VECTORS; v++)

@@ -1,223 +1,52 @@
-/* The gradients of the input, the offsets and the masks, from the columns' gradient.
+/* The gradients of the input, the offsets and the masks, from the columns' gradient of a chunk.
  *
- * A work-group takes one bin of one plane, and each of its warps one line of channels. They decode
- * a *batch* of entries together. Then each warp copies those samples' lines through a ring of its
- * own, a *step* of 16 at a time, and multiplies them twice: into dots, and into pixels.
- *
- * BATCH: a multiple of 16.  STAGES: steps in a ring. */
-#include "common/signal.cl"
-#include "deform_conv/binned/dots.cl"
+ * A work-group takes one bin and then extra pieces, if there are any. Each of its warps has one
+ * line of the offset group's channels. */
+#include "deform_conv/binned/batches.cl"
 #include "deform_conv/binned/slots.cl"
 
-#define STEP 16
-#define STEP_VECTORS (STEP * LINE_VECTORS)
-#define OWN_ENTRIES ((BATCH + THREADS - 1) / THREADS)
+/* The index, from the chunk's first bin on. */
+typedef struct chunk_index {
+    const cldf_bins *bins;
+    int first_bin;
+    global const int *counts, *starts, *slots;
+} chunk_index;
 
-typedef struct memory {
-    uint4 rings[WARPS][STAGES * STEP_VECTORS];
-    uint4 shares[2][BATCH];
-    float4 dots[WARPS][BATCH];
-    uint keys[BATCH]; /* Their numbers are where the samples' channels start in the columns. */
-    uint model[MODEL_WORDS];
-    int arrivals;
-} memory;
-STATIC_ASSERT(sizeof(memory) <= LOCAL_BYTES, the_host_knows_the_size);
+/* A work-group's entries of one bin. It stores the slopes of those before `owned`. */
+typedef struct task {
+    int first, end, owned;
+    int slot, pieces;
+} task;
 
-/* The columns' gradient of a chunk, and how keys find it. */
-typedef struct chunk {
-    global const uint4 *columns;
-    const cldf_column_layout *layout;
-    cldf_divisor taps;
-    int first_row; /* As keys count them. */
-} chunk;
-
-INLINE int start_of_sample(const chunk *c, uint key)
+INLINE task task_of(const chunk_index *index, piece own, const runs *from, bool wants_input,
+                    bool wants_slopes)
 {
-    int row = number_of_key(key);
-    const int tap = peel(&row, c->taps);
-    return (row - c->first_row) * c->layout->row_vectors + tap * c->layout->channel_vectors.value;
+    const int total = from->ends[RUNS - 1];
+    task t = {.first = own.number * CLDF_PIECE_ENTRIES, .owned = wants_slopes ? from->ends[0] : 0};
+    t.slot = total > CLDF_CROWDED_ENTRIES ? index->slots[index->first_bin + own.bin] : NO_SLOT;
+    t.pieces = t.slot == NO_SLOT ? 1 : pieces_of(total);
+    t.end =
+        min(wants_input ? total : t.owned, t.pieces > 1 ? t.first + CLDF_PIECE_ENTRIES : INT_MAX);
+    t.slot = index->bins->cuts_images ? own.bin : t.slot;
+    return t;
 }
 
-/* Where a vector of an offset group lies for a sample that starts at 0. */
-INLINE global const uint4 *vector_in_columns(const chunk *c, int group, int vector)
+/* Returns whether this work-group is left with the whole of the bin's sums. */
+INLINE bool pool_sums(global slot *slots, const task *t, pixel_sums *sums, bool cuts_images,
+                      bool ends_image, bool wanted, local int *arrivals)
 {
-    int weight_group = group * c->layout->width + vector;
-    const int in_group = peel(&weight_group, c->layout->channel_vectors);
-    return c->columns + weight_group * c->layout->term_vectors + in_group;
+    if (wanted && t->first < t->end && (t->pieces > 1 || !ends_image))
+        move_to_slot(slots + t->slot, sums);
+    const bool may_finish = wanted && ends_image;
+    const bool finishes =
+        arrives_last(slots + t->slot, may_finish ? t->pieces : 1, arrivals) && may_finish;
+    if (finishes && (t->pieces > 1 || cuts_images))
+        take_from_slot(slots + t->slot, sums);
+    return finishes;
 }
 
-/* A work-item's entries of a batch. Those past the count repeat the last. */
-typedef struct own_entries {
-    entry at[OWN_ENTRIES];
-} own_entries;
-
-#define EACH_OWN_ENTRY(i, number)                                                                  \
-    UNROLLED (int i = 0, number = LOCAL_ID; i < OWN_ENTRIES; i++, number += THREADS)
-#define IN_BATCH(number) (BATCH % THREADS == 0 || (number) < BATCH)
-
-INLINE void share_keys(local memory *m, const own_entries *own, const chunk *c)
-{
-    EACH_OWN_ENTRY(i, number)
-    if (IN_BATCH(number))
-        m->keys[number] =
-            key_with_cell(start_of_sample(c, own->at[i].key), cell_of_key(own->at[i].key));
-}
-
-INLINE void share_shares(local memory *m, const own_entries *own, int count)
-{
-    EACH_OWN_ENTRY(i, number)
-    {
-        entry e = own->at[i];
-        e.mask = number < count ? e.mask : 0;
-        uint4 shares[2];
-        find_shares(&e, shares);
-        if (IN_BATCH(number))
-            UNROLLED (int h = 0; h < 2; h++)
-                m->shares[h][number] = shares[h];
-    }
-}
-
-/* Where a warp is in a batch. A lane copies one vector of four lines in each step. */
-typedef struct stream {
-    global const uint4 *own_vector;
-    bool has_vector;
-    int step, steps, stage;
-} stream;
-
-INLINE uint4 keys_to_load(local const memory *m, int step)
-{
-    return ((local const uint4 *)m->keys)[min(step, BATCH / STEP - 1) * 4 + LANE / LINE_VECTORS];
-}
-
-INLINE void start_loading(local memory *m, const stream *s, int stage, int step, uint4 keys)
-{
-    if (step < s->steps)
-        UNROLLED (int i = 0; i < 4; i++)
-            copy_vector(m->rings[WARP] + stage * STEP_VECTORS +
-                            swizzled(LANE / LINE_VECTORS * 4 + i, LANE % LINE_VECTORS),
-                        s->own_vector + number_of_key(((uint *)&keys)[i]), s->has_vector);
-    close_copies();
-}
-
-INLINE uint4 load_pair(local memory *m, int stage, int pair, bool transpose)
-{
-    return load_matrices(m->rings[WARP] + stage * STEP_VECTORS +
-                             swizzled(LANE % STEP, 2 * pair + LANE / STEP),
-                         transpose, m->model);
-}
-
-/* It has no branch before its copies, so that each product runs while the other waits. */
-INLINE void run_step(local memory *m, stream *s, pixel_sums *sums, const held_corners *corners,
-                     bool finds_dots)
-{
-    const uint4 later_keys = keys_to_load(m, s->step + STAGES);
-    AWAIT_COPIES(STAGES - 1);
-    meet_lanes();
-    const int first = s->step * STEP;
-    const uint keys[2] = {m->keys[first + QUAD], m->keys[first + QUAD + 8]};
-    const uint4 shares =
-        load_matrices(&m->shares[LANE / 8 % 2][first + LANE / 16 * 8 + LANE % 8], true, m->model);
-    float4 dots[CORNER_TILES] = {0};
-    WARP_LOOP (int pair = 0; pair < LINE_VECTORS / 2; pair++) {
-        if (finds_dots)
-            add_to_dots(dots, load_pair(m, s->stage, pair, false), corners, pair, m->model);
-        const uint4 lines = load_pair(m, s->stage, pair, true);
-        WARP_LOOP (int i = 0; i < 2; i++) {
-            float4 *sum = &sums->of_vector[2 * pair + i];
-            *sum = mma(DTYPE, shares, i ? lines.zw : lines.xy, *sum, m->model);
-        }
-    }
-    if (finds_dots)
-        UNROLLED (int r = 0; r < 2; r++)
-            ((local float *)(m->dots[WARP] + first + 8 * r))[LANE] =
-                own_dot(dots, r, cell_of_key(keys[r]));
-    meet_lanes();
-    start_loading(m, s, s->stage, s->step + STAGES, later_keys);
-    s->stage = s->stage == STAGES - 1 ? 0 : s->stage + 1;
-    s->step++;
-}
-
-/* `first_row` is the one from which keys count. */
-INLINE void store_own_slopes(local memory *m, slope_results to, const cldf_geometry *g,
-                             const own_entries *own, int count, int first_row, int group)
-{
-    const located unscaled = {.scale = {1, 1}};
-    EACH_OWN_ENTRY(i, number)
-    {
-        if (number >= count)
-            continue;
-        float4 dots = m->dots[0][number];
-        UNROLLED (int warp = 1; warp < WARPS; warp++)
-            dots += m->dots[warp][number];
-        int row = number_of_key(own->at[i].key);
-        const int tap = peel(&row, g->taps);
-        store_slopes(to, g, &unscaled, pixel_at(g, first_row + row), group, tap,
-                     slopes_of_entry(&own->at[i], dots));
-    }
-}
-
-/* What stays the same through a launch. */
-typedef struct job {
-    local memory *m;
-    const cldf_geometry *g;
-    chunk c;
-    slope_results slopes;
-    int first_row; /* Of the index. */
-} job;
-
-/* Of entries first .. end - 1, adds the input's gradient to the sums, and stores the slopes of
- * those before `owned`. */
-INLINE void run_entries(const job *j, pixel_sums *sums, const held_corners *corners,
-                        const runs *from, int group, int first, int end, int owned)
-{
-    local memory *m = j->m;
-    const int vector = WARP * LINE_VECTORS + LANE % LINE_VECTORS;
-    stream s = {.has_vector = vector < j->c.layout->width};
-    s.own_vector = vector_in_columns(&j->c, group, s.has_vector ? vector : 0);
-    ROLLED (; first < end; first += BATCH) {
-        const int count = min(end - first, BATCH), owned_count = min(owned - first, count);
-        own_entries own;
-        EACH_OWN_ENTRY(i, number)
-        own.at[i] = entry_numbered(from, first + min(number, count - 1));
-        share_keys(m, &own, &j->c);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        s.step = s.stage = 0;
-        s.steps = (uint)(count + STEP - 1) / STEP;
-        UNROLLED (int step = 0; step < STAGES; step++)
-            start_loading(m, &s, step, step, keys_to_load(m, step));
-        share_shares(m, &own, count);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        ROLLED (; s.step * STEP < (PTX ? owned_count : count);)
-            run_step(m, &s, sums, corners, true);
-#if PTX
-        ROLLED (; s.step < s.steps;)
-            run_step(m, &s, sums, corners, false);
-#endif
-        barrier(CLK_LOCAL_MEM_FENCE);
-        store_own_slopes(m, j->slopes, j->g, &own, owned_count, j->first_row, group);
-        rejoin();
-    }
-    UNROLLED (int v = 0; v < LINE_VECTORS; v++)
-        sums->of_vector[v] *= 1 / SHARE_SCALE;
-}
-
-/* In a product, a value that is not finite also reaches pixels in which it has no share. */
-INLINE void redo_exactly(const chunk *c, pixel_sums *sums, const runs *from, int group, int first,
-                         int end)
-{
-    *sums = (pixel_sums){0};
-    ROLLED (; first < end; first++) {
-        const entry e = entry_numbered(from, first);
-        UNROLLED (int h = 0; h < 2; h++)
-            if (WARP * LINE_VECTORS + 4 * h < c->layout->width)
-                add_exactly(sums->of_vector + 4 * h, &e,
-                            vector_in_columns(c, group, WARP * LINE_VECTORS + 4 * h) +
-                                start_of_sample(c, e.key));
-    }
-}
-
-/* Work-groups take the chunk's bins, and then its extra pieces. `rows` are the index's, and the
- * chunk is number `chunk_number` of those. */
+/* `rows` are the index's. The chunk is number `chunk_number` of those, and starts with `first_row`
+ * of them. Its last part is an image's last if it `ends_image`. */
 kernel WARPS_GROUP void binned_gather(cldf_geometry geometry, BIN_PARAMS(CONST_BUFFER),
                                       CONST_BUFFER(entries), cldf_rows rows, int chunk_number,
                                       int first_row, int bin_count, CONST_BUFFER(columns),
@@ -231,60 +60,47 @@ kernel WARPS_GROUP void binned_gather(cldf_geometry geometry, BIN_PARAMS(CONST_B
                    {VECTORS(global const uint4, OPEN(columns)), &layout, geometry.taps, first_row},
                    OPEN_SLOPES,
                    rows.first};
+    const chunk_index index = {&bins, chunk_number * bins.chunk_bins.value,
+                               (global const int *)OPEN(counts), (global const int *)OPEN(starts),
+                               (global const int *)OPEN(slots)};
+    global const piece *extra =
+        (global const piece *)OPEN(pieces) + chunk_number * bins.extra_pieces;
+    const int items =
+        bin_count + ((global const chunk_tally *)OPEN(tallies))[1 + chunk_number].extra_pieces;
     const int2 size = (int2)(geometry.anchor.window.in[1], geometry.anchor.window.in[2]);
-    const int extra = ((global const chunk_tally *)OPEN(tallies))[1 + chunk_number].extra_pieces;
-    const int first_bin = chunk_number * bins.chunk_bins.value;
-    global const int *all_counts = (global const int *)OPEN(counts);
-    global const int *all_starts = (global const int *)OPEN(starts);
+
     /* These loads are under way while the loop's constants are worked out. */
     piece own = {min((int)get_group_id(0), bin_count - 1), 0};
     runs from = {OPEN(entries)};
-    find_runs(&from, all_counts, all_starts, &bins, first_bin + own.bin);
-    ROLLED (int item = get_group_id(0); item < bin_count + extra; item += get_num_groups(0)) {
+    find_runs(&from, index.counts, index.starts, &bins, index.first_bin + own.bin);
+    ROLLED (int item = get_group_id(0); item < items; item += get_num_groups(0)) {
         if (item >= bin_count) {
-            own = ((global const piece *)OPEN(
-                pieces))[chunk_number * bins.extra_pieces + item - bin_count];
-            find_runs(&from, all_counts, all_starts, &bins, first_bin + own.bin);
+            own = extra[item - bin_count];
+            find_runs(&from, index.counts, index.starts, &bins, index.first_bin + own.bin);
         }
-        const int number = first_bin + own.bin;
-        int part = number;
-        const int2 first_pixel = peel_bin(&part, &bins) * (int2)(CLDF_BIN_HEIGHT, CLDF_BIN_WIDTH);
-        const int group = peel(&part, geometry.groups);
-        const int own_image = quotient(rows.first + part * bins.part_rows.value, geometry.rows);
-        const int total = from.ends[RUNS - 1];
-        const int given_slot =
-            total > CLDF_CROWDED_ENTRIES ? ((global const int *)OPEN(slots))[number] : NO_SLOT;
-        const int piece_count = given_slot == NO_SLOT ? 1 : pieces_of(total);
-        const int owned = wants_offsets || wants_masks ? from.ends[0] : 0;
-        const int first = own.number * CLDF_PIECE_ENTRIES;
-        const int end = min(wants_input ? total : owned,
-                            piece_count > 1 ? first + CLDF_PIECE_ENTRIES : INT_MAX);
-        if (PTX && first >= end && !ends_image)
+        const task t = task_of(&index, own, &from, wants_input, wants_offsets || wants_masks);
+        if (PTX && t.first >= t.end && !ends_image)
             continue;
 
-#define BIN_OF(name)                                                                               \
-    {                                                                                              \
-        &name##_layout, name##_has_vectors, level_origin(&name##_layout, own_image, group, 0),     \
-            first_pixel, size                                                                      \
-    }
-        const bin_image image = BIN_OF(input), result = BIN_OF(gradient);
+        int part = index.first_bin + own.bin;
+        const int2 first_pixel = peel_bin(&part, &bins) * (int2)(CLDF_BIN_HEIGHT, CLDF_BIN_WIDTH);
+        const int group = peel(&part, geometry.groups);
+        const int image = quotient(rows.first + part * bins.part_rows.value, geometry.rows);
+        const bin_image given = {&input_layout, input_has_vectors,
+                                 level_origin(&input_layout, image, group, 0), first_pixel, size};
         held_corners corners;
-        hold_corners(&corners, (global const ushort *)OPEN(input), &image, &layout, first < owned,
-                     m.rings[WARP]);
+        hold_corners(&corners, (global const ushort *)OPEN(input), &given, &layout,
+                     t.first < t.owned, m.rings[WARP]);
         pixel_sums sums = {0};
-        run_entries(&j, &sums, &corners, &from, group, first, end, owned);
+        run_entries(&j, &sums, &corners, &from, group, t.first, t.end, t.owned);
         if (wants_input && !are_finite(&sums))
-            redo_exactly(&j.c, &sums, &from, group, first, end);
+            redo_exactly(&j.c, &sums, &from, group, t.first, t.end);
 
-        global slot *shared =
-            (global slot *)OPEN(slot_sums) + (bins.cuts_images ? own.bin : given_slot);
-        if (wants_input && first < end && (piece_count > 1 || !ends_image))
-            move_to_slot(shared, &sums);
-        const bool finishes = wants_input && ends_image;
-        const bool stores =
-            arrives_last(shared, finishes ? piece_count : 1, &m.arrivals) && finishes;
-        if (stores && (piece_count > 1 || bins.cuts_images))
-            take_from_slot(shared, &sums);
-        store_pixels((global ushort *)OPEN(gradient), &result, &layout, &sums, stores, m.model);
+        const bool finishes = pool_sums((global slot *)OPEN(slot_sums), &t, &sums, bins.cuts_images,
+                                        ends_image, wants_input, &m.arrivals);
+        const bin_image result = {&gradient_layout, gradient_has_vectors,
+                                  level_origin(&gradient_layout, image, group, 0), first_pixel,
+                                  size};
+        store_pixels((global ushort *)OPEN(gradient), &result, &layout, &sums, finishes, m.model);
     }
 }

@@ -31,12 +31,6 @@ INLINE int element_at(const bin_image *image, int2 place, int channel)
            at.y * (uint)image->layout->axis[2] + channel * (uint)image->layout->channel;
 }
 
-/* Or the compiler would keep every multiple of the stride in a register. */
-INLINE int next_channel(const bin_image *image, int at)
-{
-    return opaque(at + (uint)image->layout->channel);
-}
-
 /* The channels of a vector of the warp's line. Those past the count are padding. */
 typedef struct channel_run {
     int first, count;

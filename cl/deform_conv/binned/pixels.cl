@@ -92,7 +92,7 @@ INLINE void store_elements(global ushort *gradient, const bin_image *image,
         const channel_run run = channels_of(layout, 4 * h + (QUAD_LANE & 2));
         const int count = wanted && pixel_exists(image, number) ? run.count : 0;
         int at = element_at(image, place_in_bin(number), run.first);
-        UNROLLED (int i = 0; i < 2 * VEC; i++, at = next_channel(image, at))
+        UNROLLED (int i = 0; i < 2 * VEC; i++, at += (uint)image->layout->channel)
             store_element(gradient, at, ((uint *)&words)[i / 2] >> i % 2 * 16, i < count);
         rejoin();
     }

@@ -51,7 +51,7 @@ static void choose_rows(const cldf_call *call, cldf_chunks *c)
     const int64_t whole = cldf_min(cldf_min(budget + 2 * slots, left / 2), MOST_BYTES);
     c->bins.cuts_images = image_bytes > whole || s->rows > MOST_ROWS;
     if (c->bins.cuts_images) {
-        const int64_t room = cldf_min(cldf_max(budget, slots / 2), (left - slots) / 2);
+        const int64_t room = cldf_min(cldf_max(budget + budget / 2, slots / 2), (left - slots) / 2);
         const int64_t most = cldf_min(cldf_min(room, MOST_BYTES) / row_bytes, MOST_ROWS);
         /* An even count keeps pairs of rows together. */
         c->rows = cldf_round_up(cldf_even_piece(s->rows, most), 2);
