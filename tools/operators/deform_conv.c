@@ -345,6 +345,10 @@ static const verify_layer layers[] = {
     {"conv-64", "n=8 c=64 in=96x96 pad=1", true},
     {"conv-128", "n=8 c=128 in=64x64 pad=1", true},
     {"conv-256", "n=8 c=256 in=48x48 pad=1", true},
+    /* Too wide for "binned", so they reach the tiles that it leaves to other layers. */
+    {"conv-wide-64", "n=4 c=640 k=64 in=32x32 pad=1", true},
+    {"conv-wide-128", "n=4 c=640 k=128 in=32x32 pad=1", true},
+    {"conv-wide-256", "n=4 c=640 k=256 in=32x32 pad=1", true},
     {"conv-narrow", "n=4 c=64 in=128x128 pad=1 offset-groups=8", true},
     {"conv-grouped", "n=8 c=240 groups=15 in=48x48 pad=1 mask=0", true},
     {"conv-depthwise", "n=8 c=128 groups=128 in=48x48 pad=1 mask=0", true},
