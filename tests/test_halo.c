@@ -16,15 +16,13 @@ typedef struct form {
     const char *profile, *text;
 } form;
 
-static const form full = {"sm90,large226,aligned", "dtype=f16 c=64 k=40"};
+static const form full = {"sm90,large226,aligned", "dtype=f16 c=64 k=40 offset-groups=2"};
 static const form narrow = {"sm90,large226", "dtype=bf16 c=32 k=24 offset-groups=4 offset-f32=1"};
 static const form paired = {"sm86,large99", "dtype=f16 c=32 k=16 offset-groups=2 zero-slope=1"};
-static const form sliced = {"group256,sm80", "dtype=f16 c=48 k=10 groups=2 offset-groups=3 mask=0"};
-static const form many_outputs = {"sm90,large226", "dtype=f16 c=64 k=136"};
-static const form most_outputs = {"sm90,large226", "dtype=bf16 c=64 k=500"};
+static const form sliced = {"group256,sm80", "dtype=f16 c=32 k=10 groups=2 offset-groups=4 mask=0"};
 static const form staged_points = {"sm90,large226,aligned",
                                    "dtype=f16 c=64 k=24 offset-groups=8 layout=nhwc"};
-static const form halved = {"sm86,large99,aligned", "dtype=f16 c=32 k=72 in=19x22"};
+static const form halved = {"sm86,large99,aligned", "dtype=f16 c=32 k=40 offset-groups=2 in=19x22"};
 
 static verify_case case_in(const form *f, const char *text)
 {
@@ -44,8 +42,8 @@ static const form_case cases[] = {
     {&full, "in=9x11 values=nonfinite"},
     {&full, "in=5x7 n=3"}, /* Each work-group takes a whole tile, and then a stack of the third. */
     {&full, "in=37x9 stride=2x1 kernel=2x3 dilation=3x1 pad=0x2 offsets=spread"},
-    {&full, "in=7x9 c=67 k=35 offsets=integer"},
-    {&full, "in=7x9 c=128 k=80 groups=2 grads=i"},
+    {&full, "in=7x9 c=58 k=35 offsets=integer"},
+    {&full, "in=7x9 c=128 k=80 groups=2 offset-groups=4 grads=i"},
     {&full, "in=7x9 grads=m layout=mixed shift=1"},
     {&narrow, "layout=nhwc"},
     {&narrow, "in=41x5 c=64 offset-groups=8 offsets=spread"},
@@ -53,7 +51,6 @@ static const form_case cases[] = {
     {&narrow, "in=9x11 offsets=nan grads=o"},
     {&narrow, "in=9x11 values=nonfinite layout=nhwc"},
     {&full, "in=5x7 n=2 grads=iomb squeeze=3"},
-    {&full, "in=7x9 c=128 offset-groups=2"},
     {&staged_points, "offsets=spread"},
     {&staged_points, "in=9x11 kernel=2x1 values=nonfinite grads=im"},
     {&halved, "offsets=spread"},
@@ -65,8 +62,6 @@ static const form_case gpu_cases[] = {
     {&paired, "in=5x41 offsets=spread layout=nhwc"},
     {&sliced, "in=41x5 offsets=spread"},
     {&sliced, "in=7x9 offsets=extreme layout=nhwc"},
-    {&many_outputs, "layout=nhwc"},
-    {&most_outputs, "in=20x22 offsets=spread"},
     {&narrow, "in=20x22 offset-f32=0 offsets=spread"},
 };
 
@@ -122,15 +117,14 @@ const char *add_halo(TCase *tests)
  */
 
 static const form tiny_cases[] = {
-    {"small,sm90,large226", "c=64"},
+    {"small,sm90,large226", "c=64 offset-groups=2"},
     {"small,sm90,large226", "c=32 offset-groups=4 dtype=bf16"},
-    {"small,sm90,large226", "c=32 k=136 in=3x3 kernel=1"},
     {"small,sm90,large226", "c=32 offset-groups=4 layout=nhwc"},
-    {"sm90,large226", "c=64 in=2x2 stride=1"},
+    {"sm90,large226", "c=64 offset-groups=2 in=2x2 stride=1"},
     {"small,sm80,large163", "c=32 kernel=1"},
     {"small,sm86,large99", "c=16"},
     {"small,sm86,large99", "c=16 offset-groups=2 zero-slope=1"},
-    {"small,sm80,large99", "c=16 k=4 groups=2 mask=0"},
+    {"small,sm80,large99", "c=16 k=4 groups=2 offset-groups=2 mask=0"},
 };
 
 START_TEST(tiny_case)
@@ -142,11 +136,9 @@ START_TEST(tiny_case)
                         "units=1 %s",
                         tiny_cases[_i].text));
     call.launch.path = "halo";
-    const bool has_own_forward = call.problem.test.filters <= 64;
-    if (has_own_forward)
-        ASSERT_OK(staged_call(&call, shared.ctx, CLDF_FORWARD));
+    ASSERT_OK(staged_call(&call, shared.ctx, CLDF_FORWARD));
     ASSERT_OK(staged_call(&call, shared.ctx, CLDF_BACKWARD));
-    staged_assert(&call, has_own_forward ? VERIFY_BOTH_CALLS : VERIFY_BACKWARD_CALL);
+    staged_assert(&call, VERIFY_BOTH_CALLS);
     staged_close(&call);
 }
 END_TEST

@@ -1,4 +1,5 @@
-/* The quiz of deformable convolution: dense in each layout, depthwise, grouped, and for rings. */
+/* The quiz of deformable convolution: dense in each layout, depthwise, grouped, and for rings.
+ * The path "halo" gets narrow offset groups instead. */
 #include "self_test/quiz.h"
 
 #include "engines/ring.h"
@@ -12,14 +13,21 @@ enum { NCHW, CHANNELS_LAST, DEPTHWISE, GROUPED, SMALL_GROUPS, MANY_OUTPUTS, PROB
 
 typedef struct layer {
     int channels, filters, groups;
+    bool is_narrow; /* Whether every 8 channels have offsets of their own. */
     cldf_quiz_tensor *input, *offset, *mask, *weight, *bias, *upstream, *output;
     cldf_quiz_tensor *grad_input, *grad_offset, *grad_mask, *grad_weight, *grad_bias;
 } layer;
 
+static int offset_groups(const layer *l)
+{
+    return l->is_narrow ? l->channels / 8 : 1;
+}
+
 /* The terms that one sample of one channel adds to every result. */
 static void add_sample(const layer *l, int image, int pixel, int tap, int channel)
 {
-    const int point = (image * TAPS + tap) * PIXELS + pixel;
+    const int group = (image * l->channels + channel) / (l->channels / offset_groups(l));
+    const int point = (group * TAPS + tap) * PIXELS + pixel;
     const int dy = 2 * point - pixel, dx = dy + PIXELS;
     const int row = pixel / WIDTH + tap / 3 - 1, column = pixel % WIDTH + tap % 3 - 1;
     const int width = l->channels / l->groups, filters = l->filters / l->groups;
@@ -55,10 +63,11 @@ static void work_out(const layer *l)
 
 static cldf_status pose_layer(cldf_quiz *quiz, layer l, bool channels_last)
 {
+    const int64_t points = (int64_t)offset_groups(&l) * TAPS;
     const cldf_quiz_shape image = {{IMAGES, l.channels, HEIGHT, WIDTH}, channels_last},
                           output = {{IMAGES, l.filters, HEIGHT, WIDTH}, channels_last},
-                          offset = {{IMAGES, 2 * TAPS, HEIGHT, WIDTH}, false},
-                          mask = {{IMAGES, TAPS, HEIGHT, WIDTH}, false},
+                          offset = {{IMAGES, 2 * points, HEIGHT, WIDTH}, false},
+                          mask = {{IMAGES, points, HEIGHT, WIDTH}, false},
                           weight = {{l.filters, l.channels / l.groups, 3, 3}, false},
                           bias = {{l.filters}, false};
     const uint32_t dtype = quiz->dtype;
@@ -97,8 +106,7 @@ static cldf_status pose_for_ring(cldf_quiz *quiz)
     cldf_device *device = &quiz->ctx->device;
     const char *path = quiz->launch.path;
     const bool may_use_wgmma = strcmp(path, cldf_conv_scatter_path.name) == 0 ||
-                               strcmp(path, cldf_conv_binned_path.name) == 0 ||
-                               strcmp(path, cldf_conv_halo_path.name) == 0;
+                               strcmp(path, cldf_conv_binned_path.name) == 0;
     const cldf_engine *mma = cldf_mma_engine(device, quiz->dtype, quiz->launch.flags);
     if ((!may_use_wgmma && strcmp(path, cldf_conv_tensor_path.name) != 0) || !mma ||
         !cldf_ring_engine(device, mma, may_use_wgmma))
@@ -118,6 +126,11 @@ static cldf_status pose(cldf_quiz *quiz, int number)
     if (number == GROUPED || number == SMALL_GROUPS)
         return strcmp(quiz->launch.path, cldf_conv_grouped_path.name) == 0
                    ? pose_layer(quiz, grouped, true)
+                   : CLDF_ERROR_UNSUPPORTED;
+    const layer narrow = {.channels = 32, .filters = 32, .groups = 1, .is_narrow = true};
+    if (strcmp(quiz->launch.path, cldf_conv_halo_path.name) == 0)
+        return number == NCHW || number == CHANNELS_LAST
+                   ? pose_layer(quiz, narrow, number == CHANNELS_LAST)
                    : CLDF_ERROR_UNSUPPORTED;
     const layer l = {.channels = 32, .filters = 32, .groups = number == DEPTHWISE ? 32 : 1};
     return number == MANY_OUTPUTS ? pose_for_ring(quiz)

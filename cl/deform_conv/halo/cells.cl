@@ -89,7 +89,7 @@ INLINE int from_origin(const cldf_image_strides *layout, int origin, int2 place)
 INLINE int origin_of_vector(const cldf_image_strides *layout, const patch *p, int vector, int parts)
 {
     return level_origin(layout, p->image, p->channels.offset_group + vector / SLAB_VECTORS, 0) +
-           (p->channels.group_vector + vector % SLAB_VECTORS) * parts;
+           vector % SLAB_VECTORS * parts;
 }
 
 /* The images, and the part of them that local memory holds as [pixel][vector], with zeros outside

@@ -4,10 +4,7 @@
  * gradient in registers. In each step they multiply those by the weights, which leaves every lane
  * with the gradient of one vector of one sample per row. The lane adds it to the fixed-point sums
  * of the sample's corners, and takes its dot products with them. A sample that falls outside the
- * patch, or has no accurate fixed-point form, is *far*: it does both in global memory.
- *
- * WHOLE_GROUPS: 1 if a slab is a whole offset group. Otherwise slopes are added up for
- * halo_finish_slopes, in `slope_sums`: [offset group][tap][y, x, mask][row], in whole pairs. */
+ * patch, or has no accurate fixed-point form, is *far*: it does both in global memory. */
 #include "deform_conv/halo/dots.cl"
 #include "deform_conv/halo/fixed_point.cl"
 #include "deform_conv/halo/product.cl"
@@ -20,7 +17,7 @@ typedef struct memory {
     float units[STACK_CHANNELS]; /* What 1 stands for in each channel's sums. */
     float sizes[WARPS * 4];      /* Of a warp's rows, in the slab of each lane of a quad. */
     /* These outlast an item, and would take registers through its steps. */
-    float2 gradient_norms[THREADS / 4], mask_norms[WHOLE_GROUPS ? 1 : THREADS / 4];
+    float2 gradient_norms[THREADS / 4];
     int2 origins[4]; /* Of the patches, by the last bits of the item's number. */
     uint model[MODEL_WORDS];
     ring ring __attribute__((aligned(128)));
@@ -36,8 +33,6 @@ typedef struct job {
     all_points points;
     patched_image image;
     input_sums sums;
-    global float *slope_sums;
-    int paired_rows;
     int whole_items, first_other; /* See place_of_item. */
     bool wants_input, wants_slopes;
 } job;
@@ -48,7 +43,6 @@ typedef struct item {
     int2 start; /* Of the left row's window, in the patch. */
     int rows;   /* How many of the pair exist. */
     pair_points points;
-    int slope_sums;
     float2 row_scales; /* Negative if the row's samples are all far. */
     float2 dot_units;
     bool finds_slopes, adds_up; /* Whether the warp does. */
@@ -72,7 +66,7 @@ INLINE item_place place_of_item(const job *j, int number)
     at.group = peel(&tile, j->stacks->groups);
     at.first =
         first_of_tile(j->tiles, in_whole_tile ? tile * get_num_groups(0) + get_group_id(0) : tile);
-    at.channels = stack_numbered(j->stacks, at.group * j->stacks->stacks.value + at.in_group);
+    at.channels = stack_numbered(at.group * j->stacks->stacks.value + at.in_group);
     return at;
 }
 
@@ -82,12 +76,6 @@ INLINE patch patch_of_item(const job *j, int number)
     const item_place at = place_of_item(j, number);
     const int2 origin = j->m->origins[number & 3];
     return (patch){at.first.image, {origin.x, origin.y}, at.channels};
-}
-
-INLINE int slope_sums_at(const cldf_geometry *g, int paired_rows, pixel p, int group)
-{
-    const int line = p.image * g->out[1].value + p.out[0], width = (g->out[2].value + 1) & ~1;
-    return group * g->taps.value * 3 * paired_rows + line * width + p.out[1];
 }
 
 /* Of the lane's rows, in its slab. */
@@ -122,19 +110,6 @@ INLINE float sum_of_sizes(local memory *m)
     UNROLLED (int first = 0; first < WARPS * 4; first += 32)
         total += first + LANE < WARPS * 4 ? m->sizes[first + LANE] : 0;
     return sum_over_lanes(total, 1, 4, 32, m->model).x;
-}
-
-INLINE void keep_slopes(const job *j, const item *it, int tap, const pair_slopes *found, int rows)
-{
-    rows = holds_dots() ? rows : 0;
-    if (WHOLE_GROUPS) {
-        store_pair_slopes(&j->points, &it->points, tap, found, rows);
-        return;
-    }
-    if (rows > 0)
-        UNROLLED (int i = 0; i < (MASKED ? 3 : 2); i++)
-            add_two_floats(j->slope_sums + (it->slope_sums + (3 * tap + i) * j->paired_rows),
-                           found->by[i]);
 }
 
 /* Does a step's far samples. It finds them afresh, so that the near ones keep nothing for it. */
@@ -197,7 +172,7 @@ INLINE void run_step(const job *j, const item *it, const held_gradient *held, we
     if (any_lane(is_far[0] | is_far[1]))
         run_far(j, it, tap, gradients, is_far, &found);
     if (it->finds_slopes)
-        keep_slopes(j, it, tap, &found, rows);
+        store_pair_slopes(&j->points, &it->points, tap, &found, holds_dots() ? rows : 0);
     rejoin();
 }
 
@@ -230,11 +205,12 @@ INLINE void finish_placing(const job *j, int number, const survey *own, bool kee
 }
 
 /* image_layout and output_pitch count vectors. */
-kernel WARPS_GROUP void halo_data_gradients(
-    POINT_PARAMS, cldf_halo_tiles tiles, cldf_halo_stacks stacks, cldf_halo_runs runs,
-    int paired_rows, CONST_BUFFER(grad_output), int output_pitch, CONST_BUFFER(packed),
-    CONST_BUFFER(scales), float least_quanta, CONST_BUFFER(image), cldf_image_strides image_layout,
-    BUFFER(sums), cldf_image_strides sum_layout, int wants_input, SLOPE_PARAMS, BUFFER(slope_sums))
+kernel WARPS_GROUP void
+halo_data_gradients(POINT_PARAMS, cldf_halo_tiles tiles, cldf_halo_stacks stacks,
+                    cldf_halo_runs runs, CONST_BUFFER(grad_output), int output_pitch,
+                    CONST_BUFFER(packed), CONST_BUFFER(scales), float least_quanta,
+                    CONST_BUFFER(image), cldf_image_strides image_layout, BUFFER(sums),
+                    cldf_image_strides sum_layout, int wants_input, SLOPE_PARAMS)
 {
 #if STAGES && PTX
     target_warpgroups();
@@ -251,8 +227,6 @@ kernel WARPS_GROUP void halo_data_gradients(
                    .points = {OPEN_POINTS, OPEN_SLOPES, &m.staged},
                    .image = {m.patch, VECTORS(global const uint4, OPEN(image)), &image_layout},
                    .sums = {(global float *)OPEN(sums), &sum_layout},
-                   .slope_sums = (global float *)OPEN(slope_sums),
-                   .paired_rows = paired_rows,
                    .whole_items = runs.whole,
                    .first_other = first_other,
                    .wants_input = wants_input,
@@ -283,11 +257,9 @@ kernel WARPS_GROUP void halo_data_gradients(
         item it = {number};
         const item_place at = place_of_item(&j, it.number);
         const bool new_gradient = it.number == runs.whole || at.in_group == 0;
-        const bool new_points = WHOLE_GROUPS || new_gradient || at.channels.group_vector == 0;
         const row_pair rows = own_pair(&geometry, &tiles, at.first);
         it.rows = rows.count;
         it.points = points_of_pair(&j.points, rows, at.channels);
-        it.slope_sums = slope_sums_at(&geometry, paired_rows, rows.p, at.channels.offset_group);
         if (STAGED)
             start_staging(&j.points, &it.points);
         if (new_gradient)
@@ -318,7 +290,7 @@ kernel WARPS_GROUP void halo_data_gradients(
         /* NaN if a channel has no size. */
         const float size = reciprocal(scale);
         const float weights_norm = root(sum_over_lanes(size * size, 1, 1, 32, m.model).x);
-        float2 gradient_norms, mask_norms;
+        float2 gradient_norms;
         if (works_out(new_gradient))
             gradient_norms = finish_holding(&held, it.rows, stacks.output_vectors, m.model);
         if (!new_gradient)
@@ -328,16 +300,10 @@ kernel WARPS_GROUP void halo_data_gradients(
             meet_lanes();
         loaded_points loaded =
             load_points(&j.points, &it.points, min(OWN_TAP(0), geometry.taps.value - 1));
-        if (works_out(new_points)) {
-            mask_norms = norms_of_masks(&j, &it);
-            share_sizes(&m, gradient_norms * mask_norms);
-        }
-        if (!new_points)
-            mask_norms = m.mask_norms[LOCAL_ID / 4];
+        const float2 mask_norms = norms_of_masks(&j, &it);
+        share_sizes(&m, gradient_norms * mask_norms);
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        if (!WHOLE_GROUPS && QUAD_LANE == 0)
-            m.mask_norms[LOCAL_ID / 4] = mask_norms;
         if (QUAD_LANE == 0)
             m.gradient_norms[LOCAL_ID / 4] = gradient_norms;
         const float all_sizes = sum_of_sizes(&m);
@@ -363,20 +329,4 @@ kernel WARPS_GROUP void halo_data_gradients(
     barrier(CLK_LOCAL_MEM_FENCE);
     if (wants_input)
         flush_item(&j, items - 1);
-}
-
-/* One work-item stores the slopes of one sample. */
-kernel void halo_finish_slopes(cldf_geometry geometry, int row_count, int paired_rows,
-                               CONST_BUFFER(slope_sums), SLOPE_PARAMS)
-{
-    const sample_id s = sample_numbered(&geometry, get_global_id(0));
-    if (s.row >= row_count)
-        return;
-    const pixel p = pixel_at(&geometry, s.row);
-    global const float *sums = (global const float *)OPEN(slope_sums) +
-                               slope_sums_at(&geometry, paired_rows, p, s.group) +
-                               3 * s.tap * paired_rows;
-    const located unscaled = {.scale = {1, 1}};
-    store_slopes(OPEN_SLOPES, &geometry, &unscaled, p, s.group, s.tap,
-                 (float4)(sums[0], sums[paired_rows], 0, sums[2 * paired_rows]));
 }

@@ -54,7 +54,7 @@ INLINE float4 far_slopes(patched_image image, const patch *p, const located *l, 
                          bool wanted, local uint *model)
 {
     const footprint f = footprint_of(l, image.layout, p->image, p->channels.offset_group + OWN_SLAB,
-                                     p->channels.group_vector + OWN_VECTOR % SLAB_VECTORS);
+                                     OWN_VECTOR % SLAB_VECTORS);
     float4 dots;
     UNROLLED (int k = 0; k < CORNERS; k++)
         ELEMENT(dots, k) = add_dot(

@@ -103,12 +103,6 @@ INLINE uint4 load_now(global const uint4 *from)
     return (uint4)(x, y, z, w);
 }
 
-/* Starts to bring the 32 bytes at this address into the first cache level. */
-INLINE void prefetch_sector(global const void *address)
-{
-    __asm__ __volatile__("prefetch.global.L1 [%0];" ::"l"(address));
-}
-
 INLINE void start_half_copy(local uint2 *to, global const uint2 *from)
 {
     __asm__ __volatile__("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"((uint)(size_t)to),
@@ -161,10 +155,6 @@ INLINE void rejoin(void)
 INLINE uint4 load_now(global const uint4 *from)
 {
     return *from;
-}
-
-INLINE void prefetch_sector(global const void *address)
-{
 }
 
 INLINE void start_half_copy(local uint2 *to, global const uint2 *from)

@@ -1,9 +1,9 @@
 /* Arguments of the data gradients' kernels.
  *
  * A work-group takes a *tile*, which is a rectangle of output positions. Its *patch* is the
- * rectangle of pixels that its windows cover, and a halo around those for the offsets. Slabs are 1,
- * 2 or 4 vectors wide. A patch holds one *stack* at a time: a single slab, or up to four that are
- * each a whole offset group.
+ * rectangle of pixels that its windows cover, and a halo around those for the offsets. Each offset
+ * group is one slab, of 1, 2 or 4 vectors. A patch holds one *stack* at a time: slabs of up to four
+ * vectors in all.
  *
  * One *step* takes the stack at as many taps as make four vectors, which is one for each of the
  * four lanes that share a row. */
@@ -21,8 +21,7 @@
 
 /* How the channels are cut. */
 typedef struct cldf_halo_stacks {
-    cldf_divisor groups, stacks; /* stacks is per weight group. */
-    cldf_divisor segment_slabs, offset_segments;
+    cldf_divisor groups, stacks;             /* stacks is per weight group. */
     int32_t segment_vectors, output_vectors; /* Padded. The second is per weight group. */
     int32_t steps;                           /* Per stack. */
 } cldf_halo_stacks;

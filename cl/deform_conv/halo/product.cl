@@ -99,11 +99,6 @@ INLINE void start_multiplying(float4 sums[4], const held_gradient *held, weight_
     WARP_LOOP (int i = 0; i < 4 * OUTPUT_BLOCKS; i++)
         sums[i % 4] = multiply_vectors(held->of_row[0][i / 4], held->of_row[1][i / 4],
                                        fragments[i * 32], sums[i % 4], model);
-    /* The weights of many outputs do not stay in the cache from one item to the next. */
-    if (OUTPUT_BLOCKS > 2)
-        UNROLLED (int first = 0; first < STEP_FRAGMENTS; first += 2 * THREADS)
-            prefetch_sector(s->packed + s->next * STEP_FRAGMENTS +
-                            min(first + 2 * LOCAL_ID, STEP_FRAGMENTS - 1));
 }
 
 INLINE bool finish_multiplying(float4 sums[4], weight_stream *s)

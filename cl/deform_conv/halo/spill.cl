@@ -26,18 +26,6 @@ INLINE void add_float(global float *to, float value, bool wanted)
 #endif
 }
 
-/* To two floats that are aligned together. */
-INLINE void add_two_floats(global float *to, float2 values)
-{
-#if VECTOR_ATOMICS
-    __asm__ __volatile__("red.global.add.v2.f32 [%0], {%1, %2};" ::"l"(to), "f"(values.x),
-                         "f"(values.y));
-#else
-    add_float((global float *)VECTORS(global float2, to), values.x, true);
-    add_float(to + 1, values.y, true);
-#endif
-}
-
 INLINE void add_piece(global float *sums, int at, const float *piece, float weight, bool wanted)
 {
 #if ADD_WIDTH == 4
@@ -91,9 +79,8 @@ INLINE vec transpose_pieces(vec own, local uint *model)
 INLINE void spill(input_sums sums, const patch *p, const located *l, vec gradient, bool wanted,
                   local uint *model)
 {
-    const footprint f =
-        footprint_of(l, sums.layout, p->image, p->channels.offset_group + OWN_SLAB,
-                     (p->channels.group_vector + OWN_VECTOR % SLAB_VECTORS) * VECTOR_PIECES);
+    const footprint f = footprint_of(l, sums.layout, p->image, p->channels.offset_group + OWN_SLAB,
+                                     OWN_VECTOR % SLAB_VECTORS * VECTOR_PIECES);
     const vec pieces = transpose_pieces(gradient, model);
     four_adds adds = {wanted ? (int4)(f.at[0], f.at[1], f.at[2], f.at[3]) : NOWHERE,
                       bilinear_weights(l->s.fraction, l->s.mask),

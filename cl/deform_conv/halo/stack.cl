@@ -13,19 +13,13 @@
 STATIC_ASSERT(VEC == 8 && SHORT_DATA && STACK_VECTORS <= 4, a_step_is_32_short_channels);
 
 typedef struct stack {
-    int number; /* Through all weight groups. */
-    /* Where its first slab starts. Each further slab is the next offset group. */
-    int segment, segment_vector, offset_group, group_vector;
+    int number;       /* Through all weight groups. */
+    int offset_group; /* Of its first slab. Each further slab is the next one. */
 } stack;
 
-INLINE stack stack_numbered(const cldf_halo_stacks *stacks, int number)
+INLINE stack stack_numbered(int number)
 {
-    stack s = {.number = number, .segment = number * SLABS};
-    s.segment_vector = peel(&s.segment, stacks->segment_slabs) * SLAB_VECTORS;
-    s.offset_group = s.segment;
-    s.group_vector =
-        peel(&s.offset_group, stacks->offset_segments) * stacks->segment_vectors + s.segment_vector;
-    return s;
+    return (stack){number, number * SLABS};
 }
 
 #endif

@@ -11,7 +11,7 @@
 INLINE int first_channel(const cldf_weight_layout *w, const cldf_halo_stacks *stacks, stack s,
                          int slab, int vector)
 {
-    return ((s.segment + slab) * stacks->segment_vectors + s.segment_vector + vector) * VEC -
+    return ((s.offset_group + slab) * stacks->segment_vectors + vector) * VEC -
            quotient(s.number, stacks->stacks) * w->padded_channels.value;
 }
 
@@ -46,7 +46,7 @@ kernel GROUP_OF(GROUP) void halo_pack_backward(CONST_BUFFER(weights), cldf_weigh
 
     const int id = get_local_id(0), channel = get_group_id(0) % VEC;
     const int vector = get_group_id(0) / VEC % STACK_VECTORS;
-    const stack s = stack_numbered(&stacks, get_group_id(0) / VEC / STACK_VECTORS);
+    const stack s = stack_numbered(get_group_id(0) / VEC / STACK_VECTORS);
     const int group = quotient(s.number, stacks.stacks);
     const int padded_channel =
         first_channel(&w, &stacks, s, vector / SLAB_VECTORS, vector % SLAB_VECTORS) + channel;

@@ -10,7 +10,8 @@ enum {
     WARP = 32,
     STEP_VECTORS = 4,
     VECTOR_BYTES = 16,
-    MOST_OUTPUTS = 512,
+    THREADS = 512,
+    RING_STAGES = 3,
     /* Pixels: a tile of 16 by 16 under a 3 by 3 window, with halos of 4 and 7. */
     LEAST_PATCH = 26 * 26,
     MOST_PATCH = 32 * 32,
@@ -21,33 +22,29 @@ enum {
 /* Of local memory. The kernel asserts that it takes no more. */
 enum {
     CHANNEL_BYTES = 2 + sizeof(int), /* A pixel's value, and its sum. */
-    THREAD_BYTES = 5,                /* The rows' norms, and the warps' sizes. */
+    THREAD_BYTES = 3,                /* The rows' norms, and the warps' sizes. */
     STAGED_BYTES = CLDF_HALO_STAGED_TAPS * STEP_VECTORS * 3, /* For each work-item. */
     FIXED_BYTES = 1536, /* The patch's last square, the scales, and padding. */
 };
 
-static void cut_channels(const cldf_device *device, cldf_halo_blocking *blocking,
+/* Returns whether each offset group is one slab of such a stack, within one weight group. */
+static bool cut_channels(const cldf_device *device, cldf_halo_blocking *blocking,
                          int64_t stack_vectors)
 {
     const cldf_conv_problem *p = blocking->p;
     cldf_channel_layout channels = cldf_channels_tiled(p, cldf_mma_engine(device, p->dtype, 0));
     const int64_t slab_vectors = cldf_gcd(channels.padded_segment / VEC, stack_vectors);
-    const int64_t segment_slabs = cldf_ceil_div(channels.segment, slab_vectors * VEC);
-    const int64_t group_segments = p->group_channels / channels.segment;
-    const int64_t offset_segments = p->channels / p->offset_groups / channels.segment;
+    const int64_t group_slabs = p->group_channels / channels.segment;
     channels.slab = slab_vectors * VEC;
     blocking->channels = channels;
-    blocking->whole_groups = segment_slabs == 1 && offset_segments == 1;
-    blocking->slabs =
-        blocking->whole_groups ? (int)cldf_gcd(group_segments, stack_vectors / slab_vectors) : 1;
+    blocking->slabs = (int)cldf_gcd(group_slabs, stack_vectors / slab_vectors);
     blocking->stacks = (cldf_halo_stacks){
         .groups = cldf_divisor_of(p->groups),
-        .stacks = cldf_divisor_of(group_segments * segment_slabs / blocking->slabs),
-        .segment_slabs = cldf_divisor_of(segment_slabs),
-        .offset_segments = cldf_divisor_of(offset_segments),
+        .stacks = cldf_divisor_of(group_slabs / blocking->slabs),
         .segment_vectors = (int32_t)(channels.padded_segment / VEC),
         .output_vectors = (int32_t)(channels.group_outputs / VEC),
         .steps = (int32_t)cldf_ceil_div(blocking->slabs * p->taps * slab_vectors, STEP_VECTORS)};
+    return channels.segment == p->channels / p->offset_groups && channels.segment <= channels.slab;
 }
 
 /* Whether the view's 16-bit elements can be moved in aligned runs of this many, along one axis. */
@@ -95,31 +92,25 @@ static bool fit_patch(const cldf_device *device, cldf_halo_blocking *blocking, i
            cldf_max(LEAST_PATCH, cldf_halo_least_patch(&blocking->p->window));
 }
 
-/* The output's gradient takes a register for every four outputs, and the rest about 96. */
-static int threads_for(int64_t outputs)
-{
-    return outputs <= 128 ? 512 : outputs <= 256 ? 384 : 256;
-}
-
 bool cldf_halo_blocking_of(const cldf_device *device, const cldf_conv_problem *p,
                            cldf_halo_blocking *blocking)
 {
-    if (p->group_outputs > MOST_OUTPUTS || device->max_group_size < WARP)
+    if (p->group_outputs > CLDF_HALO_MOST_OUTPUTS || device->max_group_size < WARP)
         return false;
-    const int threads = threads_for(p->group_outputs);
     *blocking = (cldf_halo_blocking){
         .p = p,
         .output_blocks = (int)cldf_ceil_div(p->group_outputs, CLDF_HALO_BLOCK),
-        .threads = (int)cldf_min(threads, (int64_t)device->max_group_size / WARP * WARP)};
-    if (cldf_has_wgmma(device) && blocking->threads == threads)
-        blocking->stages = p->group_outputs > MOST_OUTPUTS / 2 ? 2 : 3;
+        .threads = (int)cldf_min(THREADS, (int64_t)device->max_group_size / WARP * WARP)};
+    if (cldf_has_wgmma(device) && blocking->threads == THREADS)
+        blocking->stages = RING_STAGES;
 
     const bool can_stage = p->taps <= CLDF_HALO_STAGED_TAPS && points_have_runs(p, 1, 8, 4);
     const int unstaged =
         points_have_runs(p, 3, 2, 2) ? CLDF_HALO_POINTS_ADJACENT : CLDF_HALO_POINTS_ANY;
     /* The patch keeps its size, and takes fewer channels at a time if memory is short. */
     for (int stack_vectors = STEP_VECTORS; stack_vectors > 0; stack_vectors /= 2) {
-        cut_channels(device, blocking, stack_vectors);
+        if (!cut_channels(device, blocking, stack_vectors))
+            return false;
         const bool stages_points = can_stage && blocking->slabs == STEP_VECTORS;
         if ((stages_points && fit_patch(device, blocking, CLDF_HALO_POINTS_STAGED)) ||
             fit_patch(device, blocking, unstaged))
@@ -146,7 +137,6 @@ cldf_spec cldf_halo_spec(const cldf_device *device, const cldf_halo_blocking *bl
 {
     cldf_spec spec = cldf_sampler_spec(sampler, "deform_conv/halo/data_gradients.cl", VEC);
     define_stack(&spec, blocking);
-    cldf_define(&spec, "WHOLE_GROUPS", blocking->whole_groups);
     cldf_define(&spec, "POINTS", blocking->points);
     cldf_define(&spec, "THREADS", blocking->threads);
     cldf_define(&spec, "PATCH_PIXELS", blocking->patch_pixels);

@@ -7,14 +7,14 @@
 
 enum {
     CLDF_HALO_VEC = 8,
-    CLDF_HALO_BLOCK = 32, /* Outputs. */
+    CLDF_HALO_BLOCK = 32,        /* Outputs. */
+    CLDF_HALO_MOST_OUTPUTS = 64, /* Per weight group. */
 };
 
 typedef struct cldf_halo_blocking {
     const cldf_conv_problem *p;
     cldf_channel_layout channels;
     int slabs, output_blocks; /* Per stack, and per weight group. */
-    bool whole_groups;        /* Whether a slab is a whole offset group. */
     cldf_halo_stacks stacks;
     int threads;      /* Two for each row of a tile. */
     int patch_pixels; /* The most. */

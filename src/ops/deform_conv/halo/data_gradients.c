@@ -10,39 +10,19 @@
 
 enum {
     VEC = CLDF_HALO_VEC,
-    FEW_OUTPUTS = 64, /* Per weight group. */
-    MANY_OUTPUTS = 256,
-    MANY_TAPS = 36,
     FEWEST_ROWS = 180, /* Of a stack, for each compute unit. */
-    SLOPE_BYTES = 3 * sizeof(float),
 };
 
 static bool is_narrow(const cldf_halo_blocking *blocking)
 {
-    return blocking->whole_groups && blocking->channels.slab <= INT64_C(2) * VEC;
+    return blocking->channels.slab <= INT64_C(2) * VEC;
 }
 
-/* Whether the kernel keeps up with the other paths even when most samples are far. Those take it a
- * little longer than they take "scatter", so all else must cost little: the product, or the flush
- * beside a large window's steps. Where "tensor" is the rival, its gather is slow only for narrow
- * groups. */
+/* Whether the kernel keeps up with the other paths even when most samples are far. Where "tensor"
+ * is the rival, its gather is slow only for several narrow groups. */
 static bool keeps_up_when_far(const cldf_device *device, const cldf_halo_blocking *blocking)
 {
-    const cldf_conv_problem *p = blocking->p;
-    const bool has_few_outputs = p->group_outputs <= FEW_OUTPUTS;
-    if (is_narrow(blocking))
-        return has_few_outputs && p->offset_groups > 1;
-    const int64_t slab = blocking->channels.slab;
-    const bool has_widest_slabs =
-        slab == CLDF_HALO_BLOCK || (slab > VEC && slab >= blocking->channels.segment);
-    if (!cldf_has_vector_atomics(device) || !has_widest_slabs)
-        return false;
-    /* "scatter" then stores the slopes at once and in whole sectors, where this adds them up. */
-    const bool slopes_are_slower = !blocking->whole_groups &&
-                                   p->channels / p->offset_groups <= CLDF_SCATTER_PASS &&
-                                   p->sampler.geometry.row_shift > 0;
-    return (has_few_outputs && !slopes_are_slower) ||
-           (p->taps >= MANY_TAPS && p->group_outputs <= MANY_OUTPUTS && blocking->stages > 0);
+    return is_narrow(blocking) ? blocking->p->offset_groups > 1 : cldf_has_vector_atomics(device);
 }
 
 /* Adding every corner in global memory takes a compute unit 1.6 cycles for each channel of a
@@ -51,7 +31,7 @@ bool cldf_halo_backward_wins(const cldf_device *device, const cldf_conv_problem 
 {
     cldf_halo_blocking blocking;
     if (!p->grad_input.present || !cldf_halo_blocking_of(device, p, &blocking) ||
-        !blocking.whole_groups || !keeps_up_when_far(device, &blocking) ||
+        !keeps_up_when_far(device, &blocking) ||
         p->images * p->sampler.rows * cldf_halo_stack_count(&blocking) <
             (int64_t)FEWEST_ROWS * device->compute_units)
         return false;
@@ -60,26 +40,12 @@ bool cldf_halo_backward_wins(const cldf_device *device, const cldf_conv_problem 
     return cldf_halo_cycles_per_row(&blocking) < 0.6 * rival;
 }
 
-/* Of an image, whose lines are padded to whole pairs. */
-static int64_t paired_rows(const cldf_conv_problem *p)
-{
-    return p->window.out[1] * cldf_round_up(p->window.out[2], 2);
-}
-
-/* Per image. 0 if the kernel stores slopes itself. */
-static int64_t slope_bytes(const cldf_halo_blocking *blocking)
-{
-    const cldf_conv_problem *p = blocking->p;
-    const bool adds_up = cldf_conv_wants_coordinates(p) && !blocking->whole_groups;
-    return adds_up ? paired_rows(p) * p->offset_groups * p->taps * SLOPE_BYTES : 0;
-}
-
 /* Of the sums, for one image. */
 static int64_t sum_bytes(const cldf_halo_blocking *blocking)
 {
     const cldf_conv_problem *p = blocking->p;
     const int64_t sums = cldf_volume(p->window.in) * p->groups * blocking->channels.group_channels;
-    return (p->grad_input.present ? sums * (int64_t)sizeof(float) : 0) + slope_bytes(blocking);
+    return p->grad_input.present ? sums * (int64_t)sizeof(float) : 0;
 }
 
 static int64_t images_per_launch(const cldf_call *call, const cldf_halo_blocking *blocking,
@@ -113,7 +79,6 @@ typedef struct part {
     const cldf_sampler *sampler;
     const cldf_image *input, *grad_output;
     const cldf_image *sums; /* Of the input's gradient, or NULL. */
-    cldf_span slope_sums;
 } part;
 
 static void launch(cldf_call *call, const pass *b, const part *run)
@@ -121,8 +86,6 @@ static void launch(cldf_call *call, const pass *b, const part *run)
     const cldf_halo_blocking *blocking = b->blocking;
     const cldf_device *device = call->device;
     const cldf_sampler *sampler = run->sampler;
-    const int64_t rows = sampler->images * sampler->rows;
-    const int64_t paired = sampler->images * paired_rows(blocking->p);
     const cldf_halo_tiles tiles = cldf_halo_gradient_tiles(device, blocking, sampler->images);
     const int64_t stacks = cldf_halo_stack_count(blocking);
     const int64_t all_tiles = sampler->images * tiles.count[0].value * tiles.count[1].value;
@@ -141,23 +104,17 @@ static void launch(cldf_call *call, const pass *b, const part *run)
     const cldf_image_strides sum_layout = cldf_image_vector_strides(&sums, add_width);
     CLDF_LAUNCH(call, &spec, "halo_data_gradients", CLDF_GRID(blocking->threads, groups, 1, 1),
                 CLDF_POINT_ARGS(sampler), CLDF_VALUE(tiles), CLDF_VALUE(blocking->stacks),
-                CLDF_VALUE(runs), CLDF_INT(paired), CLDF_SPAN(run->grad_output->span),
+                CLDF_VALUE(runs), CLDF_SPAN(run->grad_output->span),
                 CLDF_INT(cldf_image_pitch(run->grad_output) / VEC), CLDF_SPAN(b->packed.weights),
                 CLDF_SPAN(b->packed.scales), CLDF_VALUE(least), CLDF_SPAN(run->input->span),
                 CLDF_VALUE(input_layout), CLDF_SPAN(sums.span), CLDF_VALUE(sum_layout),
-                CLDF_INT(run->sums != NULL), CLDF_SLOPE_ARGS(sampler), CLDF_SPAN(run->slope_sums));
-    if (slope_bytes(blocking) > 0)
-        CLDF_LAUNCH(
-            call, &spec, "halo_finish_slopes",
-            cldf_grid_over(cldf_sampler_numbers(sampler, rows), cldf_call_group_size(call, 256)),
-            CLDF_GEOMETRY_ARG(sampler), CLDF_INT(rows), CLDF_INT(paired),
-            CLDF_SPAN(run->slope_sums), CLDF_SLOPE_ARGS(sampler));
+                CLDF_INT(run->sums != NULL), CLDF_SLOPE_ARGS(sampler));
 }
 
 static void data_gradients(cldf_call *call, const void *user, const cldf_data_batch *batch)
 {
     const pass *b = user;
-    const int64_t mark = cldf_scratch_mark(call), slopes = slope_bytes(b->blocking);
+    const int64_t mark = cldf_scratch_mark(call);
     cldf_batches parts = cldf_batches_of(call, batch->sampler);
     part run = {.sampler = &parts.batch};
     run.input = cldf_batches_add_in_place(&parts, batch->input);
@@ -168,12 +125,9 @@ static void data_gradients(cldf_call *call, const void *user, const cldf_data_ba
         run.sums = cldf_batches_add(&parts, batch->grad_input, use);
     cldf_batches_begin_with(call, &parts,
                             images_per_launch(call, b->blocking, batch->sampler->images));
-    run.slope_sums = cldf_call_scratch(call, cldf_round_up(parts.images * slopes, 16));
-
-    /* The sums lie just before the slopes, so one launch zeroes both. */
-    const cldf_span zeroed = run.sums ? run.sums->span : run.slope_sums;
+    const cldf_span zeroed = run.sums ? run.sums->span : (cldf_span){0};
     while (cldf_batches_next(call, &parts)) {
-        const int64_t bytes = run.slope_sums.offset - zeroed.offset + parts.batch.images * slopes;
+        const int64_t bytes = parts.batch.images * sum_bytes(b->blocking);
         if (*b->is_packed)
             cldf_zero_scratch(call, zeroed, bytes);
         else
@@ -186,17 +140,18 @@ static void data_gradients(cldf_call *call, const void *user, const cldf_data_ba
     cldf_scratch_release_to(call, mark);
 }
 
-void cldf_halo_backward(cldf_call *call, const cldf_halo_blocking *blocking)
+void cldf_halo_backward(cldf_call *call, const cldf_conv_problem *p)
 {
+    cldf_halo_blocking blocking;
     bool is_packed = false;
-    pass b = {.blocking = blocking, .is_packed = &is_packed};
-    if (cldf_conv_wants_data(blocking->p))
-        b.packed = cldf_halo_reserve_packed(call, blocking);
+    pass b = {.blocking = &blocking, .is_packed = &is_packed};
     cldf_halo_weights weights;
-    cldf_parameter_pass *parameters = cldf_halo_weights_for(call->device, blocking->p, &weights);
-    if (parameters) /* More would ask for 64-bit offsets, and still mean one image. */
-        parameters->image_bytes = cldf_min(sum_bytes(blocking), INT32_MAX);
-    cldf_tiled_backward_with(call, blocking->p,
-                             cldf_mma_engine(call->device, blocking->p->dtype, call->flags),
+    cldf_parameter_pass *parameters = cldf_halo_weights_for(call->device, p, &weights);
+    if (cldf_conv_wants_data(p) && cldf_halo_blocking_of(call->device, p, &blocking)) {
+        b.packed = cldf_halo_reserve_packed(call, &blocking);
+        if (parameters) /* More would ask for 64-bit offsets, and still mean one image. */
+            parameters->image_bytes = cldf_min(sum_bytes(&blocking), INT32_MAX);
+    }
+    cldf_tiled_backward_with(call, p, cldf_mma_engine(call->device, p->dtype, call->flags),
                              data_gradients, &b, parameters);
 }

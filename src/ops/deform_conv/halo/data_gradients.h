@@ -6,7 +6,8 @@
 
 /* Whether it is expected to beat the paths that follow. */
 bool cldf_halo_backward_wins(const cldf_device *device, const cldf_conv_problem *p);
-/* The whole backward pass. Tiled products make the gradients of weight and bias. */
-void cldf_halo_backward(cldf_call *call, const cldf_halo_blocking *blocking);
+/* The whole backward pass. Unless weight_gradient.h can, tiled products make the gradients of
+ * weight and bias. */
+void cldf_halo_backward(cldf_call *call, const cldf_conv_problem *p);
 
 #endif

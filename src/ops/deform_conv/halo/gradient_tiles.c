@@ -79,7 +79,7 @@ static double launch_cycles(const cldf_device *device, const cldf_halo_blocking 
         (double)cldf_ceil_div(items, device->compute_units) * item_cycles(blocking, s);
     /* Where neighbouring rows have neighbouring offsets, other widths split the sectors. */
     const int64_t run = INT64_C(1) << blocking->p->sampler.geometry.row_shift;
-    return blocking->whole_groups && s->tile[1] % run != 0 ? 1.25 * cycles : cycles;
+    return s->tile[1] % run != 0 ? 1.25 * cycles : cycles;
 }
 
 static cldf_halo_tiles tiles_of(const cldf_sliding *window, const shape *s)

@@ -26,13 +26,11 @@ static bool needs_wide_offsets(const cldf_device *device, const cldf_conv_proble
     const int64_t inputs =
         cldf_mul_sat(cldf_volume(p->window.in), p->groups * channels.group_channels);
     const int64_t outputs = cldf_mul_sat(p->sampler.rows, p->groups * channels.group_outputs);
-    const int64_t slopes =
-        cldf_mul_sat(p->sampler.rows + p->window.out[1], 3 * p->offset_groups * p->taps);
     const int64_t vectors = p->groups * channels.group_channels / channels.vec;
     const int64_t most_items = cldf_mul_sat(cldf_mul_sat(p->images, p->sampler.rows), vectors);
     return device->always_wide || p->sampler.wide || cldf_view_is_wide(&p->input) ||
            cldf_view_is_wide(&p->output) || cldf_view_is_wide(&p->grad_input) ||
-           cldf_max(cldf_max(inputs, outputs), cldf_max(slopes, most_items)) > CLDF_MAX_COUNT;
+           cldf_max(cldf_max(inputs, outputs), most_items) > CLDF_MAX_COUNT;
 }
 
 static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
@@ -45,11 +43,15 @@ static const char *decline(const cldf_device *device, const void *problem, uint3
         return "it needs an NVIDIA GPU of compute capability 8.0 or later";
     if (needs_wide_offsets(device, p, engine))
         return "it counts elements in 32 bits";
+    if (p->group_outputs > CLDF_HALO_MOST_OUTPUTS)
+        return "a weight group has more than 64 outputs";
+    if (!cldf_conv_wants_data(p))
+        return NULL;
     cldf_halo_blocking blocking;
     if (!cldf_halo_blocking_of(device, p, &blocking))
-        return "a weight group has more than 512 outputs, or a window is too large for local "
-               "memory";
-    return cldf_conv_wants_data(p) ? cldf_scatter_decline(device, CLDF_F32, flags) : NULL;
+        return "its data gradients need a patch of a whole offset group to fit in local memory, "
+               "with up to 32 channels of one weight group";
+    return cldf_scatter_decline(device, CLDF_F32, flags);
 }
 
 static bool defer(const cldf_call *call, const void *problem)
@@ -72,9 +74,7 @@ static void forward(cldf_call *call, const void *problem)
 
 static void backward(cldf_call *call, const void *problem)
 {
-    cldf_halo_blocking blocking;
-    (void)cldf_halo_blocking_of(call->device, problem, &blocking);
-    cldf_halo_backward(call, &blocking);
+    cldf_halo_backward(call, problem);
 }
 
 const cldf_path cldf_conv_halo_path = {.name = "halo",

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/dtype.h"
+#include "ops/deform_conv/halo/blocking.h"
 #include "ops/deform_conv/tiled/product.h"
 
 enum {
@@ -9,8 +10,7 @@ enum {
     VEC = 8,
     VECTOR_BYTES = 16,
     STACK_VECTORS = 4,
-    BLOCK = 32, /* Outputs. */
-    MOST_OUTPUTS = 64,
+    BLOCK = 32,     /* Outputs. */
     LEAST_HALO = 3, /* Pixels on each side. */
     LEAST_HALO_BESIDE_POINTS = 4,
     MOST_HALOS = 6 + 7,    /* Along y and along x. */
@@ -128,7 +128,7 @@ static int64_t other_bytes(const cldf_device *device, const cldf_stage_form *for
 bool cldf_stage_plan_for(const cldf_device *device, const cldf_conv_problem *p,
                          cldf_stage_form form, cldf_stage_plan *plan)
 {
-    if (p->group_outputs > MOST_OUTPUTS || form.threads > device->max_group_size)
+    if (p->group_outputs > CLDF_HALO_MOST_OUTPUTS || form.threads > device->max_group_size)
         return false;
     const cldf_channel_layout channels =
         cldf_channels_tiled(p, cldf_mma_engine(device, p->dtype, 0));
