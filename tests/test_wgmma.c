@@ -83,6 +83,8 @@ static const struct {
     {"wgmma-split",
      "c=64 k=72 n=3 in=9x11 kernel=2 layout=nhwc offsets=extreme grads=iw squeeze=2"},
     {"wgmma-split", "c=30 k=59 n=2 in=6x19 kernel=1x5 pad=1 pad-end=0x1 bias=1 grads=iomw"},
+    /* The input is staged in its gradient, which earlier batches have begun to fill. */
+    {"wgmma-split", "c=64 k=72 n=7 in=17x19 kernel=2 grads=iw squeeze=3"},
     {"wgmma-split", "c=32 k=40 in=12x13 kernel=1x2 grads=iom"},
     {"wgmma-tf32", "c=64 k=72 in=6x18 kernel=2 pad=1 tf32=1 grads=iomw"},
     {"wgmma-split", "c=32 k=72 in=6x18 kernel=2 pad=1 residual=1 activation=relu"},

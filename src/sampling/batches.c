@@ -75,9 +75,7 @@ void cldf_batches_begin_with(cldf_call *call, cldf_batches *b, int64_t images)
     b->images = cldf_even_piece(b->sampler.images,
                                 cldf_min(images, INT32_MAX / cldf_max(b->image_bytes, 1)));
     for (struct cldf_batched *t = b->tensors; t < b->tensors + b->count; t++)
-        if (t->borrowed.owner)
-            t->current = cldf_staged_at(t->borrowed, &t->whole, &t->use.staging, b->images);
-        else if (t->is_staged)
+        if (t->is_staged && !t->borrowed.owner)
             t->current = cldf_staged_reserve(call, &t->whole, &t->use.staging, b->images);
 }
 
@@ -94,6 +92,13 @@ static void copy(cldf_call *call, const cldf_batches *b, cldf_access access)
     cldf_run_together_since(call, mark);
 }
 
+static cldf_image borrowed_place(const cldf_batches *b, const struct cldf_batched *t)
+{
+    const int64_t skipped = b->first * cldf_staged_bytes(&t->whole, &t->use.staging);
+    return cldf_staged_at(cldf_span_at(t->borrowed, skipped), &t->whole, &t->use.staging,
+                          b->images);
+}
+
 bool cldf_batches_next(cldf_call *call, cldf_batches *b)
 {
     if (b->batch.images > 0)
@@ -105,6 +110,8 @@ bool cldf_batches_next(cldf_call *call, cldf_batches *b)
     for (struct cldf_batched *t = b->tensors; t < b->tensors + b->count; t++)
         if (!t->is_staged)
             t->current = cldf_image_from(&t->whole, b->first);
+        else if (t->borrowed.owner)
+            t->current = borrowed_place(b, t);
     copy(call, b, CLDF_READ);
     return true;
 }

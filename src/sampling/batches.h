@@ -60,7 +60,8 @@ const cldf_image *cldf_batches_add(cldf_batches *b, const cldf_image *whole, cld
 /* For kernels that take any strides. */
 const cldf_image *cldf_batches_add_in_place(cldf_batches *b, const cldf_image *whole);
 /* If the last tensor to be added is staged, stages it in the memory of a result that is yet to be
- * written, provided that has no gaps and is as large as all its images. */
+ * written, provided that has no gaps and is as large as all its images. Each image has
+ * its own place there, in their order. */
 void cldf_batches_stage_in(cldf_batches *b, const cldf_view *result);
 /* Leaves room for scratch that the caller will take for each image of a batch. */
 void cldf_batches_add_scratch(cldf_batches *b, int64_t bytes_per_image);

@@ -48,22 +48,20 @@ static void column_gradient(cldf_call *call, const void *user, cldf_rows rows, c
                     CLDF_SPAN(b->packed), CLDF_VALUE(tiles), CLDF_VALUE(rows), CLDF_SPAN(lines));
 }
 
-static void data_gradients(cldf_call *call, const void *user, const cldf_data_batch *batch)
+static void data_gradients(cldf_call *call, const pass *b)
 {
-    const pass *b = user;
     const cldf_conv_problem *p = b->p;
     if (b->data.kind == CLDF_PRODUCT_FUSED) {
-        const cldf_fused_scatter job = {&b->data,         b->packed,    batch->sampler,
-                                        batch->staging,   batch->input, batch->grad_output,
-                                        batch->grad_input};
+        const cldf_fused_scatter job = {&b->data, b->packed,      &b->batches.batch, b->staging,
+                                        b->input, b->grad_output, b->grad_input};
         cldf_run_fused_scatter(call, &job);
         return;
     }
     const cldf_sampling_backward job = {
-        .sampler = batch->sampler,
-        .image = batch->input,
-        .gradient = batch->grad_input,
-        .staging = batch->staging,
+        .sampler = &b->batches.batch,
+        .image = b->input,
+        .gradient = b->grad_input,
+        .staging = b->staging,
         .spread = CLDF_SPREAD_GATHER,
         .source = {.kind = CLDF_SOURCE_COLUMNS,
                    .dtype = p->dtype,
@@ -139,8 +137,6 @@ static size_t add_to_weight_sums(cldf_call *call, const pass *b, int64_t rows)
     return mark;
 }
 
-/* The partial sums are reserved after the first batch's data gradients have given their scratch
- * back, so with a single batch the two never add up. */
 static void parameter_gradients(cldf_call *call, pass *b)
 {
     const cldf_conv_problem *p = b->p;
@@ -209,25 +205,9 @@ static void begin(cldf_call *call, pass *b, const cldf_engine *engine, bool is_f
         b->weights = choose(call, p, &b->batches, engine, CLDF_PRODUCT_WEIGHTS);
 }
 
-static void run(cldf_call *call, pass *b, cldf_data_gradients *data, const void *user)
+static void finish_parameters(cldf_call *call, const pass *b)
 {
     const cldf_conv_problem *p = b->p;
-    cldf_data_batch batch = {&b->batches.batch, b->staging,    b->input,
-                             b->grad_output,    b->grad_input, cldf_launch_mark(call)};
-    cldf_batches_begin(call, &b->batches);
-    while (cldf_batches_next(call, &b->batches)) {
-        if (cldf_conv_wants_data(p))
-            data(call, user, &batch);
-        if (b->parameters)
-            b->parameters->add_batch(call, b->parameters, &batch, b->batches.first == 0);
-        else
-            parameter_gradients(call, b);
-        batch.staging_mark = cldf_launch_mark(call);
-    }
-    if (b->parameters) {
-        b->parameters->finish(call, b->parameters);
-        return;
-    }
     const size_t mark = cldf_launch_mark(call);
     if (p->grad_weight.present)
         cldf_finish_weight_gradient(call, p, &b->weights.channels, &b->weight_sums);
@@ -236,17 +216,47 @@ static void run(cldf_call *call, pass *b, cldf_data_gradients *data, const void 
     cldf_run_together_since(call, mark);
 }
 
+/* A batch's parameters come before its data gradients, which may then overwrite a staged input. The
+ * partial sums are given back before the last of those, so with one batch the two never add up.
+ * Launches since `start` may run beside the first staging. */
+static void run(cldf_call *call, pass *b, size_t start)
+{
+    cldf_batches *batches = &b->batches;
+    cldf_batches_begin(call, batches);
+    const int64_t mark = cldf_scratch_mark(call);
+    while (cldf_batches_next(call, batches)) {
+        if (batches->first == 0)
+            cldf_run_together_since(call, start);
+        parameter_gradients(call, b);
+        if (batches->first + batches->batch.images == batches->sampler.images) {
+            finish_parameters(call, b);
+            cldf_scratch_release_to(call, mark);
+        }
+        if (cldf_conv_wants_data(b->p))
+            data_gradients(call, b);
+    }
+}
+
+/* Whether the fused scatter writes nothing of an image's gradient until it has read that image. */
+static bool copies_out_by_images(const cldf_view *gradient)
+{
+    return gradient->present && gradient->stride[1] != 1 &&
+           (gradient->shape[0] == 1 || gradient->stride[0] * gradient->shape[0] == gradient->count);
+}
+
 void cldf_tiled_backward(cldf_call *call, const cldf_conv_problem *p, const cldf_engine *engine,
                          cldf_product_kind data)
 {
-    pass b = {.p = p};
     const bool is_fused = data == CLDF_PRODUCT_FUSED;
+    pass b = {.p = p,
+              .spare = is_fused && copies_out_by_images(&p->grad_input) ? &p->grad_input : NULL};
     begin(call, &b, engine, is_fused, is_fused ? cldf_fastest_product_of : cldf_product_of);
+    const size_t start = cldf_launch_mark(call);
     if (cldf_conv_wants_data(p)) {
         b.data = cldf_product_of(call, p, &b.batches, engine, data);
         b.packed = cldf_product_pack(call, p, &b.data);
     }
-    run(call, &b, data_gradients, &b);
+    run(call, &b, start);
 }
 
 void cldf_tiled_parameters_first(cldf_call *call, const cldf_conv_problem *p,
@@ -259,7 +269,7 @@ void cldf_tiled_parameters_first(cldf_call *call, const cldf_conv_problem *p,
     only.grad_input.present = only.grad_offset.present = only.grad_mask.present = false;
     pass b = {.p = &only, .spare = &p->grad_input};
     begin(call, &b, engine, false, cldf_fastest_product_of);
-    run(call, &b, data_gradients, &b);
+    run(call, &b, cldf_launch_mark(call));
     cldf_scratch_release_to(call, mark);
 }
 
@@ -271,5 +281,21 @@ void cldf_tiled_backward_with(cldf_call *call, const cldf_conv_problem *p,
     begin(call, &b, engine, false, cldf_fastest_product_of);
     if (parameters)
         cldf_batches_add_scratch(&b.batches, parameters->image_bytes);
-    run(call, &b, data, user);
+    cldf_data_batch batch = {&b.batches.batch, b.staging,    b.input,
+                             b.grad_output,    b.grad_input, cldf_launch_mark(call)};
+    cldf_batches_begin(call, &b.batches);
+    while (cldf_batches_next(call, &b.batches)) {
+        /* Partial sums are reserved once these have given their scratch back. */
+        if (cldf_conv_wants_data(p))
+            data(call, user, &batch);
+        if (parameters)
+            parameters->add_batch(call, parameters, &batch, b.batches.first == 0);
+        else
+            parameter_gradients(call, &b);
+        batch.staging_mark = cldf_launch_mark(call);
+    }
+    if (parameters)
+        parameters->finish(call, parameters);
+    else
+        finish_parameters(call, &b);
 }
