@@ -35,8 +35,8 @@ static const form cases[] = {
     {WGMMA "in=4x5 n=7 squeeze=3 layout=nhwc"},
     {WGMMA "in=12x11 offsets=pile grads=om"},
     {WGMMA "grads=i layout=nhwc"},
-    {WGMMA "in=4x6 n=2 grads=iomwb"},     /* The input is staged in its gradient. */
-    {WGMMA "c=128 in=4x6 n=7 squeeze=2"}, /* And so it is for each chunk. */
+    {WGMMA "in=4x6 n=2 grads=iomwb planned=1"}, /* The input is staged in its gradient. */
+    {WGMMA "c=128 in=4x6 n=7 squeeze=2"},       /* And so it is for each chunk. */
     {MMA "layout=nhwc n=5"},
     {MMA "layout=nhwc in=19x8 stride=2x1 offsets=integer"},
 };
@@ -112,7 +112,7 @@ static const form tiny_cases[] = {
     {"sm90,large226", "c=32 k=136 in=13x10 dtype=bf16 layout=nhwc"},
     {"sm90,large226", "c=32 k=264 in=1x3"},
     {"sm86,large99", "c=32 k=72 in=2x2 kernel=2 pad=1 stride=2"},
-    {"sm80", "c=320 k=8 in=1x2 layout=nhwc"},
+    {"sm80", "c=480 k=264 in=1x2 layout=nhwc"},
 };
 
 START_TEST(tiny_case)

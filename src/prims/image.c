@@ -122,7 +122,7 @@ cldf_image cldf_staged_at(cldf_span span, const cldf_image *image, const cldf_st
     const int32_t *size = image->size;
     return (cldf_image){.span = span,
                         .dtype = staging->dtype,
-                        .alignment = CLDF_STAGED_ALIGNMENT,
+                        .alignment = 128,
                         .wide = cldf_mul_sat(images, positions * channels) > INT32_MAX,
                         .size = {size[0], size[1], size[2]},
                         .groups = staging->groups,

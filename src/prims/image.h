@@ -45,8 +45,7 @@ int64_t cldf_staged_bytes(const cldf_image *image, const cldf_staging *staging);
 /* Scratch for staged copies of `images` images. */
 cldf_image cldf_staged_reserve(cldf_call *call, const cldf_image *image,
                                const cldf_staging *staging, int64_t images);
-enum { CLDF_STAGED_ALIGNMENT = 128 };
-/* The same in memory of that alignment that the caller has taken. */
+/* The same in memory that the caller has taken. It assumes the alignment of scratch. */
 cldf_image cldf_staged_at(cldf_span span, const cldf_image *image, const cldf_staging *staging,
                           int64_t images);
 /* The strides in units of vec elements. */

@@ -3,6 +3,8 @@
 #include "base/arith.h"
 #include "base/dtype.h"
 
+enum { BORROWED_ALIGNMENT = 16 }; /* The widest access of a GPU. */
+
 cldf_batches cldf_batches_of(const cldf_call *call, const cldf_sampler *sampler)
 {
     cldf_batches b = {.sampler = *sampler};
@@ -50,7 +52,7 @@ void cldf_batches_stage_in(cldf_batches *b, const cldf_view *result)
     struct cldf_batched *tensor = &b->tensors[b->count - 1];
     const int64_t bytes = cldf_staged_bytes(&tensor->whole, &tensor->use.staging);
     const int64_t all = cldf_mul_sat(b->sampler.images, bytes);
-    if (!tensor->is_staged || !result->present || result->alignment < CLDF_STAGED_ALIGNMENT ||
+    if (!tensor->is_staged || !result->present || result->alignment < BORROWED_ALIGNMENT ||
         result->lowest != 0 || result->highest != result->count - 1 ||
         all > cldf_min(result->count * cldf_dtype_size(result->dtype), INT32_MAX))
         return;
@@ -95,8 +97,10 @@ static void copy(cldf_call *call, const cldf_batches *b, cldf_access access)
 static cldf_image borrowed_place(const cldf_batches *b, const struct cldf_batched *t)
 {
     const int64_t skipped = b->first * cldf_staged_bytes(&t->whole, &t->use.staging);
-    return cldf_staged_at(cldf_span_at(t->borrowed, skipped), &t->whole, &t->use.staging,
-                          b->images);
+    cldf_image place =
+        cldf_staged_at(cldf_span_at(t->borrowed, skipped), &t->whole, &t->use.staging, b->images);
+    place.alignment = BORROWED_ALIGNMENT;
+    return place;
 }
 
 bool cldf_batches_next(cldf_call *call, cldf_batches *b)

@@ -33,7 +33,7 @@ INLINE void corners_from_vectors(held_corners *held, global const ushort *input,
         UNROLLED (int tile = 0; tile < CORNER_TILES; tile++) {
             const int2 place = own_corner(tile) - 1;
             held->of_tile[tile][h] =
-                load_or_zero((global const uint4 *)input, element_at(image, place, run.first) >> 3,
+                load_or_zero(VECTORS(global const uint4, input), element_at(image, place, run.first) >> 3,
                              wanted && run.count > 0 && is_inside(image, place));
         }
     }

@@ -4,6 +4,8 @@
 #include "ops/deform_conv/binned/columns.h"
 #include "ops/deform_conv/binned/gather.h"
 
+enum { MOST_STAGED_IMAGES = 65535 }; /* They are an axis of the grid. */
+
 static cldf_rows rows_from(int64_t first, int64_t most, int64_t end)
 {
     return (cldf_rows){(int32_t)first, (int32_t)cldf_min(most, end - first)};
@@ -17,16 +19,18 @@ static cldf_image input_for(cldf_call *call, const cldf_chunks *chunks, cldf_row
     const cldf_image given = cldf_image_of_view(&p->input, 1, p->offset_groups);
     const cldf_staging staging = cldf_staging_unpadded(&given);
     const int64_t first = chunk.first / p->sampler.rows, images = chunk.count / p->sampler.rows;
-    const bool has_room =
-        !chunks->bins.cuts_images && first + 2 * images <= p->images && p->grad_input.present &&
-        cldf_view_is_dense(&p->grad_input) && p->grad_input.alignment >= CLDF_STAGED_ALIGNMENT &&
-        p->channels % CLDF_BINNED_LINE == 0 && chunks->layout.segment % CLDF_BINNED_VEC == 0;
+    const bool has_room = !chunks->bins.cuts_images && first + 2 * images <= p->images &&
+                          images <= MOST_STAGED_IMAGES && p->grad_input.present &&
+                          cldf_view_is_dense(&p->grad_input) &&
+                          p->grad_input.alignment >= CLDF_BINNED_VECTOR_BYTES &&
+                          chunks->layout.segment % CLDF_BINNED_VEC == 0;
     if (!has_room || !cldf_conv_wants_coordinates(p) ||
         cldf_image_has_whole_vectors(&given, p->images, CLDF_BINNED_VEC))
         return given;
     const cldf_span room =
         cldf_span_at(p->grad_input.span, images * cldf_staged_bytes(&given, &staging));
-    const cldf_image staged = cldf_staged_at(room, &given, &staging, p->images);
+    cldf_image staged = cldf_staged_at(room, &given, &staging, p->images);
+    staged.alignment = CLDF_BINNED_VECTOR_BYTES;
     const cldf_image from = cldf_image_from(&given, first), to = cldf_image_from(&staged, first);
     cldf_stage(call, &from, &to, &staging, cldf_whole_images(&given, images));
     return staged;

@@ -14,7 +14,6 @@ enum {
     MOST_BYTES = 1 << 30,
     MOST_ROWS = 1 << 22,
     SAMPLES_PER_SLOT = 2 * CLDF_CROWDED_ENTRIES,
-    BIN_CELLS = (CLDF_BIN_HEIGHT + 1) * (CLDF_BIN_WIDTH + 1), /* That reach it. */
 };
 
 static cldf_column_layout layout_of(const cldf_conv_problem *p, const cldf_channel_layout *channels)
@@ -78,8 +77,8 @@ cldf_chunks cldf_chunks_of(const cldf_call *call, const cldf_conv_problem *p,
 
     const int64_t bins = cldf_bins_of_rows(&c, c.rows);
     const int64_t samples = c.rows * p->offset_groups * p->taps;
-    const bool is_all_crowded =
-        BIN_CELLS * p->taps / p->window.stride[1] / p->window.stride[2] > CLDF_CROWDED_ENTRIES;
+    /* A sample reaches nearly two bins. */
+    const bool is_all_crowded = 2 * samples > CLDF_CROWDED_ENTRIES * bins;
     c.bins.chunk_bins = cldf_divisor_of(bins);
     c.bins.slots = (int32_t)(c.bins.cuts_images || is_all_crowded
                                  ? bins
