@@ -6,8 +6,8 @@
 #ifndef DEFORM_CONV_BINNED_HELD_ROWS_CL
 #define DEFORM_CONV_BINNED_HELD_ROWS_CL
 
+#include "common/lanes.cl"
 #include "deform_conv/binned/params.h"
-#include "deform_conv/halo/lanes.cl"
 
 #define BLOCK_OUTPUTS (4 * VEC)
 #define OUTPUT_BLOCKS (2 * OUTPUT_LINES)

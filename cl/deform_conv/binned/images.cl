@@ -2,9 +2,9 @@
 #ifndef DEFORM_CONV_BINNED_IMAGES_CL
 #define DEFORM_CONV_BINNED_IMAGES_CL
 
+#include "common/lanes.cl"
 #include "common/lines.cl"
 #include "deform_conv/binned/params.h"
-#include "deform_conv/halo/lanes.cl"
 
 #define IMAGE_PARAMS(buffer, name)                                                                 \
     buffer(name), cldf_image_strides name##_layout, int name##_has_vectors

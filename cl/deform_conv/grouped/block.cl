@@ -5,8 +5,8 @@
 #ifndef DEFORM_CONV_GROUPED_BLOCK_CL
 #define DEFORM_CONV_GROUPED_BLOCK_CL
 
+#include "common/lanes.cl"
 #include "deform_conv/grouped/fragments.cl"
-#include "deform_conv/halo/lanes.cl"
 #include "sampling/geometry.cl"
 
 #define ROWS CLDF_BUNDLE_ROWS

@@ -5,7 +5,7 @@
 #ifndef DEFORM_CONV_HALO_ROW_PAIRS_CL
 #define DEFORM_CONV_HALO_ROW_PAIRS_CL
 
-#include "deform_conv/halo/lanes.cl"
+#include "common/lanes.cl"
 #include "deform_conv/halo/stack.cl"
 #include "sampling/slopes.cl"
 

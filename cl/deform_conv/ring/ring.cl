@@ -89,7 +89,7 @@ INLINE local uint *model_of(local ring *r)
 
 INLINE local ring *ring_in(local uint4 *memory)
 {
-    return (local ring *)(memory + -(uint)(size_t)memory % SWIZZLE_BYTES / sizeof(uint4));
+    return (local ring *)first_run_in(memory);
 }
 
 /* Where a vector of B lies if TRANSPOSES_A: consumers read two vectors of four lines at once. */

@@ -5,7 +5,7 @@
 #ifndef DEFORM_CONV_HALO_STAGE_LOAD_CL
 #define DEFORM_CONV_HALO_STAGE_LOAD_CL
 
-#include "deform_conv/halo/lanes.cl"
+#include "common/lanes.cl"
 #include "deform_conv/halo/stage/params.h"
 #include "deform_conv/halo/survey.cl"
 

@@ -7,7 +7,7 @@
 #ifndef DEFORM_CONV_HALO_STAGE_TURNS_CL
 #define DEFORM_CONV_HALO_STAGE_TURNS_CL
 
-#include "deform_conv/halo/lanes.cl"
+#include "common/lanes.cl"
 
 #define SIGNALS (PTX && STAGES == 2)
 

@@ -1,9 +1,9 @@
-/* What the lanes of a warp do together in the halo kernels. As in common/warp.cl, PTX 0 selects a
+/* What the lanes of a warp do together. As in common/warp.cl, PTX 0 selects a
  * model that holds barriers, so all work-items must make each call together.
  *
  * THREADS: the work-group size. */
-#ifndef DEFORM_CONV_HALO_LANES_CL
-#define DEFORM_CONV_HALO_LANES_CL
+#ifndef COMMON_LANES_CL
+#define COMMON_LANES_CL
 
 #include "common/signal.cl"
 #include "common/warp.cl"
