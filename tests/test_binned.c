@@ -37,6 +37,7 @@ static const form cases[] = {
     {WGMMA "grads=i layout=nhwc"},
     {WGMMA "in=4x6 n=2 grads=iomwb planned=1"}, /* The input is staged in its gradient. */
     {WGMMA "c=128 in=4x6 n=7 squeeze=2"},       /* And so it is for each chunk. */
+    {"sm86,large99,aligned", "dtype=f16 c=64 k=72 n=3 in=6x12 grads=wb units=1"}, /* Planes. */
     {MMA "layout=nhwc n=5"},
     {MMA "layout=nhwc in=19x8 stride=2x1 offsets=integer"},
 };

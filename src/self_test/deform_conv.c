@@ -8,11 +8,12 @@
 
 #include <string.h>
 
-enum { IMAGES = 2, HEIGHT = 5, WIDTH = 6, PIXELS = HEIGHT * WIDTH, TAPS = 9 };
-enum { NCHW, CHANNELS_LAST, DEPTHWISE, GROUPED, SMALL_GROUPS, MANY_OUTPUTS, PROBLEMS };
+enum { IMAGES = 2, HEIGHT = 5, TAPS = 9 };
+enum { NCHW, CHANNELS_LAST, DEPTHWISE, GROUPED, SMALL_GROUPS, SHORT_RING, RING, PROBLEMS };
 
 typedef struct layer {
     int channels, filters, groups;
+    bool is_wider;  /* Its planes are whole vectors, and its rows more than a folded tile has. */
     bool is_narrow; /* Whether every 8 channels have offsets of their own. */
     cldf_quiz_tensor *input, *offset, *mask, *weight, *bias, *upstream, *output;
     cldf_quiz_tensor *grad_input, *grad_offset, *grad_mask, *grad_weight, *grad_bias;
@@ -23,21 +24,28 @@ static int offset_groups(const layer *l)
     return l->is_narrow ? l->channels / 8 : 1;
 }
 
+static int image_width(const layer *l)
+{
+    return l->is_wider ? 8 : 6;
+}
+
 /* The terms that one sample of one channel adds to every result. */
 static void add_sample(const layer *l, int image, int pixel, int tap, int channel)
 {
+    const int pixels = HEIGHT * image_width(l);
     const int group = (image * l->channels + channel) / (l->channels / offset_groups(l));
-    const int point = (group * TAPS + tap) * PIXELS + pixel;
-    const int dy = 2 * point - pixel, dx = dy + PIXELS;
-    const int row = pixel / WIDTH + tap / 3 - 1, column = pixel % WIDTH + tap % 3 - 1;
+    const int point = (group * TAPS + tap) * pixels + pixel;
+    const int dy = 2 * point - pixel, dx = dy + pixels;
+    const int row = pixel / image_width(l) + tap / 3 - 1,
+              column = pixel % image_width(l) + tap % 3 - 1;
     const int width = l->channels / l->groups, filters = l->filters / l->groups;
-    const int first = channel / width * filters, at = (image * l->channels + channel) * PIXELS;
-    const cldf_quiz_plane plane = {l->input->values + at, l->grad_input->values + at, HEIGHT, WIDTH,
-                                   1};
+    const int first = channel / width * filters, at = (image * l->channels + channel) * pixels;
+    const cldf_quiz_plane plane = {l->input->values + at, l->grad_input->values + at, HEIGHT,
+                                   image_width(l), 1};
     const double mask = l->mask->values[point];
     for (int filter = first; filter < first + filters; filter++) {
         const int w = (filter * width + channel % width) * TAPS + tap;
-        const int out = (image * l->filters + filter) * PIXELS + pixel;
+        const int out = (image * l->filters + filter) * pixels + pixel;
         const double weight = l->weight->values[w], upstream = l->upstream->values[out];
         const cldf_quiz_sample s =
             cldf_quiz_interpolate(plane, row + l->offset->values[dy],
@@ -52,22 +60,23 @@ static void add_sample(const layer *l, int image, int pixel, int tap, int channe
 
 static void work_out(const layer *l)
 {
-    for (int i = 0; i < IMAGES * l->filters * PIXELS; i++) {
-        l->output->values[i] += l->bias->values[i / PIXELS % l->filters];
-        l->grad_bias->values[i / PIXELS % l->filters] += l->upstream->values[i];
+    const int pixels = HEIGHT * image_width(l);
+    for (int i = 0; i < IMAGES * l->filters * pixels; i++) {
+        l->output->values[i] += l->bias->values[i / pixels % l->filters];
+        l->grad_bias->values[i / pixels % l->filters] += l->upstream->values[i];
     }
-    for (int i = 0; i < IMAGES * l->channels * PIXELS; i++)
+    for (int i = 0; i < IMAGES * l->channels * pixels; i++)
         for (int tap = 0; tap < TAPS; tap++)
-            add_sample(l, i / PIXELS / l->channels, i % PIXELS, tap, i / PIXELS % l->channels);
+            add_sample(l, i / pixels / l->channels, i % pixels, tap, i / pixels % l->channels);
 }
 
 static cldf_status pose_layer(cldf_quiz *quiz, layer l, bool channels_last)
 {
-    const int64_t points = (int64_t)offset_groups(&l) * TAPS;
-    const cldf_quiz_shape image = {{IMAGES, l.channels, HEIGHT, WIDTH}, channels_last},
-                          output = {{IMAGES, l.filters, HEIGHT, WIDTH}, channels_last},
-                          offset = {{IMAGES, 2 * points, HEIGHT, WIDTH}, false},
-                          mask = {{IMAGES, points, HEIGHT, WIDTH}, false},
+    const int64_t points = (int64_t)offset_groups(&l) * TAPS, width = image_width(&l);
+    const cldf_quiz_shape image = {{IMAGES, l.channels, HEIGHT, width}, channels_last},
+                          output = {{IMAGES, l.filters, HEIGHT, width}, channels_last},
+                          offset = {{IMAGES, 2 * points, HEIGHT, width}, false},
+                          mask = {{IMAGES, points, HEIGHT, width}, false},
                           weight = {{l.filters, l.channels / l.groups, 3, 3}, false},
                           bias = {{l.filters}, false};
     const uint32_t dtype = quiz->dtype;
@@ -101,7 +110,7 @@ static cldf_status pose_layer(cldf_quiz *quiz, layer l, bool channels_last)
 /* The paths on tensor cores take layers with many outputs to a ring, if they fill the device. A
  * driver that does not build it fails such calls by itself, and can still be trusted with the
  * others. */
-static cldf_status pose_for_ring(cldf_quiz *quiz)
+static cldf_status pose_for_ring(cldf_quiz *quiz, bool is_wider)
 {
     cldf_device *device = &quiz->ctx->device;
     const char *path = quiz->launch.path;
@@ -113,8 +122,8 @@ static cldf_status pose_for_ring(cldf_quiz *quiz)
         return CLDF_ERROR_UNSUPPORTED;
     const int units = device->compute_units;
     device->compute_units = 1;
-    const cldf_status status =
-        pose_layer(quiz, (layer){.channels = 64, .filters = 72, .groups = 1}, false);
+    const cldf_status status = pose_layer(
+        quiz, (layer){.channels = 64, .filters = 72, .groups = 1, .is_wider = is_wider}, false);
     device->compute_units = units;
     return status == CLDF_ERROR_BUILD ? CLDF_ERROR_UNSUPPORTED : status;
 }
@@ -133,8 +142,8 @@ static cldf_status pose(cldf_quiz *quiz, int number)
                    ? pose_layer(quiz, narrow, number == CHANNELS_LAST)
                    : CLDF_ERROR_UNSUPPORTED;
     const layer l = {.channels = 32, .filters = 32, .groups = number == DEPTHWISE ? 32 : 1};
-    return number == MANY_OUTPUTS ? pose_for_ring(quiz)
-                                  : pose_layer(quiz, l, number == CHANNELS_LAST);
+    return number >= SHORT_RING ? pose_for_ring(quiz, number == RING)
+                                : pose_layer(quiz, l, number == CHANNELS_LAST);
 }
 
 const cldf_quiz_set cldf_quiz_deform_conv = {PROBLEMS, pose};

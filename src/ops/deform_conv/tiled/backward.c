@@ -278,7 +278,7 @@ void cldf_tiled_backward_with(cldf_call *call, const cldf_conv_problem *p,
                               const void *user, cldf_parameter_pass *parameters)
 {
     pass b = {.p = p, .parameters = parameters};
-    begin(call, &b, engine, false, cldf_fastest_product_of);
+    begin(call, &b, engine, false, cldf_product_of);
     if (parameters)
         cldf_batches_add_scratch(&b.batches, parameters->image_bytes);
     cldf_data_batch batch = {&b.batches.batch, b.staging,    b.input,
