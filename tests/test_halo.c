@@ -171,6 +171,8 @@ static const struct {
     {"sm90,large226", NARROW "grads=w", "halo", "scatter"},
     {"sm90,large226", NARROW "dtype=f32", "scatter", "scatter"},
     {"sm90,large226", NARROW "kernel=1 pad=0", "scatter", "scatter"},
+    {"sm90,large226", NARROW "in=128x128 kernel=5 pad=2", "halo", "halo"},
+    {"sm90,large226", NARROW "in=128x128 kernel=5 pad=2 layout=nhwc", "halo", "scatter"},
     {"sm90,large226", NARROW "dilation=9", "halo", "scatter"},
     {"sm90,large226", NARROW "n=1 in=16x16", "scatter", "scatter"},
     {"sm90,large226,wide", NARROW, "scatter", "scatter"},

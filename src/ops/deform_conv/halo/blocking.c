@@ -85,6 +85,11 @@ static int64_t bytes_beside_patch(const cldf_device *device, const cldf_halo_blo
 static bool fit_patch(const cldf_device *device, cldf_halo_blocking *blocking, int points)
 {
     blocking->points = points;
+    /* A warpgroup waits for its slowest warp, which costs too much if they load their own points.
+     */
+    const bool has_ring =
+        points == CLDF_HALO_POINTS_STAGED && cldf_has_wgmma(device) && blocking->threads == THREADS;
+    blocking->stages = has_ring ? RING_STAGES : 0;
     const int64_t room = cldf_max(device->local_bytes, device->large_local_bytes) -
                          bytes_beside_patch(device, blocking);
     blocking->patch_pixels = (int)cldf_min(room / pixel_bytes(blocking), MOST_PATCH) / 4 * 4;
@@ -101,8 +106,6 @@ bool cldf_halo_blocking_of(const cldf_device *device, const cldf_conv_problem *p
         .p = p,
         .output_blocks = (int)cldf_ceil_div(p->group_outputs, CLDF_HALO_BLOCK),
         .threads = (int)cldf_min(THREADS, (int64_t)device->max_group_size / WARP * WARP)};
-    if (cldf_has_wgmma(device) && blocking->threads == THREADS)
-        blocking->stages = RING_STAGES;
 
     const bool can_stage = p->taps <= CLDF_HALO_STAGED_TAPS && points_have_runs(p, 1, 8, 4);
     const int unstaged =

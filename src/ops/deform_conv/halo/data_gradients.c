@@ -10,7 +10,8 @@
 
 enum {
     VEC = CLDF_HALO_VEC,
-    FEWEST_ROWS = 180, /* Of a stack, for each compute unit. */
+    MOST_LOOSE_POINTS = 64, /* Of a row, in a stack. */
+    FEWEST_ROWS = 180,      /* Of a stack, for each compute unit. */
 };
 
 static bool is_narrow(const cldf_halo_blocking *blocking)
@@ -25,13 +26,21 @@ static bool keeps_up_when_far(const cldf_device *device, const cldf_halo_blockin
     return is_narrow(blocking) ? blocking->p->offset_groups > 1 : cldf_has_vector_atomics(device);
 }
 
+/* Channels-last points that are not staged must stay in the cache from step to step. */
+static bool keeps_its_points(const cldf_halo_blocking *blocking)
+{
+    const cldf_conv_problem *p = blocking->p;
+    return blocking->points != CLDF_HALO_POINTS_ANY || p->sampler.geometry.row_shift > 0 ||
+           blocking->slabs * p->taps <= MOST_LOOSE_POINTS;
+}
+
 /* Adding every corner in global memory takes a compute unit 1.6 cycles for each channel of a
  * sample, and longer in narrow groups. The margin covers what the estimate leaves out. */
 bool cldf_halo_backward_wins(const cldf_device *device, const cldf_conv_problem *p)
 {
     cldf_halo_blocking blocking;
     if (!p->grad_input.present || !cldf_halo_blocking_of(device, p, &blocking) ||
-        !keeps_up_when_far(device, &blocking) ||
+        !keeps_up_when_far(device, &blocking) || !keeps_its_points(&blocking) ||
         p->images * p->sampler.rows * cldf_halo_stack_count(&blocking) <
             (int64_t)FEWEST_ROWS * device->compute_units)
         return false;
