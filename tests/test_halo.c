@@ -120,7 +120,7 @@ static const form tiny_cases[] = {
     {"small,sm90,large226", "c=64 offset-groups=2"},
     {"small,sm90,large226", "c=32 offset-groups=4 dtype=bf16"},
     {"small,sm90,large226", "c=32 offset-groups=4 layout=nhwc"},
-    {"sm90,large226", "c=64 offset-groups=2 in=2x2 stride=1"},
+    {"sm90,large226", "c=64 offset-groups=8 in=2x2 stride=1 layout=nhwc"}, /* With the ring. */
     {"small,sm80,large163", "c=32 kernel=1"},
     {"small,sm86,large99", "c=16"},
     {"small,sm86,large99", "c=16 offset-groups=2 zero-slope=1"},
