@@ -32,9 +32,9 @@ INLINE void corners_from_vectors(held_corners *held, global const ushort *input,
         const channel_run run = channels_of(layout, 4 * h + QUAD_LANE);
         UNROLLED (int tile = 0; tile < CORNER_TILES; tile++) {
             const int2 place = own_corner(tile) - 1;
-            held->of_tile[tile][h] =
-                load_or_zero(VECTORS(global const uint4, input), element_at(image, place, run.first) >> 3,
-                             wanted && run.count > 0 && is_inside(image, place));
+            held->of_tile[tile][h] = load_or_zero(
+                VECTORS(global const uint4, input), element_at(image, place, run.first) >> 3,
+                wanted && run.count > 0 && is_inside(image, place));
         }
     }
 }
