@@ -1,6 +1,7 @@
 #include "fixture.h"
 
 #include "verify/case_list.h"
+#include "verify/rng.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -56,6 +57,24 @@ const char *unless_large_oclgrind(void)
     return strstr(device->name, "Oclgrind") && device->local_bytes >= 226 << 10
                ? NULL
                : "it is for Oclgrind, with 226 KiB of local memory";
+}
+
+verify_case with_random_window(verify_case test, int seed)
+{
+    rng random = {(uint64_t)seed};
+    for (int axis = 0; axis < 2; axis++) {
+        test.kernel[axis] = rng_between(&random, 1, 4);
+        test.stride[axis] = rng_between(&random, 1, 3);
+        test.dilation[axis] = rng_between(&random, 1, 3);
+        test.pad[axis] = rng_between(&random, 0, 3);
+        test.in[axis] = test.kernel[axis] * test.dilation[axis] + rng_between(&random, 0, 10);
+    }
+    test.batch = rng_between(&random, 1, 3);
+    test.layout = rng_between(&random, VERIFY_DENSE, VERIFY_BROADCAST);
+    test.offsets = rng_between(&random, VERIFY_NEAR, VERIFY_NAN);
+    test.squeeze = rng_between(&random, 1, 3);
+    test.seed = seed;
+    return test;
 }
 
 int64_t first_kind(int op, uint32_t dtype)

@@ -23,6 +23,9 @@ void assert_refused(cldf_status status, cldf_status expected, const char *const 
 /* Formats the text of a case, and parses it. */
 verify_case case_of(const char *format, ...) CLDF_PRINTF(1);
 
+/* A 2-D convolution with another window, size, batch, layout, offsets and scratch. */
+verify_case with_random_window(verify_case test, int seed);
+
 /* The device as it looks under a profile, such as "sm90,aligned". */
 cldf_device with_profile(cldf_device device, const char *words);
 

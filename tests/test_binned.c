@@ -3,7 +3,6 @@
 #include "pixel_trials.h"
 #include "pretence.h"
 #include "suites.h"
-#include "verify/rng.h"
 
 #include <math.h>
 
@@ -56,21 +55,7 @@ END_TEST
 
 START_TEST(random_windows_match_the_reference)
 {
-    rng random = {(uint64_t)_i};
-    verify_case test = case_in((form){WGMMA});
-    for (int axis = 0; axis < 2; axis++) {
-        test.kernel[axis] = rng_between(&random, 1, 4);
-        test.stride[axis] = rng_between(&random, 1, 3);
-        test.dilation[axis] = rng_between(&random, 1, 3);
-        test.pad[axis] = rng_between(&random, 0, 3);
-        test.in[axis] = test.kernel[axis] * test.dilation[axis] + rng_between(&random, 0, 9);
-    }
-    test.batch = rng_between(&random, 1, 3);
-    test.layout = rng_between(&random, VERIFY_DENSE, VERIFY_BROADCAST);
-    test.offsets = rng_between(&random, VERIFY_NEAR, VERIFY_NAN);
-    test.squeeze = rng_between(&random, 1, 3);
-    test.seed = _i;
-    assert_whole_case(test, "binned");
+    assert_whole_case(with_random_window(case_in((form){WGMMA}), _i), "binned");
 }
 END_TEST
 

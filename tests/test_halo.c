@@ -5,7 +5,6 @@
 #include "pretence.h"
 #include "stub_backend.h"
 #include "suites.h"
-#include "verify/rng.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -80,19 +79,8 @@ END_TEST
 START_TEST(random_windows_match_the_reference)
 {
     static const form *const forms[] = {&full, &narrow, &paired, &sliced};
-    rng random = {(uint64_t)_i};
-    verify_case test = case_in(forms[_i % (has_nvidia_gpu() ? 4 : 2)], "");
-    for (int axis = 0; axis < 2; axis++) {
-        test.kernel[axis] = rng_between(&random, 1, 4);
-        test.stride[axis] = rng_between(&random, 1, 3);
-        test.dilation[axis] = rng_between(&random, 1, 3);
-        test.pad[axis] = rng_between(&random, 0, 3);
-        test.in[axis] = test.kernel[axis] * test.dilation[axis] + rng_between(&random, 0, 12);
-    }
-    test.layout = rng_between(&random, VERIFY_DENSE, VERIFY_BROADCAST);
-    test.offsets = rng_between(&random, VERIFY_NEAR, VERIFY_NAN);
-    test.seed = _i;
-    assert_whole_case(test, "halo");
+    const verify_case test = case_in(forms[_i % (has_nvidia_gpu() ? 4 : 2)], "");
+    assert_whole_case(with_random_window(test, _i), "halo");
 }
 END_TEST
 

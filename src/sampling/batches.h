@@ -73,4 +73,9 @@ void cldf_batches_begin_with(cldf_call *call, cldf_batches *b, int64_t images);
 /* Copies out what the last batch wrote, and copies the next one in. Call it until it says no. */
 bool cldf_batches_next(cldf_call *call, cldf_batches *b);
 
+static inline bool cldf_batches_at_last(const cldf_batches *b)
+{
+    return b->first + b->batch.images == b->sampler.images;
+}
+
 #endif

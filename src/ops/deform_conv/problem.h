@@ -44,6 +44,16 @@ static inline bool cldf_conv_reads_input(const cldf_conv_problem *p)
     return p->grad_weight.present || cldf_conv_wants_coordinates(p);
 }
 
+/* The input's gradient if it is NCHW, and otherwise NULL. A pass may stage the input in its memory,
+ * if it writes no image's gradient until it has done with that image. */
+static inline const cldf_view *cldf_conv_spare_gradient(const cldf_conv_problem *p)
+{
+    const cldf_view *gradient = &p->grad_input;
+    const bool keeps_images_apart =
+        gradient->shape[0] == 1 || gradient->stride[0] * gradient->shape[0] == gradient->count;
+    return gradient->present && gradient->stride[1] != 1 && keeps_images_apart ? gradient : NULL;
+}
+
 /* Whether a copy of one input image with this type and padded number of channels would be both
  * large and out of all proportion to the call, as with one channel and a long stride. A path that
  * reads the input in place is then faster, and needs no such memory. */

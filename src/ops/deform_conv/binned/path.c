@@ -3,7 +3,6 @@
 #include "ops/deform_conv/paths.h"
 
 #include "base/arith.h"
-#include "base/dtype.h"
 #include "ops/deform_conv/binned/backward.h"
 #include "ops/deform_conv/binned/chunks.h"
 #include "ops/deform_conv/tiled/passes.h"
@@ -27,11 +26,10 @@ static bool needs_wide_offsets(const cldf_device *device, const cldf_conv_proble
 static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
 {
     const cldf_conv_problem *p = problem;
-    if (cldf_dtype_size(p->dtype) != 2 || p->window.axes != 2)
-        return "it takes f16 and bf16 in two dimensions";
+    const char *reason = cldf_short_mma_decline(device, p, flags);
+    if (reason)
+        return reason;
     const cldf_engine *engine = cldf_mma_engine(device, p->dtype, flags);
-    if (!engine)
-        return "it needs an NVIDIA GPU of compute capability 8.0 or later";
     if (device->max_group_size < CLDF_COLUMN_THREADS)
         return "it needs work-groups of 256";
     const cldf_channel_layout channels = cldf_channels_tiled(p, engine);

@@ -177,8 +177,6 @@ static void add_to_weight_sums(cldf_call *call, const pass *b)
                     CLDF_SPAN(b->weight_sums.span), CLDF_INT(b->batches.first > 0 || first > 0));
 }
 
-/* The partial sums are reserved after the first batch's data gradients have given their scratch
- * back, so with a single batch the two never add up. */
 static void parameter_gradients(cldf_call *call, pass *b)
 {
     const cldf_conv_problem *p = b->p;
@@ -201,6 +199,8 @@ static void add_tensors(cldf_call *call, pass *b)
 {
     const cldf_conv_problem *p = b->p;
     b->input = cldf_grouped_batches(call, p, cldf_conv_reads_input(p), &b->batches);
+    if (cldf_conv_spare_gradient(p))
+        cldf_batches_stage_in(&b->batches, &p->grad_input);
     const cldf_image output = cldf_image_of_view(&p->output, 1, 1);
     const cldf_use use = {CLDF_READ, cldf_staging_unpadded(&output), VEC, CLDF_EVEN_SPACING};
     b->grad_output = cldf_batches_add(&b->batches, &output, use);
@@ -213,6 +213,18 @@ static void add_tensors(cldf_call *call, pass *b)
                                       cldf_conv_wants_coordinates(p) ? dot_bytes(p, 1) : 0));
 }
 
+static void finish_parameters(cldf_call *call, const pass *b)
+{
+    const cldf_conv_problem *p = b->p;
+    const cldf_channel_layout channels = cldf_channels_unpadded(p);
+    if (p->grad_weight.present)
+        cldf_finish_weight_gradient(call, p, &channels, &b->weight_sums);
+    if (p->grad_bias.present)
+        cldf_finish_bias_gradient(call, p, &channels, &b->bias_sums.partials);
+}
+
+/* The input's gradient comes last, as it may overwrite the staged input. With a single batch, the
+ * partial sums have been given back by then. */
 void cldf_grouped_backward(cldf_call *call, const void *problem)
 {
     const cldf_conv_problem *p = problem;
@@ -221,17 +233,16 @@ void cldf_grouped_backward(cldf_call *call, const void *problem)
     if (cldf_conv_wants_data(p))
         b.packed = cldf_grouped_pack(call, p, true);
     cldf_batches_begin(call, &b.batches);
+    const int64_t mark = cldf_scratch_mark(call);
     while (cldf_batches_next(call, &b.batches)) {
-        if (p->grad_input.present)
-            input_gradient(call, &b);
+        parameter_gradients(call, &b);
+        if (cldf_batches_at_last(&b.batches)) {
+            finish_parameters(call, &b);
+            cldf_scratch_release_to(call, mark);
+        }
         if (cldf_conv_wants_coordinates(p))
             slopes(call, &b);
-        parameter_gradients(call, &b);
+        if (p->grad_input.present)
+            input_gradient(call, &b);
     }
-
-    const cldf_channel_layout channels = cldf_channels_unpadded(p);
-    if (p->grad_weight.present)
-        cldf_finish_weight_gradient(call, p, &channels, &b.weight_sums);
-    if (p->grad_bias.present)
-        cldf_finish_bias_gradient(call, p, &channels, &b.bias_sums.partials);
 }

@@ -29,10 +29,11 @@ static bool needs_wide_offsets(const cldf_device *device, const cldf_conv_proble
 static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
 {
     const cldf_conv_problem *p = problem;
-    if (cldf_dtype_size(p->dtype) != 2 || p->window.axes != 2)
-        return "it takes f16 and bf16 in two dimensions";
-    if (!cldf_mma_engine(device, p->dtype, flags) || device->max_group_size < WARP)
-        return "it needs an NVIDIA GPU of compute capability 8.0 or later";
+    const char *reason = cldf_short_mma_decline(device, p, flags);
+    if (reason)
+        return reason;
+    if (device->max_group_size < WARP)
+        return "it needs work-groups of 32";
     if (p->group_outputs != p->group_channels || p->group_channels < NARROWEST ||
         WIDEST % p->group_channels != 0)
         return "it needs weight groups of 4, 8, 16 or 32 channels, both in and out";

@@ -3,7 +3,6 @@
 #include "ops/deform_conv/paths.h"
 
 #include "base/arith.h"
-#include "base/dtype.h"
 #include "ops/deform_conv/halo/data_gradients.h"
 #include "ops/deform_conv/halo/forward.h"
 #include "ops/deform_conv/tiled/passes.h"
@@ -36,11 +35,10 @@ static bool needs_wide_offsets(const cldf_device *device, const cldf_conv_proble
 static const char *decline(const cldf_device *device, const void *problem, uint32_t flags)
 {
     const cldf_conv_problem *p = problem;
-    if (cldf_dtype_size(p->dtype) != 2 || p->window.axes != 2)
-        return "it takes f16 and bf16 in two dimensions";
+    const char *reason = cldf_short_mma_decline(device, p, flags);
+    if (reason)
+        return reason;
     const cldf_engine *engine = cldf_mma_engine(device, p->dtype, flags);
-    if (!engine)
-        return "it needs an NVIDIA GPU of compute capability 8.0 or later";
     if (needs_wide_offsets(device, p, engine))
         return "it counts elements in 32 bits";
     if (p->group_outputs > CLDF_HALO_MOST_OUTPUTS)

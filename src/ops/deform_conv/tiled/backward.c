@@ -216,6 +216,23 @@ static void finish_parameters(cldf_call *call, const pass *b)
     cldf_run_together_since(call, mark);
 }
 
+/* After the last batch it also finishes them, and gives back the scratch since `mark`. Only a
+ * cldf_parameter_pass needs `batch`. */
+static void add_parameters(cldf_call *call, pass *b, const cldf_data_batch *batch, int64_t mark)
+{
+    if (b->parameters)
+        b->parameters->add_batch(call, b->parameters, batch, b->batches.first == 0);
+    else
+        parameter_gradients(call, b);
+    if (!cldf_batches_at_last(&b->batches))
+        return;
+    if (b->parameters)
+        b->parameters->finish(call, b->parameters);
+    else
+        finish_parameters(call, b);
+    cldf_scratch_release_to(call, mark);
+}
+
 /* A batch's parameters come before its data gradients, which may then overwrite a staged input. The
  * partial sums are given back before the last of those, so with one batch the two never add up.
  * Launches since `start` may run beside the first staging. */
@@ -227,29 +244,17 @@ static void run(cldf_call *call, pass *b, size_t start)
     while (cldf_batches_next(call, batches)) {
         if (batches->first == 0)
             cldf_run_together_since(call, start);
-        parameter_gradients(call, b);
-        if (batches->first + batches->batch.images == batches->sampler.images) {
-            finish_parameters(call, b);
-            cldf_scratch_release_to(call, mark);
-        }
+        add_parameters(call, b, NULL, mark);
         if (cldf_conv_wants_data(b->p))
             data_gradients(call, b);
     }
-}
-
-/* Whether the fused scatter writes nothing of an image's gradient until it has read that image. */
-static bool copies_out_by_images(const cldf_view *gradient)
-{
-    return gradient->present && gradient->stride[1] != 1 &&
-           (gradient->shape[0] == 1 || gradient->stride[0] * gradient->shape[0] == gradient->count);
 }
 
 void cldf_tiled_backward(cldf_call *call, const cldf_conv_problem *p, const cldf_engine *engine,
                          cldf_product_kind data)
 {
     const bool is_fused = data == CLDF_PRODUCT_FUSED;
-    pass b = {.p = p,
-              .spare = is_fused && copies_out_by_images(&p->grad_input) ? &p->grad_input : NULL};
+    pass b = {.p = p, .spare = is_fused ? cldf_conv_spare_gradient(p) : NULL};
     begin(call, &b, engine, is_fused, is_fused ? cldf_fastest_product_of : cldf_product_of);
     const size_t start = cldf_launch_mark(call);
     if (cldf_conv_wants_data(p)) {
@@ -273,29 +278,29 @@ void cldf_tiled_parameters_first(cldf_call *call, const cldf_conv_problem *p,
     cldf_scratch_release_to(call, mark);
 }
 
+/* The data gradients come first, so that they can prepare beside the staging, unless they overwrite
+ * the staged input. */
 void cldf_tiled_backward_with(cldf_call *call, const cldf_conv_problem *p,
                               const cldf_engine *engine, cldf_data_gradients *data,
                               const void *user, cldf_parameter_pass *parameters)
 {
-    pass b = {.p = p, .parameters = parameters};
+    pass b = {.p = p, .parameters = parameters, .spare = cldf_conv_spare_gradient(p)};
     begin(call, &b, engine, false, cldf_product_of);
     if (parameters)
         cldf_batches_add_scratch(&b.batches, parameters->image_bytes);
     cldf_data_batch batch = {&b.batches.batch, b.staging,    b.input,
                              b.grad_output,    b.grad_input, cldf_launch_mark(call)};
     cldf_batches_begin(call, &b.batches);
+    const int64_t mark = cldf_scratch_mark(call);
     while (cldf_batches_next(call, &b.batches)) {
-        /* Partial sums are reserved once these have given their scratch back. */
+        if (b.spare) {
+            add_parameters(call, &b, &batch, mark);
+            batch.staging_mark = cldf_launch_mark(call);
+        }
         if (cldf_conv_wants_data(p))
             data(call, user, &batch);
-        if (parameters)
-            parameters->add_batch(call, parameters, &batch, b.batches.first == 0);
-        else
-            parameter_gradients(call, &b);
+        if (!b.spare)
+            add_parameters(call, &b, &batch, mark);
         batch.staging_mark = cldf_launch_mark(call);
     }
-    if (parameters)
-        parameters->finish(call, parameters);
-    else
-        finish_parameters(call, &b);
 }

@@ -38,8 +38,7 @@ typedef struct cldf_parameter_pass {
 } cldf_parameter_pass;
 
 /* The backward pass with another source of the former gradients, and unless `parameters` is NULL,
- * of the latter. A call that wants only the latter may read an NCHW gradient of the output in
- * place. */
+ * of the latter. `data` may write an image's gradient only once it has read that image. */
 void cldf_tiled_backward_with(cldf_call *call, const cldf_conv_problem *p,
                               const cldf_engine *engine, cldf_data_gradients *data,
                               const void *user, cldf_parameter_pass *parameters);

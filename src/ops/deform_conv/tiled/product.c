@@ -23,6 +23,16 @@ static const cldf_knob planar_knob = {"conv.planar", no_or_yes, CLDF_COUNT(no_or
 /* Whether mma.sync is faster with producers and consumers than with warps that do both. */
 static const cldf_knob ring_knob = {"conv.mma_ring", no_or_yes, CLDF_COUNT(no_or_yes), 1};
 
+const char *cldf_short_mma_decline(const cldf_device *device, const cldf_conv_problem *p,
+                                   uint32_t flags)
+{
+    if (cldf_dtype_size(p->dtype) != 2 || p->window.axes != 2)
+        return "it takes f16 and bf16 in two dimensions";
+    if (!cldf_mma_engine(device, p->dtype, flags))
+        return "it needs an NVIDIA GPU of compute capability 8.0 or later";
+    return NULL;
+}
+
 cldf_channel_layout cldf_channels_tiled(const cldf_conv_problem *p, const cldf_engine *engine)
 {
     const int vec = engine->vec;

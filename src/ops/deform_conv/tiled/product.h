@@ -23,6 +23,9 @@ typedef struct cldf_product {
     bool reads_planes;     /* See cldf_find_product_on_planes. */
 } cldf_product;
 
+/* Why kernels for mma.sync on 16-bit images cannot take the problem, or NULL. */
+const char *cldf_short_mma_decline(const cldf_device *device, const cldf_conv_problem *p,
+                                   uint32_t flags);
 cldf_channel_layout cldf_channels_tiled(const cldf_conv_problem *p, const cldf_engine *engine);
 /* How the engine's kernels read the input. */
 cldf_use cldf_tiled_input_use(const cldf_call *call, const cldf_conv_problem *p,
