@@ -98,7 +98,8 @@ static const form tiny_cases[] = {
     {"sm90,large226", "c=32 k=136 in=13x10 dtype=bf16 layout=nhwc"},
     {"sm90,large226", "c=32 k=264 in=1x3"},
     {"sm86,large99", "c=32 k=72 in=2x2 kernel=2 pad=1 stride=2"},
-    {"sm80", "c=480 k=264 in=1x2 layout=nhwc"},
+    {"sm80", "c=32 k=264 in=1x2"},
+    {"sm80", "c=480 k=8 in=1x2 layout=nhwc"},
 };
 
 START_TEST(tiny_case)

@@ -8,6 +8,7 @@
 #include "engines/engine.h"
 #include "ops/deform_conv/grouped/backward.h"
 #include "ops/deform_conv/grouped/bundles.h"
+#include "ops/deform_conv/tiled/product.h"
 
 enum { VEC = CLDF_GROUPED_VEC, WARP = 32, NARROWEST = 4, WIDEST = 32 };
 enum { FEWEST_BLOCKS = 8 };     /* For each compute unit. */
