@@ -58,6 +58,9 @@ cldf_choice cldf_call_choice(const cldf_call *call, const cldf_knob *knob);
  * turns out to allow less, the path is recorded again for a device with that limit. */
 int cldf_call_group_size(const cldf_call *call, int wanted);
 
+/* The work-groups that every GPU allows on the second and third axis of a grid. */
+enum { CLDF_MAX_GRID_SIDE = 65535 };
+
 /* A count of 0 launches nothing. */
 #define CLDF_GRID(size, x, y, z) ((cldf_grid){{(x), (y), (z)}, (size)})
 

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const cldf_choice cldf_no_or_yes[2] = {{{0}}, {{1}}};
+
 static cldf_setting *find(const cldf_tuning *tuning, const char *name)
 {
     for (size_t i = 0; i < tuning->count; i++)

@@ -20,6 +20,9 @@ typedef struct cldf_choice {
     int value[CLDF_CHOICE_VALUES]; /* Unused entries are 0. */
 } cldf_choice;
 
+/* The choices of a knob that turns something off or on. */
+extern const cldf_choice cldf_no_or_yes[2];
+
 /* One decision that affects speed alone: every choice gives right results, though an engine's
  * switch has yet to show it. Knobs are static constants beside the code that reads them. Tuning
  * files store the name, so it never changes. */

@@ -110,8 +110,8 @@ static void reserve(cldf_call *call, chunking *p)
     p->sampler.wide |= p->staged.wide || (job->gradient && job->gradient->wide);
 }
 
-static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
-const cldf_knob cldf_amd_add_knob = {"scatter.amd_add", no_or_yes, CLDF_COUNT(no_or_yes), 0};
+const cldf_knob cldf_amd_add_knob = {"scatter.amd_add", cldf_no_or_yes, CLDF_COUNT(cldf_no_or_yes),
+                                     0};
 
 static cldf_atomic_add choose_add(const cldf_call *call, uint32_t dtype)
 {

@@ -2,8 +2,6 @@
 
 #include "base/arith.h"
 
-enum { MOST_IMAGES = 65535 }; /* What every GPU allows on the second and third axis of a grid. */
-
 static const cldf_choice mebibytes[] = {{{16}}, {{24}}, {{32}}, {{64}}, {{96}}, {{128}}};
 static const cldf_knob budget_knob = {"sampling.staging_mib", mebibytes, CLDF_COUNT(mebibytes), 1};
 /* A chunk of the gather takes eight launches, so it pays to have few. */
@@ -31,7 +29,7 @@ int64_t cldf_sampler_batch_size(const cldf_call *call, const cldf_sampler *sampl
     const int64_t budget =
         cldf_min(3 * cldf_sampling_budget(call), cldf_call_scratch_left(call) / 3);
     int64_t most =
-        cldf_min(MOST_IMAGES, CLDF_MAX_COUNT / cldf_max(1, sampler->rows * sampler->taps));
+        cldf_min(CLDF_MAX_GRID_SIDE, CLDF_MAX_COUNT / cldf_max(1, sampler->rows * sampler->taps));
     if (bytes_per_image > 0)
         most = cldf_min(most, budget / bytes_per_image);
     return cldf_even_piece(sampler->images, most);

@@ -3,8 +3,6 @@
 #include "base/arith.h"
 #include "base/dtype.h"
 
-enum { MOST_GROUPS = 65535 };
-
 /* Pixels per work-item down and across, and the work-group size. */
 static const cldf_choice patches[] = {{{1, 1, 128}}, {{1, 1, 256}}, {{1, 2, 128}},
                                       {{2, 2, 128}}, {{2, 2, 64}},  {{2, 4, 64}}};
@@ -82,12 +80,12 @@ void cldf_gather(cldf_call *call, const cldf_sampler *sampler, const cldf_source
     const int64_t count = patch_count(sampler, high, wide);
     /* Work-items are numbered in 31 bits, and a grid's second axis is short. */
     const int64_t piece = cldf_max(1, CLDF_MAX_COUNT / vectors.value);
-    for (int64_t first_group = 0; first_group < sampler->groups; first_group += MOST_GROUPS)
+    for (int64_t first_group = 0; first_group < sampler->groups; first_group += CLDF_MAX_GRID_SIDE)
         for (int64_t first = 0; first < count; first += piece) {
             const cldf_rows part = {(int32_t)first, (int32_t)cldf_min(piece, count - first)};
             const cldf_grid grid =
                 CLDF_GRID(group, cldf_ceil_div((int64_t)part.count * vectors.value, group),
-                          cldf_min(MOST_GROUPS, sampler->groups - first_group), images);
+                          cldf_min(CLDF_MAX_GRID_SIDE, sampler->groups - first_group), images);
             CLDF_LAUNCH(call, &spec, "gather", grid, CLDF_GEOMETRY_ARG(sampler),
                         CLDF_SOURCE_ARGS(source), CLDF_SPAN(starts), CLDF_SPAN(index->entries),
                         CLDF_SPAN(scratch), CLDF_VALUE(part), CLDF_VALUE(vectors),

@@ -44,6 +44,13 @@ static inline bool cldf_conv_reads_input(const cldf_conv_problem *p)
     return p->grad_weight.present || cldf_conv_wants_coordinates(p);
 }
 
+/* Whether the caller's images or points need 64-bit offsets. Staged copies may need them too. */
+static inline bool cldf_conv_has_wide_tensors(const cldf_device *device, const cldf_conv_problem *p)
+{
+    return device->always_wide || p->sampler.wide || cldf_view_is_wide(&p->input) ||
+           cldf_view_is_wide(&p->output) || cldf_view_is_wide(&p->grad_input);
+}
+
 /* The input's gradient if it is NCHW, and otherwise NULL. A pass may stage the input in its memory,
  * if it writes no image's gradient until it has done with that image. */
 static inline const cldf_view *cldf_conv_spare_gradient(const cldf_conv_problem *p)

@@ -10,7 +10,7 @@ enum { CHANNEL_AXIS = 1, LANES = 16, LARGEST_BLOCK = 4096, SLAB_ELEMENTS = 4096 
 /* Up to these, the tiled backward can be faster with channels last. */
 enum { TILED_WINDOWS = 4, TILED_TAPS = 9 };
 enum { SMALL_WINDOW_TAPS = 27 };
-enum { MOST_IMAGES = 65535, STAGING_BYTES = 32 << 20 };
+enum { STAGING_BYTES = 32 << 20 };
 enum { CACHE_BYTES = 32 << 20 }; /* A usual last level. */
 /* Of a slab, with room for the kernels' last vector. */
 static const int64_t most_elements = INT32_MAX - SLAB_ELEMENTS;
@@ -152,7 +152,8 @@ static void sweep_windows(cldf_call *call, const cldf_pool_problem *problem)
     cldf_spec spec = cldf_pool_spec(call->device, "max_pool/cpu_forward.cl", problem);
     cldf_define(&spec, "CHANNELS_LAST", !is_channels_first(problem));
     cldf_define(&spec, "SMALL_WINDOW", cldf_volume(window->kernel) <= SMALL_WINDOW_TAPS);
-    const int64_t batch = problem->input.shape[0], images = cldf_even_piece(batch, MOST_IMAGES);
+    const int64_t batch = problem->input.shape[0],
+                  images = cldf_even_piece(batch, CLDF_MAX_GRID_SIDE);
     const int64_t lines = (int64_t)window->out[0] * window->out[1];
     const int64_t block = block_of(call, problem, images * lines);
     const cldf_pool_walk walk = cldf_pool_walk_of(problem);
@@ -203,14 +204,14 @@ static void follow_indices(cldf_call *call, const cldf_pool_problem *problem)
     const int64_t channel_bytes = held * (int64_t)sizeof(float);
     const int64_t most_images = budget / channel_bytes / (channels_last ? channels : 1);
     const int64_t block =
-        block_of(call, problem, cldf_clamp(most_images, 1, cldf_min(batch, MOST_IMAGES)));
+        block_of(call, problem, cldf_clamp(most_images, 1, cldf_min(batch, CLDF_MAX_GRID_SIDE)));
     const int64_t plane = cldf_max(cldf_volume(window->in), cldf_volume(window->out));
     const int64_t slab = cldf_min(channels_last ? block : cldf_max(SLAB_ELEMENTS / plane, 1),
                                   cldf_min(block, channels));
     const int64_t image_bytes =
         staged ? cldf_mul_sat(cldf_ceil_div(channels, block) * slab, channel_bytes) : 0;
     const int64_t images =
-        cldf_even_piece(batch, cldf_min(MOST_IMAGES, staged ? budget / image_bytes : batch));
+        cldf_even_piece(batch, cldf_min(CLDF_MAX_GRID_SIDE, staged ? budget / image_bytes : batch));
     const cldf_span scratch = cldf_call_scratch(call, images * image_bytes);
 
     const cldf_pool_walk walk = cldf_pool_walk_of(problem);

@@ -3,7 +3,7 @@
 #include "base/arith.h"
 #include "base/dtype.h"
 
-enum { VECTOR_BYTES = 32, MOST_VECTORS = 32, MOST_GROUPS = 65535, SHARES_PER_UNIT = 16 };
+enum { VECTOR_BYTES = 32, MOST_VECTORS = 32, SHARES_PER_UNIT = 16 };
 enum { LONG_PIXEL_CHANNELS = 256, OFTEN = 10 };
 enum { RUN = 16 }; /* The rows that the kernels take together. */
 
@@ -15,7 +15,8 @@ static int vec_of(const cldf_aggregation *job)
 
 bool cldf_cpu_aggregation_fits(const cldf_aggregation *job)
 {
-    return job->input.width / vec_of(job) <= MOST_VECTORS && job->sampler.groups <= MOST_GROUPS;
+    return job->input.width / vec_of(job) <= MOST_VECTORS &&
+           job->sampler.groups <= CLDF_MAX_GRID_SIDE;
 }
 
 /* A group of a long pixel falls into few of the caches' sets. Giving each its own plane costs a

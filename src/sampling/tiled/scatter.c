@@ -20,9 +20,8 @@ static const cldf_knob knobs[] = {{"tiled.scatter.narrow", shapes, CLDF_COUNT(sh
 
 /* With compare-and-swap in place of a hardware add, the gather is several times as fast. So on GPUs
  * other than NVIDIA's the scatter waits for `tune` to measure it. */
-static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
-static const cldf_knob neutral_knob = {"tiled.scatter.neutral", no_or_yes, CLDF_COUNT(no_or_yes),
-                                       0};
+static const cldf_knob neutral_knob = {"tiled.scatter.neutral", cldf_no_or_yes,
+                                       CLDF_COUNT(cldf_no_or_yes), 0};
 
 typedef struct sorting {
     int group, resident, own_samples, quads;

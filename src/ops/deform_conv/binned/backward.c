@@ -4,8 +4,6 @@
 #include "ops/deform_conv/binned/columns.h"
 #include "ops/deform_conv/binned/gather.h"
 
-enum { MOST_STAGED_IMAGES = 65535 }; /* They are an axis of the grid. */
-
 static cldf_rows rows_from(int64_t first, int64_t most, int64_t end)
 {
     return (cldf_rows){(int32_t)first, (int32_t)cldf_min(most, end - first)};
@@ -20,7 +18,7 @@ static cldf_image input_for(cldf_call *call, const cldf_chunks *chunks, cldf_row
     const cldf_staging staging = cldf_staging_unpadded(&given);
     const int64_t first = chunk.first / p->sampler.rows, images = chunk.count / p->sampler.rows;
     const bool has_room = !chunks->bins.cuts_images && first + 2 * images <= p->images &&
-                          images <= MOST_STAGED_IMAGES && p->grad_input.present &&
+                          images <= CLDF_MAX_GRID_SIDE && p->grad_input.present &&
                           cldf_view_is_dense(&p->grad_input) &&
                           p->grad_input.alignment >= CLDF_BINNED_VECTOR_BYTES &&
                           chunks->layout.segment % CLDF_BINNED_VEC == 0;

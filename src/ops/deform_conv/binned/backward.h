@@ -3,7 +3,7 @@
 
 #include "ops/deform_conv/weights.h"
 
-/* The gradients of input, offset and mask. It reads and writes every tensor where it is. */
+/* The gradients of input, offset and mask. */
 void cldf_binned_data_gradients(cldf_call *call, const cldf_conv_problem *p,
                                 const cldf_channel_layout *channels);
 

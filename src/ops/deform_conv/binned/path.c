@@ -10,7 +10,6 @@
 enum {
     HALF_LINE = CLDF_BINNED_LINE / 2,
     MOST_CHANNELS = 512,      /* In an offset group, and outputs in a weight group. */
-    MOST_OUTPUTS = 65535,     /* The weights are staged as that many images. */
     MOST_TERMS = 1 << 24,     /* Of all weight groups. */
     FEWEST_VALUES = 30 << 10, /* Of the columns, for each compute unit. */
 };
@@ -18,8 +17,7 @@ enum {
 static bool needs_wide_offsets(const cldf_device *device, const cldf_conv_problem *p)
 {
     const int64_t cells = cldf_mul_sat(p->sampler.cells, p->offset_groups);
-    return device->always_wide || p->sampler.wide || cldf_view_is_wide(&p->input) ||
-           cldf_view_is_wide(&p->output) || cldf_view_is_wide(&p->grad_input) ||
+    return cldf_conv_has_wide_tensors(device, p) ||
            cldf_max(cells, cldf_mul_sat(p->images, p->sampler.rows)) > CLDF_MAX_COUNT / 4;
 }
 
@@ -38,7 +36,8 @@ static const char *decline(const cldf_device *device, const void *problem, uint3
         return "it needs groups whose channels pad well to a multiple of 32";
     if (cldf_max(padded / p->offset_groups, p->group_outputs) > MOST_CHANNELS)
         return "an offset group has more than 512 channels, or a weight group as many outputs";
-    if (needs_wide_offsets(device, p) || p->outputs > MOST_OUTPUTS ||
+    /* The weights are staged as one image for each output. */
+    if (needs_wide_offsets(device, p) || p->outputs > CLDF_MAX_GRID_SIDE ||
         cldf_mul_sat(padded, p->taps) > MOST_TERMS)
         return "it counts elements in 32 bits";
     if (p->grad_input.present && flags & CLDF_DETERMINISTIC)

@@ -4,7 +4,6 @@
 #include "ops/deform_conv/paths.h"
 
 #include "base/arith.h"
-#include "base/dtype.h"
 #include "engines/engine.h"
 #include "ops/deform_conv/grouped/backward.h"
 #include "ops/deform_conv/grouped/bundles.h"

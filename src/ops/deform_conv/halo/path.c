@@ -27,8 +27,7 @@ static bool needs_wide_offsets(const cldf_device *device, const cldf_conv_proble
     const int64_t outputs = cldf_mul_sat(p->sampler.rows, p->groups * channels.group_outputs);
     const int64_t vectors = p->groups * channels.group_channels / channels.vec;
     const int64_t most_items = cldf_mul_sat(cldf_mul_sat(p->images, p->sampler.rows), vectors);
-    return device->always_wide || p->sampler.wide || cldf_view_is_wide(&p->input) ||
-           cldf_view_is_wide(&p->output) || cldf_view_is_wide(&p->grad_input) ||
+    return cldf_conv_has_wide_tensors(device, p) ||
            cldf_max(cldf_max(inputs, outputs), most_items) > CLDF_MAX_COUNT;
 }
 

@@ -183,7 +183,7 @@ static void add_grad_output(cldf_call *call, pass *b, const cldf_engine *engine,
     const cldf_conv_problem *p = b->p;
     const cldf_image output = cldf_image_of_view(&p->output, 1, p->groups);
     b->has_planes = choose == cldf_fastest_product_of && !cldf_conv_wants_data(p) &&
-                    !b->parameters && p->dtype != CLDF_F32 && !output.wide &&
+                    p->dtype != CLDF_F32 && !output.wide &&
                     cldf_image_has_planes(&output, b->channels.vec) &&
                     (!p->grad_weight.present ||
                      cldf_find_product_on_planes(call, p, &b->batches, engine, &b->weights));

@@ -10,9 +10,9 @@
 #include "sampling/backward.h"
 #include "sampling/index.h"
 
-static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
 /* Whether f32 at full accuracy is faster on matrix units than on the plain engine. */
-static const cldf_knob split_knob = {"conv.split_f32", no_or_yes, CLDF_COUNT(no_or_yes), 1};
+static const cldf_knob split_knob = {"conv.split_f32", cldf_no_or_yes, CLDF_COUNT(cldf_no_or_yes),
+                                     1};
 
 static const char *decline_on(const cldf_engine *engine, const cldf_device *device,
                               const cldf_conv_problem *p)

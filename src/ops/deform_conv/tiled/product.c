@@ -17,11 +17,10 @@ enum {
     FEWEST_RING_K_BLOCKS = 2, /* For each compute unit. */
 };
 
-static const cldf_choice no_or_yes[] = {{{0}}, {{1}}};
 /* Whether narrow offset groups get a plane each, where one cache line holds several pixels. */
-static const cldf_knob planar_knob = {"conv.planar", no_or_yes, CLDF_COUNT(no_or_yes), 1};
+static const cldf_knob planar_knob = {"conv.planar", cldf_no_or_yes, CLDF_COUNT(cldf_no_or_yes), 1};
 /* Whether mma.sync is faster with producers and consumers than with warps that do both. */
-static const cldf_knob ring_knob = {"conv.mma_ring", no_or_yes, CLDF_COUNT(no_or_yes), 1};
+static const cldf_knob ring_knob = {"conv.mma_ring", cldf_no_or_yes, CLDF_COUNT(cldf_no_or_yes), 1};
 
 const char *cldf_short_mma_decline(const cldf_device *device, const cldf_conv_problem *p,
                                    uint32_t flags)
